@@ -1,0 +1,56 @@
+# `make sim` and `make test` do all their own set-up.
+PYTHON ?= python3
+SRC ?= examples/fir.c
+OUT ?= build/sim
+BIN := .venv/bin
+
+.PHONY: sim setup setup-dev test test-long lint clean
+
+sim: setup
+	@$(BIN)/systemorph sim $(SRC) --out "$(OUT)" $(ARGS)
+
+setup: .venv/installed
+	@$(BIN)/systemorph setup --quiet
+
+setup-dev: .venv/installed-dev
+	@$(BIN)/systemorph setup --quiet --tests
+
+test: setup-dev
+	$(BIN)/pytest -n 2 -q $(ARGS)
+
+test-long: setup-dev
+	$(BIN)/pytest -n 2 -q -m long $(ARGS)
+
+# mypy needs the packages' installed names, which the links provide.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/mypy/systemorph
+	@for part in rtl sw sim cli; do ln -sfn ../../../$$part build/mypy/systemorph/$$part; done
+	$(BIN)/mypy -p systemorph
+	PYTHONPATH=build/mypy $(BIN)/lint-imports --no-cache
+
+clean:
+	rm -rf build
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "systemorph needs Python 3.11 or later; name one with PYTHON=..." >&2; exit 2; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+		command -v apt-get >/dev/null || { echo "Python's venv module is missing" >&2; exit 2; }; \
+		echo "Installing the Debian package python3-venv"; \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq python3-venv >/dev/null; }
+	@echo "Creating .venv"
+	@$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing systemorph and its Python packages into .venv"
+	@$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@echo "Installing the test and lint packages into .venv"
+	@$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@

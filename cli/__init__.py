@@ -1,0 +1,1 @@
+"""Commands, tool set-up and reports."""

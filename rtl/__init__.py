@@ -1,0 +1,1 @@
+"""Hardware, in Amaranth. Imports nothing else of systemorph."""

@@ -1,0 +1,1 @@
+"""The DNA: a reconfigurable array that runs loops as pipelined, atomic iterations."""

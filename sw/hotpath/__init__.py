@@ -1,0 +1,1 @@
+"""Hot paths and regions, found from the profiler's branch tables."""

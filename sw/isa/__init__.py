@@ -1,0 +1,1 @@
+"""ARM and Thumb (ARMv4T), decoded to one micro-op IR."""

@@ -1,0 +1,161 @@
+"""The micro-op IR: the one meaning of an instruction, shared by the DAP model and synthesis.
+
+Semantics follow the ARM7TDMI Technical Reference Manual (ARM DDI 0029). All values are unsigned
+32-bit. An instruction's micro-ops run in order, and only if its condition holds on entry. The PC is
+never an operand: the decoder knows the address, so reads become constants and writes become jumps.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, Flag, IntEnum, auto
+
+MASK = 0xFFFF_FFFF
+SP = 13
+LR = 14
+
+
+@dataclass(frozen=True, slots=True)
+class Reg:
+    """r0 to r14 of the current mode."""
+
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Temp:
+    """A value that lives within one instruction."""
+
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    value: int
+
+
+Operand = Reg | Temp | Const
+
+
+class Flags(Flag):
+    NONE = 0
+    V = 1
+    C = 2
+    Z = 4
+    N = 8
+    NZ = N | Z
+    NZC = N | Z | C
+    NZCV = N | Z | C | V
+
+
+class Cond(IntEnum):
+    """Condition codes, as encoded. An odd code is the opposite of the even code before it."""
+
+    EQ = 0
+    NE = 1
+    CS = 2
+    CC = 3
+    MI = 4
+    PL = 5
+    VS = 6
+    VC = 7
+    HI = 8
+    LS = 9
+    GE = 10
+    LT = 11
+    GT = 12
+    LE = 13
+    AL = 14
+    NV = 15
+
+
+class Op(Enum):
+    """What a micro-op does with its sources a and b.
+
+    For an operation with a result, `Uop.flags` may ask for N and Z of that result. Adds and
+    subtracts can also set C and V, and shifts can set C.
+    """
+
+    MOV = auto()  # a
+    ADD = auto()  # a + b
+    SUB = auto()  # a - b
+    ADC = auto()  # a + b + C
+    SBC = auto()  # a - b - (1 - C)
+    AND = auto()  # a & b
+    OR = auto()  # a | b
+    XOR = auto()  # a ^ b
+    BIC = auto()  # a & ~b
+    # Shifts move a by the low byte of b, which may be 32 or more. By zero, C stays as it is.
+    LSL = auto()
+    LSR = auto()
+    ASR = auto()
+    ROR = auto()
+    RRX = auto()  # C << 31 | a >> 1
+    MUL = auto()  # low word of a * b; b is the multiplier that decides early termination
+    UMULH = auto()  # high word of the unsigned product
+    SMULH = auto()  # high word of the signed product
+    CARRY = auto()  # 1 if a + b overflows 32 bits, else 0
+    SET_CARRY = auto()  # C = a, a constant 0 or 1
+    TEST64 = auto()  # N and Z of the 64-bit value with low word a and high word b
+
+    LOAD = auto()  # the value at address a, as `Uop.access` says
+    STORE = auto()  # write b at address a
+
+    # A jump is the last micro-op of its instruction.
+    JUMP = auto()  # continue at a, aligned down, in the same state
+    EXCHANGE = auto()  # continue at a, in Thumb state if bit 0 of a is set
+
+    # The rest reach beyond registers, flags and memory, so only the DAP runs them.
+    SOFTWARE_INTERRUPT = auto()  # a is the comment field
+    UNDEFINED = auto()
+
+
+class Access(Enum):
+    """Width and extension of a load or store, as (bytes, signed, part of a block transfer)."""
+
+    BYTE = (1, False, False)
+    SIGNED_BYTE = (1, True, False)
+    HALF = (2, False, False)
+    SIGNED_HALF = (2, True, False)
+    WORD = (4, False, False)  # an unaligned load rotates
+    BLOCK_WORD = (4, False, True)  # the low address bits are ignored
+
+    @property
+    def size(self) -> int:
+        return self.value[0]
+
+    @property
+    def signed(self) -> bool:
+        return self.value[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Uop:
+    op: Op
+    target: Reg | Temp | None
+    sources: tuple[Operand, ...]
+    flags: Flags = Flags.NONE
+    access: Access | None = None
+
+
+class Flow(Enum):
+    """How an instruction can change the PC, as far as its encoding tells."""
+
+    NEXT = auto()
+    BRANCH = auto()
+    CALL = auto()
+    RETURN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    """One decoded instruction. Each half of a Thumb BL is an instruction of its own."""
+
+    address: int
+    encoding: int
+    thumb: bool
+    cond: Cond
+    uops: tuple[Uop, ...]
+    flow: Flow = Flow.NEXT
+
+    @property
+    def size(self) -> int:
+        return 2 if self.thumb else 4

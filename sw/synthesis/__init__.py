@@ -1,0 +1,1 @@
+"""Online synthesis: region, data-flow graph, schedule, placement, configuration, stub."""
