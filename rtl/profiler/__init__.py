@@ -1,0 +1,1 @@
+"""The hardware profiler: selector, compressor, branch tables and hot-path walker."""
