@@ -1,0 +1,1 @@
+"""Driving GCC and reading what it makes."""

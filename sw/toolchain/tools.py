@@ -1,0 +1,28 @@
+"""Finding the external programs that come from the system's packages."""
+
+import shutil
+
+from systemorph.sw.errors import ToolError
+
+DEBIAN_PACKAGES = {
+    "arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
+    "g++": "g++",
+    "make": "make",
+    "qemu-arm": "qemu-user",
+    "iverilog": "iverilog",
+}
+
+
+def missing_tool(name: str, packages: str) -> ToolError:
+    return ToolError(
+        f"{name} is missing. On Debian or Ubuntu, `sudo apt-get install {packages}` installs it; "
+        "on other systems, install it with their package manager."
+    )
+
+
+def require_tool(name: str) -> str:
+    """The path of a program in `DEBIAN_PACKAGES`, or an error that says how to install it."""
+    path = shutil.which(name)
+    if path is None:
+        raise missing_tool(name, DEBIAN_PACKAGES[name])
+    return path
