@@ -1,0 +1,314 @@
+"""Reading a linked ARM ELF file (ARM IHI 0044): what to load, and which function is where."""
+
+import io
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import P_FLAGS, SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import ARMAttributesSection, SymbolTableSection
+
+from systemorph.sw.errors import InputError
+
+MAX_LOAD_BYTES = 256 << 20
+BUILD_ADVICE = "build it with arm-none-eabi-gcc -mcpu=arm7tdmi --specs=rdimon.specs"
+
+Content = Literal["arm", "thumb", "data"]
+_MAPPING_SYMBOLS: dict[str, Content] = {"$a": "arm", "$t": "thumb", "$d": "data"}
+
+# Values of Tag_CPU_arch that an ARMv4T core cannot run.
+_LATER_ARCHITECTURES = {
+    3: "ARMv5T",
+    4: "ARMv5TE",
+    5: "ARMv5TEJ",
+    6: "ARMv6",
+    7: "ARMv6KZ",
+    8: "ARMv6T2",
+    9: "ARMv6K",
+    10: "ARMv7",
+    11: "ARMv6-M",
+    12: "ARMv6S-M",
+    13: "ARMv7E-M",
+    14: "ARMv8-A",
+    15: "ARMv8-R",
+    16: "ARMv8-M Baseline",
+    17: "ARMv8-M Mainline",
+    21: "ARMv8.1-M",
+}
+_LAST_SUPPORTED_ARCHITECTURE = 2
+_MACHINE_NAMES = {"EM_X86_64": "x86-64", "EM_386": "x86"}
+_SYMBOL_ENTRY = struct.Struct("<IIIBBH")
+_NO_TYPE, _FUNCTION_TYPE, _FILE_TYPE = 0, 2, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """`size` bytes at `address`: `data`, then zeros. Start-up code copies from `load_address`."""
+
+    address: int
+    data: bytes
+    size: int
+    load_address: int
+    writable: bool
+    executable: bool
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A range of code that overlaps no other. `source` is the file name of a local symbol."""
+
+    name: str
+    address: int
+    size: int
+    thumb: bool
+    source: str | None = None
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    @property
+    def is_veneer(self) -> bool:
+        """Whether the linker made it, to change state or to reach far."""
+        return self.name.startswith("__") and self.name.endswith(
+            ("_from_arm", "_from_thumb", "_veneer")
+        )
+
+
+@dataclass(frozen=True)
+class Program:
+    """A linked program. Bit 0 of `entry` is set if it starts in Thumb state."""
+
+    path: Path
+    entry: int
+    segments: tuple[Segment, ...]
+    functions: tuple[Function, ...]
+    symbols: Mapping[str, int]
+    contents: tuple[tuple[int, Content], ...]
+
+    def function_at(self, address: int) -> Function | None:
+        index = bisect_right(self.functions, address, key=lambda function: function.address)
+        if index and address < self.functions[index - 1].end:
+            return self.functions[index - 1]
+        return None
+
+    def symbol(self, name: str) -> int | None:
+        """The address of a symbol, without the Thumb bit. A global hides a local."""
+        return self.symbols.get(name)
+
+    def content_at(self, address: int) -> Content | None:
+        """What the assembler put at an address, if the file still has its mapping symbols."""
+        if not any(segment.address <= address < segment.end for segment in self.segments):
+            return None
+        return _content_at(self.contents, address)
+
+
+@dataclass(frozen=True, slots=True)
+class _Symbol:
+    name: str
+    address: int
+    thumb: bool
+    size: int
+    type: int
+    local: bool
+    source: str | None
+    section: int
+
+
+def read_elf(path: Path) -> Program:
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+            if not magic:
+                raise InputError(f"{path} is empty")
+            if magic != b"\x7fELF":
+                raise InputError(f"{path} is not an ELF file; {BUILD_ADVICE}")
+            length = file.seek(0, io.SEEK_END)
+            return _read_program(path, ELFFile(file), length)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ELFError, struct.error, ValueError, KeyError, OverflowError):
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is a truncated or damaged ELF file")
+
+
+def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
+    _check_header(path, elf)
+    if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > length:
+        raise _damaged(path)
+    _check_architecture(path, elf)
+    segments = _read_segments(path, elf)
+    if not any(segment.address <= elf["e_entry"] < segment.end for segment in segments):
+        raise InputError(f"{path} loads nothing at its entry point, {elf['e_entry']:#x}")
+
+    symbols = list(_read_symbols(elf))
+    sections = list(elf.iter_sections())
+    loaded = {
+        index for index, section in enumerate(sections) if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
+    }
+    contents = tuple(
+        sorted(
+            (symbol.address, _MAPPING_SYMBOLS[symbol.name[:2]])
+            for symbol in symbols
+            if symbol.name[:2] in _MAPPING_SYMBOLS and symbol.section in loaded
+        )
+    )
+    named = [symbol for symbol in symbols if not symbol.name.startswith("$")]
+    code_ends = {
+        index: section["sh_addr"] + section["sh_size"]
+        for index, section in enumerate(sections)
+        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
+    }
+    return Program(
+        path=path,
+        entry=elf["e_entry"],
+        segments=segments,
+        functions=_resolve_functions(named, code_ends, contents),
+        symbols={symbol.name: symbol.address for symbol in named},
+        contents=contents,
+    )
+
+
+def _check_header(path: Path, elf: ELFFile) -> None:
+    if elf["e_machine"] != "EM_ARM" or elf.elfclass != 32:
+        machine = _MACHINE_NAMES.get(elf["e_machine"], elf.get_machine_arch())
+        raise InputError(f"{path} is for {machine}, not 32-bit ARM; {BUILD_ADVICE}")
+    if not elf.little_endian:
+        raise InputError(f"{path} is big-endian; build it with -mlittle-endian")
+    if elf["e_type"] != "ET_EXEC":
+        raise InputError(f"{path} is not a linked static executable; {BUILD_ADVICE}")
+
+
+def _check_architecture(path: Path, elf: ELFFile) -> None:
+    tags = {
+        attribute.tag: attribute.value
+        for section in elf.iter_sections()
+        if isinstance(section, ARMAttributesSection)
+        for subsection in section.iter_subsections("aeabi")
+        for scope in subsection.iter_subsubsections()
+        for attribute in scope.iter_attributes()
+    }
+    architecture = tags.get("TAG_CPU_ARCH", 0)
+    if architecture > _LAST_SUPPORTED_ARCHITECTURE:
+        name = _LATER_ARCHITECTURES.get(architecture, "a later ARM architecture")
+        if tags.get("TAG_CPU_ARCH_PROFILE") == ord("M"):
+            name += " (Cortex-M)"
+        raise InputError(
+            f"{path} holds code for {name}, but the processor is ARMv4T; "
+            "build it, and every library in it, with -mcpu=arm7tdmi"
+        )
+
+
+def _read_segments(path: Path, elf: ELFFile) -> tuple[Segment, ...]:
+    headers = [header for header in elf.iter_segments("PT_LOAD") if header["p_memsz"]]
+    total = sum(header["p_memsz"] for header in headers)
+    if total > MAX_LOAD_BYTES:
+        raise InputError(
+            f"{path} asks for {total >> 20} MB of memory; the limit is {MAX_LOAD_BYTES >> 20} MB"
+        )
+    segments = []
+    for header in headers:
+        size = header["p_memsz"]
+        if header["p_filesz"] > size or max(header["p_vaddr"], header["p_paddr"]) + size > 1 << 32:
+            raise _damaged(path)
+        data = header.data()
+        if len(data) != header["p_filesz"]:
+            raise _damaged(path)
+        segments.append(
+            Segment(
+                address=header["p_vaddr"],
+                data=data,
+                size=size,
+                load_address=header["p_paddr"],
+                writable=bool(header["p_flags"] & P_FLAGS.PF_W),
+                executable=bool(header["p_flags"] & P_FLAGS.PF_X),
+            )
+        )
+    return tuple(sorted(segments, key=lambda segment: segment.address))
+
+
+def _read_symbols(elf: ELFFile) -> Iterator[_Symbol]:
+    """Locals first, then globals. Unpacking entries directly is 20 times faster than pyelftools."""
+    table = elf.get_section_by_name(".symtab")
+    if not isinstance(table, SymbolTableSection):
+        return
+    names = table.stringtable.data()
+    source = None
+    for offset, value, size, info, _, section in _SYMBOL_ENTRY.iter_unpack(table.data()):
+        name = names[offset : names.index(0, offset)].decode(errors="replace")
+        kind, local = info & 15, info >> 4 == 0
+        if kind == _FILE_TYPE:
+            source = name or None
+        elif name and section:
+            thumb = kind == _FUNCTION_TYPE and bool(value & 1)
+            yield _Symbol(
+                name, value - thumb, thumb, size, kind, local, source if local else None, section
+            )
+
+
+def _content_at(contents: tuple[tuple[int, Content], ...], address: int) -> Content | None:
+    index = bisect_right(contents, address, key=lambda entry: entry[0])
+    return contents[index - 1][1] if index else None
+
+
+def _resolve_functions(
+    symbols: list[_Symbol], code_ends: dict[int, int], contents: tuple[tuple[int, Content], ...]
+) -> tuple[Function, ...]:
+    """libgcc's routines share tails, have several names or no size; count each byte once."""
+    candidates = sorted(
+        (
+            symbol
+            for symbol in symbols
+            if symbol.address < code_ends.get(symbol.section, 0)
+            and (symbol.type == _FUNCTION_TYPE or _is_code_label(symbol, contents))
+        ),
+        key=lambda symbol: (symbol.address, *_name_preference(symbol)),
+    )
+    entries: list[tuple[list[_Symbol], int]] = []
+    covered = 0
+    for address, group in groupby(candidates, key=lambda symbol: symbol.address):
+        names = list(group)
+        if names[0].type == _NO_TYPE and address < covered:
+            continue
+        size = max(symbol.size for symbol in names)
+        covered = max(covered, address + size)
+        entries.append((names, covered if size else code_ends[names[0].section]))
+
+    functions = []
+    for index, ((first, *others), end) in enumerate(entries):
+        if index + 1 < len(entries):
+            end = min(end, entries[index + 1][0][0].address)
+        thumb = first.thumb or (
+            first.type == _NO_TYPE and _content_at(contents, first.address) == "thumb"
+        )
+        aliases = tuple(symbol.name for symbol in others)
+        functions.append(
+            Function(first.name, first.address, end - first.address, thumb, first.source, aliases)
+        )
+    return tuple(functions)
+
+
+def _is_code_label(symbol: _Symbol, contents: tuple[tuple[int, Content], ...]) -> bool:
+    """An assembly entry point that lacks `.type name, %function`."""
+    is_code = _content_at(contents, symbol.address) in ("arm", "thumb")
+    return symbol.type == _NO_TYPE and not symbol.local and is_code
+
+
+def _name_preference(symbol: _Symbol) -> tuple[bool, bool, bool, str]:
+    """Among aliases, prefer the name that compiled code calls."""
+    is_helper = symbol.name.startswith("__aeabi_")
+    return symbol.type != _FUNCTION_TYPE, not is_helper, symbol.size == 0, symbol.name
