@@ -106,6 +106,15 @@ class Op(Enum):
     # The rest reach beyond registers, flags and memory, so only the DAP runs them.
     SOFTWARE_INTERRUPT = auto()  # a is the comment field
     UNDEFINED = auto()
+    READ_STATUS = auto()  # the SPSR if a is 1, else the CPSR
+    WRITE_STATUS = auto()  # the bits of value b under mask c go to the SPSR if a is 1, else CPSR
+    READ_USER = auto()  # user mode's register number a
+    WRITE_USER = auto()  # user mode's register number a = b
+    RETURN_FROM_EXCEPTION = auto()  # CPSR = SPSR, then continue at a
+    # Sources: coprocessor, first opcode, CRn, CRm, and the number of Rd or CRd.
+    TO_COPROCESSOR = auto()
+    FROM_COPROCESSOR = auto()
+    COPROCESSOR_OPERATION = auto()
 
 
 class Access(Enum):
@@ -155,6 +164,7 @@ class Instruction:
     cond: Cond
     uops: tuple[Uop, ...]
     flow: Flow = Flow.NEXT
+    internal_cycles: int = 0  # the ARM7TDMI's I cycles, apart from those of the multiplier array
 
     @property
     def size(self) -> int:

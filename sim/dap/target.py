@@ -1,0 +1,71 @@
+"""A target is data: what an instruction costs, and how much memory there is."""
+
+from dataclasses import dataclass
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.isa.ir import MASK, Access, Flow, Instruction, Op, Reg
+
+SKIPPED_CYCLES = 1
+MAX_MULTIPLIER_CYCLES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Multiplier:
+    """The register whose value decides how early a multiplication ends."""
+
+    register: int
+    signed: bool
+
+    def cycles(self, value: int) -> int:
+        if self.signed and value >> 31:
+            value ^= MASK
+        return max(1, (value.bit_length() + 7) // 8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """With `bus_cycles`, timing is the ARM7TDMI's N, S and I cycles (ARM DDI 0029, chapter 10).
+
+    Without, an instruction takes one clock, and one more for each further word of a block transfer.
+    """
+
+    name: str
+    bus_cycles: bool
+    heap_bytes: int = 16 << 20
+    stack_bytes: int = 1 << 20
+
+    def nominal_cycles(self, instruction: Instruction) -> int:
+        """Cycles when executed, with the slowest multiplier."""
+        slowest = MAX_MULTIPLIER_CYCLES if self.multiplier(instruction) else 0
+        return self.fixed_cycles(instruction) + slowest
+
+    def fixed_cycles(self, instruction: Instruction) -> int:
+        """Cycles when executed, apart from the multiplier's."""
+        if not self.bus_cycles:
+            return max(1, sum(uop.access is Access.BLOCK_WORD for uop in instruction.uops))
+        accesses = sum(uop.access is not None for uop in instruction.uops)
+        refills = instruction.flow is not Flow.NEXT or instruction.uops[-1].op in (
+            Op.SOFTWARE_INTERRUPT,
+            Op.UNDEFINED,
+        )
+        return 1 + accesses + instruction.internal_cycles + 2 * refills
+
+    def multiplier(self, instruction: Instruction) -> Multiplier | None:
+        if self.bus_cycles:
+            for uop in instruction.uops:
+                if uop.op is Op.MUL and isinstance(uop.sources[1], Reg):
+                    unsigned = any(other.op is Op.UMULH for other in instruction.uops)
+                    return Multiplier(uop.sources[1].number, signed=not unsigned)
+        return None
+
+
+TARGETS = {
+    "dap": Target(name="dap", bus_cycles=False),
+    "arm7tdmi": Target(name="arm7tdmi", bus_cycles=True),
+}
+
+
+def load_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise InputError(f"unknown target {name!r}; choose one of {', '.join(TARGETS)}")
+    return TARGETS[name]

@@ -1,0 +1,255 @@
+"""The operations that ARM and Thumb share, as micro-ops.
+
+Every memory access comes before the instruction's change to its base register, so an instruction
+that is stopped at an access can start again.
+"""
+
+from enum import IntEnum
+
+from systemorph.sw.isa.ir import (
+    LR,
+    MASK,
+    SP,
+    Access,
+    Cond,
+    Const,
+    Flags,
+    Flow,
+    Instruction,
+    Op,
+    Operand,
+    Reg,
+    Temp,
+    Uop,
+)
+
+PC = 15
+SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
+
+
+class Alu(IntEnum):
+    """ARM's data-processing opcodes, as encoded."""
+
+    AND = 0
+    EOR = 1
+    SUB = 2
+    RSB = 3
+    ADD = 4
+    ADC = 5
+    SBC = 6
+    RSC = 7
+    TST = 8
+    TEQ = 9
+    CMP = 10
+    CMN = 11
+    ORR = 12
+    MOV = 13
+    BIC = 14
+    MVN = 15
+
+    @property
+    def is_arithmetic(self) -> bool:
+        return Alu.SUB <= self <= Alu.RSC or self in (Alu.CMP, Alu.CMN)
+
+    @property
+    def is_test(self) -> bool:
+        return Alu.TST <= self <= Alu.CMN
+
+
+_ALU_OPS = (
+    *(Op.AND, Op.XOR, Op.SUB, Op.SUB, Op.ADD, Op.ADC, Op.SBC, Op.SBC),
+    *(Op.AND, Op.XOR, Op.SUB, Op.ADD, Op.OR, Op.MOV, Op.BIC, Op.XOR),
+)
+
+
+def sign_extend(value: int, bits: int) -> int:
+    return value - (value >> (bits - 1) << bits)
+
+
+class Builder:
+    """Collects the micro-ops of one instruction."""
+
+    def __init__(self, address: int, encoding: int, thumb: bool) -> None:
+        self.address = address
+        self.encoding = encoding
+        self.thumb = thumb
+        self.pc = address + (4 if thumb else 8)
+        self.cond = Cond.AL
+        self.flow = Flow.NEXT
+        self.internal_cycles = 0
+        self._uops: list[Uop] = []
+        self._temps = 0
+
+    def finish(self) -> Instruction:
+        return Instruction(
+            self.address,
+            self.encoding,
+            self.thumb,
+            self.cond,
+            tuple(self._uops),
+            self.flow,
+            self.internal_cycles,
+        )
+
+    def read(self, number: int) -> Operand:
+        return Const(self.pc & MASK) if number == PC else Reg(number)
+
+    def temp(self) -> Temp:
+        self._temps += 1
+        return Temp(self._temps - 1)
+
+    def emit(
+        self,
+        op: Op,
+        target: Reg | Temp | None,
+        *sources: Operand,
+        flags: Flags = Flags.NONE,
+        access: Access | None = None,
+    ) -> None:
+        self._uops.append(Uop(op, target, sources, flags, access))
+
+    def compute(
+        self, op: Op, *sources: Operand, flags: Flags = Flags.NONE, access: Access | None = None
+    ) -> Temp:
+        result = self.temp()
+        self.emit(op, result, *sources, flags=flags, access=access)
+        return result
+
+    def undefined(self) -> None:
+        self.emit(Op.UNDEFINED, None)
+
+    def jump(self, target: Operand, flow: Flow, op: Op = Op.JUMP) -> None:
+        self.emit(op, None, target)
+        self.flow = flow
+
+    def branch(self, offset: int, flow: Flow = Flow.BRANCH) -> None:
+        self.jump(Const(self.pc + offset & MASK), flow)
+
+    def exchange(self, number: int) -> None:
+        self.jump(self.read(number), Flow.RETURN if number == LR else Flow.BRANCH, Op.EXCHANGE)
+
+    def displace(self, base: Operand, offset: Operand, up: bool) -> Operand:
+        if offset == Const(0):
+            return base
+        if isinstance(base, Const) and isinstance(offset, Const):
+            return Const(base.value + (offset.value if up else -offset.value) & MASK)
+        return self.compute(Op.ADD if up else Op.SUB, base, offset)
+
+    def alu(self, opcode: Alu, rd: int, a: Operand, b: Operand, set_flags: bool) -> None:
+        op = _ALU_OPS[opcode]
+        sources: tuple[Operand, ...] = (b, a) if opcode in (Alu.RSB, Alu.RSC) else (a, b)
+        if opcode is Alu.MOV:
+            sources = (b,)
+        elif opcode is Alu.MVN and isinstance(b, Const):
+            op, sources = Op.MOV, (Const(b.value ^ MASK),)
+        elif opcode is Alu.MVN:
+            sources = (b, Const(MASK))
+        elif opcode in (Alu.ADD, Alu.SUB) and not set_flags:
+            if isinstance(a, Const) and isinstance(b, Const):
+                op, sources = Op.MOV, (self.displace(a, b, opcode is Alu.ADD),)
+
+        flags = Flags.NONE
+        if set_flags:
+            flags = Flags.NZCV if opcode.is_arithmetic else Flags.NZ
+        if opcode.is_test:
+            self.emit(op, None, *sources, flags=flags)
+        elif rd != PC:
+            self.emit(op, Reg(rd), *sources, flags=flags)
+        else:
+            target = sources[0] if op is Op.MOV else self.compute(op, *sources)
+            if set_flags:
+                self.jump(target, Flow.RETURN, Op.RETURN_FROM_EXCEPTION)
+            else:
+                self.jump(target, Flow.RETURN if target == Reg(LR) else Flow.BRANCH)
+
+    def transfer(
+        self,
+        load: bool,
+        access: Access,
+        rd: int,
+        rn: int,
+        offset: Operand,
+        *,
+        up: bool = True,
+        pre_index: bool = True,
+        write_back: bool = False,
+    ) -> None:
+        """One load or store. A loaded base register keeps the loaded value."""
+        base = self.read(rn)
+        updates_base = (write_back or not pre_index) and rn != PC and not (load and rd == rn)
+        address = self.displace(base, offset, up) if pre_index else base
+        if load and updates_base and not pre_index and offset == Reg(rd):
+            offset = self.compute(Op.MOV, offset)
+
+        destination = self.temp() if load and rd == PC else Reg(rd)
+        if load:
+            self.emit(Op.LOAD, destination, address, access=access)
+            self.internal_cycles = 1
+        else:
+            self.emit(Op.STORE, None, address, self._stored(rd), access=access)
+
+        if updates_base and offset != Const(0):
+            if pre_index:
+                self.emit(Op.MOV, Reg(rn), address)
+            else:
+                self.emit(Op.ADD if up else Op.SUB, Reg(rn), base, offset)
+        if isinstance(destination, Temp):
+            self.jump(destination, Flow.RETURN if rn == SP else Flow.BRANCH)
+
+    def block_transfer(
+        self,
+        load: bool,
+        rn: int,
+        register_list: int,
+        *,
+        up: bool,
+        pre_index: bool,
+        write_back: bool,
+        privileged: bool = False,
+    ) -> None:
+        """LDM or STM. `privileged` is the S bit: the user bank, or a return from an exception."""
+        numbers = [number for number in range(16) if register_list >> number & 1]
+        if not numbers or rn == PC:
+            self.undefined()
+            return
+        base = Reg(rn)
+        length = 4 * len(numbers)
+        lowest = (0 if up else -length) + (4 if pre_index == up else 0)
+        offsets = {number: lowest + 4 * index for index, number in enumerate(numbers)}
+        step = Op.ADD if up else Op.SUB
+        user_bank = privileged and not (load and PC in numbers)
+
+        def address_of(number: int) -> Operand:
+            offset = offsets[number]
+            return self.compute(Op.ADD, base, Const(offset & MASK)) if offset else base
+
+        target = None
+        if load:
+            self.internal_cycles = 1
+            write_back = write_back and rn not in numbers
+            # The base is loaded last, as the other addresses need it.
+            for number in sorted(numbers, key=lambda number: number == rn):
+                address = address_of(number)
+                if number == PC:
+                    target = self.compute(Op.LOAD, address, access=Access.BLOCK_WORD)
+                elif user_bank:
+                    word = self.compute(Op.LOAD, address, access=Access.BLOCK_WORD)
+                    self.emit(Op.WRITE_USER, None, Const(number), word)
+                else:
+                    self.emit(Op.LOAD, Reg(number), address, access=Access.BLOCK_WORD)
+        else:
+            for number in numbers:
+                value = self._stored(number)
+                if number == rn and write_back and number != numbers[0]:
+                    # The base is written back after the first word has gone out.
+                    value = self.compute(step, base, Const(length))
+                elif user_bank and number != PC:
+                    value = self.compute(Op.READ_USER, Const(number))
+                self.emit(Op.STORE, None, address_of(number), value, access=Access.BLOCK_WORD)
+        if write_back:
+            self.emit(step, base, base, Const(length))
+        if target is not None:
+            self.jump(target, Flow.RETURN, Op.RETURN_FROM_EXCEPTION if privileged else Op.JUMP)
+
+    def _stored(self, number: int) -> Operand:
+        return Const(self.pc + 4 & MASK) if number == PC else Reg(number)

@@ -1,0 +1,26 @@
+"""Calls and returns that take ARMv4T more than one instruction to say."""
+
+from collections.abc import Sequence
+
+from systemorph.sw.isa.ir import LR, SP, Access, Const, Flow, Instruction, Op, Reg, Uop
+
+LOOK_BACK = 2
+
+
+def flow_in_context(instruction: Instruction, before: Sequence[Instruction]) -> Flow:
+    """Refine a branch's flow by the `LOOK_BACK` instructions before it, the nearest first."""
+    if instruction.flow in (Flow.NEXT, Flow.CALL) or not before:
+        return instruction.flow
+    link = Uop(Op.MOV, Reg(LR), (Const(instruction.address + instruction.size),))
+    if before[0].uops == (link,):  # mov lr, pc; bx r3
+        return Flow.CALL
+    if instruction.thumb and instruction.uops[-1].op is Op.EXCHANGE:
+        target = instruction.uops[-1].sources[0]
+        for earlier in before:  # pop {r1}; add sp, #8; bx r1
+            if earlier.uops[-1].target != Reg(SP):
+                break
+            if any(
+                uop.access is Access.BLOCK_WORD and uop.target == target for uop in earlier.uops
+            ):
+                return Flow.RETURN
+    return instruction.flow
