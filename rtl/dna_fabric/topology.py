@@ -1,0 +1,79 @@
+"""Which element sits in which segment, and which outputs each input can pick from.
+
+An element sees a fixed part of its own segment and of the load lanes. A value enters another
+segment through a bridge, which is a register, so a crossing costs a clock. The memory lanes and the
+commit unit sit at the edge of the array and see every output.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+
+from systemorph.rtl.dna_fabric.geometry import Geometry
+
+
+class Kind(Enum):
+    SMA = "sma"
+    AMAM = "amam"
+    DEL = "del"
+    RAM = "ram"
+    BRIDGE = "bridge"
+    LD = "ld"
+
+
+_INPUTS = {Kind.SMA: 3, Kind.AMAM: 3, Kind.DEL: 1, Kind.RAM: 1, Kind.BRIDGE: 1, Kind.LD: 0}
+
+
+@dataclass(frozen=True)
+class Element:
+    """One output of the array. Source number k + 1 of input i is element `inputs[i][k]`."""
+
+    index: int
+    kind: Kind
+    name: str
+    segment: int | None  # None for a load lane
+    inputs: tuple[tuple[int, ...], ...]
+
+
+@cache
+def elements(geometry: Geometry) -> tuple[Element, ...]:
+    counts = {
+        Kind.LD: geometry.load_lanes,
+        Kind.SMA: geometry.smas,
+        Kind.AMAM: geometry.amams,
+        Kind.DEL: geometry.delays,
+        Kind.RAM: geometry.rams,
+        Kind.BRIDGE: geometry.bridges * geometry.segments,
+    }
+    sites = [
+        (kind, f"{kind.value}{number}", None if kind is Kind.LD else number % geometry.segments)
+        for kind, count in counts.items()
+        for number in range(count)
+    ]
+
+    def choices(index: int, port: int) -> tuple[int, ...]:
+        kind, name, segment = sites[index]
+        if kind is Kind.BRIDGE:
+            always = []
+            optional = [
+                other
+                for other, (other_kind, _, other_segment) in enumerate(sites)
+                if other_segment not in (segment, None) and other_kind is not Kind.BRIDGE
+            ]
+        else:
+            # An accumulator feeds itself, and a load's lane is fixed before placement.
+            always = [*range(geometry.load_lanes)]
+            if kind in (Kind.SMA, Kind.AMAM):
+                always.append(index)
+            optional = [
+                other for other, site in enumerate(sites) if site[2] == segment and other != index
+            ]
+        # A hash scatters the wires evenly, and the same way on every machine.
+        optional.sort(key=lambda other: hashlib.sha256(f"{name}.{port}.{other}".encode()).digest())
+        return tuple(sorted((always + optional)[: geometry.input_sources - 1]))
+
+    return tuple(
+        Element(index, kind, name, segment, tuple(choices(index, p) for p in range(_INPUTS[kind])))
+        for index, (kind, name, segment) in enumerate(sites)
+    )
