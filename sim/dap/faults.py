@@ -1,0 +1,49 @@
+"""One line that says where a guest went wrong, and the likely cause."""
+
+from systemorph.sim.dap.loader import STACK_GAP, Layout
+from systemorph.sim.dap.memory import BusError, Memory
+from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sw.isa.ir import LR, SP
+from systemorph.sw.toolchain.elf import Program
+
+_NULL_PAGE = 0x1000
+
+
+def locate(program: Program, address: int) -> str:
+    function = program.function_at(address)
+    return f"pc {address:#010x}" + (f" in {function.name}" if function else "")
+
+
+def describe_fault(
+    fault: GuestFault, processor: Processor, program: Program, layout: Layout
+) -> str:
+    place = locate(program, processor.pc)
+    caller = program.function_at((processor.registers[LR] & ~1) - 2)
+    if caller and not program.function_at(processor.pc):
+        place += f", last called from {caller.name}"
+    if not isinstance(fault, BusError):
+        return f"{place}: {fault}"
+
+    bottom = layout.stack[0]
+    if bottom - STACK_GAP <= fault.address < bottom and processor.registers[SP] < bottom + 64:
+        cause = f"stack overflow; the stack holds {layout.stack[1] - bottom >> 10} KB"
+    else:
+        cause = "null pointer" if fault.address < _NULL_PAGE else "wild pointer"
+    return f"{place}: {fault}, which is not mapped ({cause})"
+
+
+def check_state(program: Program, memory: Memory, address: int, thumb: bool) -> None:
+    """Stop a guest that is about to run ARM code as Thumb or the reverse, before it runs wild."""
+    if program.content_at(address) != ("arm" if thumb else "thumb"):
+        return
+    for segment in program.segments:
+        offset = address - segment.address
+        if (
+            offset >= 0
+            and segment.data[offset : offset + 4] == memory.buffer[address : address + 4]
+        ):
+            code, state = ("ARM", "Thumb") if thumb else ("Thumb", "ARM")
+            raise GuestFault(
+                f"{code} code entered in {state} state; a function pointer lost its Thumb bit, "
+                "or an assembly label lacks `.type name, %function`"
+            )

@@ -1,0 +1,208 @@
+"""A program on the DAP, run in slices.
+
+Cold code is interpreted and hot code is translated to Python. Nothing that a caller can see
+depends on which of the two ran an instruction.
+"""
+
+from enum import Enum, auto
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from systemorph.sim.dap.faults import check_state, describe_fault
+from systemorph.sim.dap.fetch import Fetcher
+from systemorph.sim.dap.interpreter import Interpreter
+from systemorph.sim.dap.loader import load_program
+from systemorph.sim.dap.memory import Guard, Range
+from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sim.dap.semihosting import Console, Host, Sink
+from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
+from systemorph.sim.dap.target import Target
+from systemorph.sim.dap.trace import BranchTrace
+from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
+from systemorph.sw.isa.ir import SP, Instruction
+from systemorph.sw.toolchain.elf import Program
+
+_NO_LIMIT = 1 << 62
+
+
+class Stop(Enum):
+    EXITED = auto()
+    FAULT = auto()
+    LIMIT = auto()
+    TRAP = auto()
+
+
+class Machine(Processor):
+    """Between runs, a caller may change the registers, flags, pc, state and both counts.
+
+    `translate_after` is how often a block runs before it is translated; None never translates.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        target: Target,
+        *,
+        trace_branches: bool = False,
+        host_folder: Path | None = None,
+        stdin: IO[bytes] | None = None,
+        stdout_sink: Sink | None = None,
+        stderr_sink: Sink | None = None,
+        translate_after: int | None = TRANSLATE_AFTER,
+    ) -> None:
+        super().__init__()
+        self.program = program
+        self.target = target
+        self.memory, self.layout = load_program(program, target)
+        self.pc, self.thumb = program.entry & ~1, bool(program.entry & 1)
+        self.registers[SP] = self.layout.stack[1]
+        self.fault: str | None = None
+        self.triggered_watches: list[int] = []
+
+        self._host = Host(
+            self,
+            self.memory,
+            self.layout,
+            folder=host_folder,
+            stdin=stdin,
+            stdout=Console(stdout_sink),
+            stderr=Console(stderr_sink),
+        )
+        self._trace = BranchTrace() if trace_branches else None
+        self._fetcher = Fetcher(self.memory, target)
+        has_vectors = program.segments[0].address == 0
+        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors)
+        self._translations = TranslationCache(
+            self, self.memory, self._fetcher, self._trace, translate_after
+        )
+        self._bypass: int | None = None
+        self._checked_blocks: set[int] = set()
+        self._watches: dict[int, Guard] = {}
+        self._watches_made = 0
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._host.exit_code
+
+    @property
+    def stdout(self) -> bytes:
+        return bytes(self._host.stdout.kept)
+
+    @property
+    def stderr(self) -> bytes:
+        return bytes(self._host.stderr.kept)
+
+    def run(self, cycle_limit: int | None = None, instruction_limit: int | None = None) -> Stop:
+        """Run to the first instruction boundary at which a count has reached its limit.
+
+        Limits count from reset. A limit comes before a trap at the same boundary.
+        """
+        if self.fault is not None:
+            return Stop.FAULT
+        try:
+            return self._run(
+                _NO_LIMIT if cycle_limit is None else cycle_limit,
+                _NO_LIMIT if instruction_limit is None else instruction_limit,
+            )
+        except GuestFault as fault:
+            self.fault = describe_fault(fault, self, self.program, self.layout)
+            return Stop.FAULT
+
+    def instruction_at(self, address: int, thumb: bool) -> Instruction:
+        """What memory holds, without any patch. Raises `BusError` outside RAM."""
+        return self._fetcher.fetch(address | thumb).instruction
+
+    def patch(self, address: int, thumb: bool) -> None:
+        """Make fetch see a trap here. `run` stops at it with nothing counted."""
+        self._fetcher.patches.add(address | thumb)
+        self._translations.drop_containing(address | thumb)
+
+    def unpatch(self, address: int, thumb: bool) -> None:
+        self._fetcher.patches.discard(address | thumb)
+
+    def bypass_once(self) -> None:
+        """Let the next fetch, if it is still at this pc, see the original instruction."""
+        self._bypass = self.pc | self.thumb
+
+    def watch(self, start: int, end: int) -> int:
+        """The handle appears in `triggered_watches`, once, after a write into the range."""
+        handle = self._watches_made = self._watches_made + 1
+
+        def trigger() -> None:
+            if handle not in self.triggered_watches:
+                self.triggered_watches.append(handle)
+
+        self._watches[handle] = self.memory.guard(start, end, trigger)
+        return handle
+
+    def unwatch(self, handle: int) -> None:
+        self.memory.release(self._watches.pop(handle))
+        if handle in self.triggered_watches:
+            self.triggered_watches.remove(handle)
+
+    def translated_ranges(self) -> list[Range]:
+        """Code and literals that must change only through `memory.write`, sorted and merged."""
+        return self._translations.ranges()
+
+    @property
+    def translation_version(self) -> int:
+        """Changes whenever `translated_ranges` may have."""
+        return self._translations.version
+
+    def take_branches(self) -> NDArray[np.void]:
+        """The `BRANCH_EVENT`s since the last call. `cycle` is the count when the branch ends."""
+        if self._trace is None:
+            raise ValueError("this machine was made without trace_branches")
+        return self._trace.take()
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            registers=self.all_registers(),
+            pages=used_pages(self.memory),
+            stdout=Output.of(self._host.stdout),
+            stderr=Output.of(self._host.stderr),
+            exit_code=self.exit_code,
+            fault=self.fault,
+        )
+
+    def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
+        patches, translations, host = self._fetcher.patches, self._translations, self._host
+        starts_block = True
+        while host.exit_code is None:
+            if self.cycles >= cycle_limit or self.instructions >= instruction_limit:
+                return Stop.LIMIT
+            location = self.pc | self.thumb
+            bypass, self._bypass = self._bypass, None
+            if location in patches:
+                if location != bypass:
+                    return Stop.TRAP
+            elif starts_block:
+                # No instruction takes less than a cycle, so one limit stands for both.
+                limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
+                if translations.visit(location, limit):
+                    starts_block = not translations.handed_back
+                    continue
+            if starts_block and location not in self._checked_blocks:
+                check_state(self.program, self.memory, self.pc, self.thumb)
+                self._checked_blocks.add(location)
+            starts_block = self._interpret(location) or location == bypass
+            if translations.handed_back:
+                translations.review_hand_back(location)
+        return Stop.EXITED
+
+    def _interpret(self, location: int) -> bool:
+        """Run one instruction. Returns whether the next one starts a block."""
+        step = self._fetcher.fetch(location)
+        target = self._interpreter.execute(step)
+        if step.kind is None:
+            return step.is_system
+        destination = step.following if target is None else target
+        if self._trace:
+            event = (0, location, destination, step.kind)
+            self._trace.records.append(self.cycles + self._trace.path((event,)))
+        if target is not None:
+            self._translations.note_jump(location, target)
+        return True

@@ -1,0 +1,175 @@
+"""The guest's address space: RAM in one buffer, device registers, and guards on writes.
+
+`load` and `store` do everything and are slow. Translated code goes straight to the buffer where a
+permit table allows it. A table has a byte for each address: the widest access that is aligned
+there and needs no further care, or 0. The `_around` tables promise that for `REACH` bytes either
+way, so that one look-up covers a whole stack frame. Tables are filled a page at a time, on demand.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from systemorph.sim.dap.processor import GuestFault
+from systemorph.sim.dap.views import sparse_buffer
+
+REACH = 256
+_PAGE = 1 << 16
+_ALIGNMENTS = bytes((4, 1, 2, 1))
+
+Range = tuple[int, int]
+
+
+class BusError(GuestFault):
+    """An access to an address where there is nothing."""
+
+    def __init__(self, action: str, address: int) -> None:
+        super().__init__(f"{action} {address:#010x}")
+        self.address = address
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    """`read(address, size)` and `write(address, size, value)` serve accesses in a range."""
+
+    start: int
+    end: int
+    read: Callable[[int, int], int]
+    write: Callable[[int, int, int], None]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Guard:
+    start: int
+    end: int
+    on_write: Callable[[], None]
+
+
+def merge_ranges(ranges: Iterable[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _pages_near(start: int, end: int) -> range:
+    return range(max(0, start - REACH) // _PAGE, (end + REACH) // _PAGE + 1)
+
+
+class Memory:
+    def __init__(self, ram: Iterable[Range]) -> None:
+        self._ram = merge_ranges(ram)
+        # The unmapped tail stops a small negative index, which Python counts from the end.
+        size = (self._ram[-1][1] // _PAGE + 2) * _PAGE
+        self.buffer = sparse_buffer(size)
+        self.readable = sparse_buffer(size)
+        self.readable_around = sparse_buffer(size)
+        self.writable = sparse_buffer(size)
+        self.writable_around = sparse_buffer(size)
+        self.pages_opened = 0
+        self._open_pages: set[int] = set()
+        self._guards: defaultdict[int, dict[Guard, None]] = defaultdict(dict)
+        self._devices: list[Device] = []
+
+    def ram_ranges(self) -> list[Range]:
+        return list(self._ram)
+
+    def is_ram(self, address: int, size: int = 1) -> bool:
+        for start, end in self._ram:
+            if address < end:
+                return start <= address <= end - size
+        return False
+
+    def attach(self, device: Device) -> None:
+        if any(start < device.end and device.start < end for start, end in self._ram):
+            raise ValueError(f"the device at {device.start:#x} overlaps RAM")
+        self._devices.append(device)
+
+    def load(self, address: int, size: int) -> int:
+        if self.is_ram(address, size):
+            self._open_near(address)
+            return int.from_bytes(self.buffer[address : address + size], "little")
+        return self._device_at(address, "read from").read(address, size) & (1 << 8 * size) - 1
+
+    def store(self, address: int, size: int, value: int) -> None:
+        value &= (1 << 8 * size) - 1
+        if not self.is_ram(address, size):
+            self._device_at(address, "write to").write(address, size, value)
+        elif self.writable[address] >= size:
+            self._open_near(address)
+            self.buffer[address : address + size] = value.to_bytes(size, "little")
+        else:
+            self._open_near(address)
+            self.write(address, value.to_bytes(size, "little"))
+
+    def read(self, address: int, length: int) -> bytes:
+        if length and not self.is_ram(address, length):
+            raise BusError("read from", address)
+        return self.buffer[address : address + length]
+
+    def write(self, address: int, data: bytes) -> None:
+        """Write RAM as the guest would. A write straight to `buffer` passes every guard."""
+        if not data:
+            return
+        end = address + len(data)
+        if not self.is_ram(address, len(data)):
+            raise BusError("write to", address)
+        self.buffer[address:end] = data
+        touched = {
+            guard: None
+            for page in _pages_near(address, end)
+            for guard in self._guards[page]
+            if guard.start < end and address < guard.end
+        }
+        for guard in touched:
+            guard.on_write()
+
+    def guard(self, start: int, end: int, on_write: Callable[[], None]) -> Guard:
+        """Call `on_write` after each write that touches the range."""
+        guard = Guard(start, end, on_write)
+        for page in _pages_near(start, end):
+            self._guards[page][guard] = None
+        self._forbid_writes(guard)
+        return guard
+
+    def release(self, guard: Guard) -> None:
+        for page in _pages_near(guard.start, guard.end):
+            del self._guards[page][guard]
+            self._open_pages.discard(page)
+
+    def _device_at(self, address: int, action: str) -> Device:
+        for device in self._devices:
+            if device.start <= address < device.end:
+                return device
+        raise BusError(action, address)
+
+    def _open_near(self, address: int) -> None:
+        for page in (address - REACH) // _PAGE, (address + REACH) // _PAGE:
+            if page not in self._open_pages:
+                self._open(page)
+
+    def _open(self, page: int) -> None:
+        self._open_pages.add(page)
+        self.pages_opened += 1
+        for margin, tables in (
+            (0, (self.readable, self.writable)),
+            (REACH, (self.readable_around, self.writable_around)),
+        ):
+            for start, end in self._ram:
+                first = max(start + margin, page * _PAGE)
+                last = min(end - margin, (page + 1) * _PAGE)
+                if first < last:
+                    for table in tables:
+                        table[first:last] = _ALIGNMENTS * ((last - first) // 4)
+        for guard in self._guards[page]:
+            self._forbid_writes(guard)
+
+    def _forbid_writes(self, guard: Guard) -> None:
+        for margin, table in (0, self.writable), (REACH, self.writable_around):
+            first = max(0, (guard.start & ~3) - margin)
+            last = min(len(table), guard.end + margin)
+            if first < last:
+                table[first:last] = bytes(last - first)

@@ -1,0 +1,132 @@
+"""The programmer's model: registers, modes and exception entry (ARM DDI 0029, chapter 3)."""
+
+from collections.abc import Iterable
+from enum import Enum, IntEnum
+
+from systemorph.sw.isa.ir import LR
+
+_THUMB_BIT = 0x20
+_IRQ_DISABLE = 0x80
+_FIQ_DISABLE = 0x40
+_MODE_BITS = 0x1F
+_FLAG_BITS = 0xF000_0000
+_IMPLEMENTED_BITS = _FLAG_BITS | 0xFF
+
+
+class Mode(IntEnum):
+    USR = 0x10
+    FIQ = 0x11
+    IRQ = 0x12
+    SVC = 0x13
+    ABT = 0x17
+    UND = 0x1B
+    SYS = 0x1F
+
+
+class Vector(Enum):
+    """An exception's address, and the mode it enters."""
+
+    UNDEFINED = (0x04, Mode.UND)
+    SOFTWARE_INTERRUPT = (0x08, Mode.SVC)
+
+    @property
+    def address(self) -> int:
+        return self.value[0]
+
+
+class GuestFault(Exception):
+    """The guest cannot go on. The machine adds where it happened."""
+
+
+def _bank_name(mode: Mode, number: int) -> str:
+    first_private = {Mode.USR: 15, Mode.SYS: 15, Mode.FIQ: 8}.get(mode, 13)
+    return f"r{number}_{mode.name.lower()}" if number >= first_private else f"r{number}"
+
+
+_BANKS = {mode: [_bank_name(mode, number) for number in range(15)] for mode in Mode}
+
+
+class Processor:
+    """Starts as after reset: supervisor mode, with interrupts disabled."""
+
+    def __init__(self) -> None:
+        self.pc = 0
+        self.thumb = False
+        self.flags = 0
+        self.cycles = 0
+        self.instructions = 0
+        self.mode = Mode.SVC
+        self._disabled = _IRQ_DISABLE | _FIQ_DISABLE
+        self._registers = [0] * 15
+        self._banked = {name: 0 for names in _BANKS.values() for name in names}
+        self._saved_status = {mode: 0 for mode in Mode if mode not in (Mode.USR, Mode.SYS)}
+
+    @property
+    def registers(self) -> list[int]:
+        """r0 to r14 of the current mode. Always the same list, which translated code shares."""
+        return self._registers
+
+    @registers.setter
+    def registers(self, values: Iterable[int]) -> None:
+        self._registers[:] = values
+
+    @property
+    def cpsr(self) -> int:
+        return self.flags << 28 | self._disabled | self.thumb * _THUMB_BIT | self.mode
+
+    @cpsr.setter
+    def cpsr(self, value: int) -> None:
+        if value & _MODE_BITS not in _BANKS:
+            raise GuestFault(f"switch to the invalid processor mode {value & _MODE_BITS:#04x}")
+        self._switch_mode(Mode(value & _MODE_BITS))
+        self.flags = value >> 28
+        self.thumb = bool(value & _THUMB_BIT)
+        self._disabled = value & (_IRQ_DISABLE | _FIQ_DISABLE)
+
+    @property
+    def spsr(self) -> int:
+        """User and system mode have none, and see the CPSR."""
+        return self._saved_status.get(self.mode, self.cpsr)
+
+    def write_status(self, saved: bool, value: int, mask: int) -> None:
+        mask &= _IMPLEMENTED_BITS
+        if not saved:
+            mask &= _FLAG_BITS if self.mode is Mode.USR else ~_THUMB_BIT
+            self.cpsr = self.cpsr & ~mask | value & mask
+        elif self.mode in self._saved_status:
+            self._saved_status[self.mode] = self.spsr & ~mask | value & mask
+
+    def read_user(self, number: int) -> int:
+        name = _BANKS[Mode.USR][number]
+        return self._registers[number] if _BANKS[self.mode][number] == name else self._banked[name]
+
+    def write_user(self, number: int, value: int) -> None:
+        name = _BANKS[Mode.USR][number]
+        if _BANKS[self.mode][number] == name:
+            self._registers[number] = value
+        else:
+            self._banked[name] = value
+
+    def enter_exception(self, vector: Vector, link: int) -> None:
+        address, mode = vector.value
+        self._saved_status[mode] = self.cpsr
+        self._switch_mode(mode)
+        self._registers[LR] = link
+        self._disabled |= _IRQ_DISABLE
+        self.thumb = False
+        self.pc = address
+
+    def all_registers(self) -> dict[str, int]:
+        """Every register of every mode, by name."""
+        return {
+            "pc": self.pc,
+            **self._banked,
+            **dict(zip(_BANKS[self.mode], self._registers, strict=True)),
+            "cpsr": self.cpsr,
+            **{f"spsr_{mode.name.lower()}": value for mode, value in self._saved_status.items()},
+        }
+
+    def _switch_mode(self, mode: Mode) -> None:
+        self._banked.update(zip(_BANKS[self.mode], self._registers, strict=True))
+        self._registers[:] = [self._banked[name] for name in _BANKS[mode]]
+        self.mode = mode

@@ -1,0 +1,72 @@
+"""What conditions and data micro-ops compute, on unsigned 32-bit values."""
+
+from collections.abc import Callable
+
+from systemorph.sw.isa.ir import MASK, Cond, Op
+
+N, Z, C, V = 8, 4, 2, 1
+
+
+def _holds(cond: Cond, flags: int) -> bool:
+    n, z, c, v = (bool(flags & bit) for bit in (N, Z, C, V))
+    return (z, c, n, v, c and not z, n == v, n == v and not z, True)[cond >> 1] != bool(cond & 1)
+
+
+TRUTH_TABLES = tuple(sum(_holds(cond, flags) << flags for flags in range(16)) for cond in Cond)
+"""For each condition, bit f is set if it holds under the flags f."""
+
+
+def signed(value: int) -> int:
+    return value - (value >> 31 << 32)
+
+
+def rotate_right(value: int, amount: int) -> int:
+    amount &= 31
+    return (value >> amount | value << 32 - amount) & MASK
+
+
+RESULTS: dict[Op, Callable[[int, int, int], int]] = {
+    Op.MOV: lambda a, b, carry: a,
+    Op.ADD: lambda a, b, carry: a + b & MASK,
+    Op.SUB: lambda a, b, carry: a - b & MASK,
+    Op.ADC: lambda a, b, carry: a + b + carry & MASK,
+    Op.SBC: lambda a, b, carry: a - b - 1 + carry & MASK,
+    Op.AND: lambda a, b, carry: a & b,
+    Op.OR: lambda a, b, carry: a | b,
+    Op.XOR: lambda a, b, carry: a ^ b,
+    Op.BIC: lambda a, b, carry: a & ~b,
+    Op.LSL: lambda a, b, carry: a << (b & 255) & MASK,
+    Op.LSR: lambda a, b, carry: a >> (b & 255),
+    Op.ASR: lambda a, b, carry: signed(a) >> (b & 255) & MASK,
+    Op.ROR: lambda a, b, carry: rotate_right(a, b),
+    Op.RRX: lambda a, b, carry: carry << 31 | a >> 1,
+    Op.MUL: lambda a, b, carry: a * b & MASK,
+    Op.UMULH: lambda a, b, carry: a * b >> 32,
+    Op.SMULH: lambda a, b, carry: signed(a) * signed(b) >> 32 & MASK,
+    Op.CARRY: lambda a, b, carry: a + b >> 32,
+    Op.SET_CARRY: lambda a, b, carry: a,
+    Op.TEST64: lambda a, b, carry: b | (a != 0),
+}
+
+
+def _sum_flags(a: int, b: int, carry: int) -> int:
+    total = a + b + carry
+    return total >> 32 << 1 | ((a ^ total) & (b ^ total)) >> 31 & 1
+
+
+def _shift_flags(last_out: Callable[[int, int], int]) -> Callable[[int, int, int], int]:
+    return lambda a, b, carry: (last_out(a, b & 255) & 1 if b & 255 else carry) << 1
+
+
+CARRY_AND_OVERFLOW: dict[Op, Callable[[int, int, int], int]] = {
+    Op.ADD: lambda a, b, carry: _sum_flags(a, b, 0),
+    Op.SUB: lambda a, b, carry: _sum_flags(a, b ^ MASK, 1),
+    Op.ADC: _sum_flags,
+    Op.SBC: lambda a, b, carry: _sum_flags(a, b ^ MASK, carry),
+    Op.LSL: _shift_flags(lambda a, amount: a << amount >> 32),
+    Op.LSR: _shift_flags(lambda a, amount: a >> amount - 1),
+    Op.ASR: _shift_flags(lambda a, amount: signed(a) >> amount - 1),
+    Op.ROR: _shift_flags(lambda a, amount: rotate_right(a, amount - 1)),
+    Op.RRX: lambda a, b, carry: (a & 1) << 1,
+    Op.SET_CARRY: lambda a, b, carry: a << 1,
+}

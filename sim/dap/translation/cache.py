@@ -1,0 +1,212 @@
+"""When to translate, what has been translated, and running it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from types import TracebackType
+
+from systemorph.sim.dap.fetch import Fetcher
+from systemorph.sim.dap.memory import Guard, Memory, Range, merge_ranges
+from systemorph.sim.dap.processor import Processor
+from systemorph.sim.dap.trace import BranchTrace
+from systemorph.sim.dap.translation.code import REGISTERS
+from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
+from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
+from systemorph.sim.dap.translation.instructions import VIEW_FORMATS, HandBack
+from systemorph.sim.dap.translation.regions import Profile, grow_region
+from systemorph.sim.dap.views import byte_addressed_view
+from systemorph.sw.isa.ir import MASK
+
+# Each step is taken once the time it would have saved is about what it costs.
+TRANSLATE_AFTER = 24
+_REGROW_FACTOR = 400
+_HAND_BACKS_TOLERATED = 16
+
+_FIRST_LENGTH = 200
+_REGROWN_LENGTH = 500
+_FAR = (1 << 30) - 1  # CPython compares small integers faster
+
+
+@dataclass(slots=True)
+class _Entry:
+    function: RegionFunction
+    tree: int
+    margin: int
+    translation: Translation
+    calls_to_regrow: int
+
+
+class TranslationCache:
+    """A first region stops where others begin. One that is entered often grows through them."""
+
+    def __init__(
+        self,
+        processor: Processor,
+        memory: Memory,
+        fetcher: Fetcher,
+        trace: BranchTrace | None,
+        translate_after: int | None,
+    ) -> None:
+        self.version = 0
+        self.handed_back = False
+        """Whether the next instruction is one that translated code could not run."""
+        self._processor = processor
+        self._memory = memory
+        self._fetcher = fetcher
+        self._trace = trace
+        self._translate_after = translate_after
+        self._profile = Profile()
+        self.note_jump = self._profile.note_jump
+        self._entries: dict[int, _Entry] = {}
+        self._guards: dict[Translation, list[Guard]] = {}
+        self._ranges: list[Range] | None = []
+        self._regrowths: Counter[int] = Counter()
+        self._hand_backs: Counter[int] = Counter()
+        self._pages_opened = 0
+        self._lazy_flags = list(UNPACKED_FLAGS[0])
+        self._environment: dict[str, object] = {
+            "registers": processor.registers,
+            "lazy_flags": self._lazy_flags,
+            "records": trace.records if trace else None,
+            "pack_flags": pack_flags,
+            "HandBack": HandBack,
+            "buffer": memory.buffer,
+            "readable": memory.readable,
+            "readable_around": memory.readable_around,
+            "writable": memory.writable,
+            "writable_around": memory.writable_around,
+            **{
+                name: byte_addressed_view(memory.buffer, item_format)
+                for name, item_format in VIEW_FORMATS.items()
+            },
+        }
+
+    def visit(self, location: int, limit: int) -> bool:
+        """At the start of a block, run translated code if any can end before cycle `limit`."""
+        entry = self._entries.get(location)
+        if entry is None:
+            visits = self._profile.visits[location] = self._profile.visits[location] + 1
+            if self._translate_after is not None and visits > self._translate_after:
+                self._translate(location, regrow=False)
+        elif entry.calls_to_regrow <= 0:
+            self._translate(location, regrow=True)
+        entry = self._entries.get(location)
+        if entry is None or self._processor.cycles + entry.margin >= limit:
+            return False
+        self._run(entry, limit)
+        return True
+
+    def review_hand_back(self, location: int) -> None:
+        """After the interpreter has run it: stop trusting a check that fails again and again."""
+        self.handed_back = False
+        if self._memory.pages_opened == self._pages_opened:
+            self._hand_backs[location] += 1
+            if self._hand_backs[location] == _HAND_BACKS_TOLERATED:
+                self._profile.near_edges.add(location)
+                self.drop_containing(location)
+
+    def drop_containing(self, location: int) -> None:
+        for translation in [each for each in self._guards if location in each.locations]:
+            self._drop(translation)
+
+    def ranges(self) -> list[Range]:
+        if self._ranges is None:
+            self._ranges = merge_ranges(span for each in self._guards for span in each.ranges)
+        return self._ranges
+
+    def _run(self, entry: _Entry, limit: int) -> None:
+        processor, find = self._processor, self._entries.get
+        now = processor.cycles
+        stalls = now - processor.instructions
+        if now + entry.margin < _FAR < limit:
+            limit = _FAR
+        self._lazy_flags[:] = UNPACKED_FLAGS[processor.flags]
+        try:
+            while True:
+                entry.calls_to_regrow -= 1
+                location, now, stalls = entry.function(
+                    entry.tree, now, stalls, limit - entry.margin
+                )
+                following = find(location)
+                if not following or now + following.margin >= limit:
+                    break
+                entry = following
+                if entry.calls_to_regrow <= 0:
+                    break
+        except (HandBack, IndexError) as error:
+            assert error.__traceback__ and error.__traceback__.tb_next
+            location, now, stalls = self._recover(entry.translation, error.__traceback__.tb_next)
+        processor.pc = location & ~1
+        processor.thumb = location & 1 == 1
+        processor.flags = pack_flags(*self._lazy_flags)  # type: ignore[arg-type]
+        processor.cycles = now
+        processor.instructions = now - stalls
+
+    def _recover(self, translation: Translation, traceback: TracebackType) -> tuple[int, int, int]:
+        """Reading the dead frame here means that a check needs no code to leave by."""
+        checkpoint = translation.checkpoints[traceback.tb_lineno]
+        variables = dict(traceback.tb_frame.f_locals)
+        self._processor.registers = [variables[name] & MASK for name in REGISTERS]
+        self._lazy_flags[:] = [
+            eval(checkpoint.deferred[name].text, variables)
+            if name in checkpoint.deferred
+            else variables[name]
+            for name in FLAG_VARIABLES
+        ]
+        now = variables["now"]
+        if self._trace and checkpoint.events:
+            self._trace.records.append(now + self._trace.path(checkpoint.events))
+        self.handed_back = True
+        self._pages_opened = self._memory.pages_opened
+        return checkpoint.location, now + checkpoint.cycles, variables["stalls"] + checkpoint.stalls
+
+    def _translate(self, head: int, regrow: bool) -> None:
+        threshold = self._translate_after or 1
+        blocks = grow_region(
+            head,
+            self._fetcher,
+            self._profile,
+            min_visits=(threshold + 3) // 4,
+            max_length=_REGROWN_LENGTH if regrow else _FIRST_LENGTH,
+            stop_at=() if regrow else self._entries,
+        )
+        if regrow:
+            self._regrowths[head] += 1
+            entry = self._entries[head]
+            entry.calls_to_regrow = self._calls_to_regrow(head)
+            if blocks.keys() <= entry.translation.nodes:
+                return
+        if not blocks:
+            return
+
+        writer = FunctionWriter(blocks, self._memory, self._profile, self._trace)
+        translation = writer.translate(self._environment)
+        drop = partial(self._drop, translation)
+        self._guards[translation] = [self._memory.guard(*span, drop) for span in translation.ranges]
+        for location, tree in translation.entries.items():
+            self._entries[location] = _Entry(
+                translation.function,
+                tree,
+                translation.margin,
+                translation,
+                self._calls_to_regrow(location),
+            )
+        self._changed()
+
+    def _calls_to_regrow(self, location: int) -> int:
+        return (self._translate_after or 1) * _REGROW_FACTOR << 2 * self._regrowths[location]
+
+    def _drop(self, translation: Translation) -> None:
+        for guard in self._guards.pop(translation, ()):
+            self._memory.release(guard)
+        for location in translation.entries:
+            entry = self._entries.get(location)
+            if entry and entry.translation is translation:
+                del self._entries[location]
+                # Code that keeps changing has to warm up again each time.
+                self._profile.visits[location] = (self._translate_after or 0) // 2
+        self._changed()
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._ranges = None

@@ -1,0 +1,205 @@
+"""Writing Python along one path through a region, while tracking what is known there.
+
+A variable may hold any integer that equals the guest's value modulo 2**32. Its bounds are known,
+so it is reduced only where the upper bits matter, and at the end of the path.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from systemorph.sim.dap.trace import Event
+from systemorph.sw.isa.ir import MASK
+
+SIGN = 1 << 31
+REGISTERS = tuple(f"r{number}" for number in range(15))
+_ONE_DIGIT = (1 << 30) - 1  # CPython compares integers up to here three times as fast
+
+
+class Value(NamedTuple):
+    """An expression, its bounds, and the variables it reads. `offset` is set for `name + k`."""
+
+    text: str
+    low: int
+    high: int
+    names: tuple[str, ...] = ()
+    offset: int | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.names
+
+    @property
+    def is_variable(self) -> bool:
+        return bool(self.names) and self.text == self.names[0]
+
+    @property
+    def is_reduced(self) -> bool:
+        return self.low >= 0 and self.high <= MASK
+
+
+def constant(number: int) -> Value:
+    return Value(str(number) if number >= 0 else f"({number})", number, number)
+
+
+def expression(text: str, low: int, high: int, *operands: Value) -> Value:
+    names = tuple(name for operand in operands for name in operand.names)
+    if not names:
+        return constant(int(eval(text)))
+    return Value(f"({text})", low, high, names)
+
+
+class Checkpoint(NamedTuple):
+    """How to rebuild the exact state before an instruction from the function's variables."""
+
+    location: int
+    cycles: int
+    stalls: int
+    events: tuple[Event, ...]
+    deferred: dict[str, Value]
+
+
+class Line(NamedTuple):
+    depth: int
+    text: str
+    checkpoint: Checkpoint | None = None
+
+
+@dataclass(slots=True)
+class Path:
+    """Appends to `lines`. Counts, branch events and flags are owed until the path ends."""
+
+    lines: list[Line]
+    written: set[str]
+    depth: int = 0
+    bounds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    permits: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
+    """For (table, variable): the alignment checked, and how far the variable has moved since."""
+    deferred: dict[str, Value] = field(default_factory=dict)
+    """Assignments to flag variables that have not been written out."""
+    flag_forms: dict[str, int] = field(default_factory=dict)
+    cycles: int = 0
+    stalls: int = 0
+    """The part of `cycles` beyond one for each instruction."""
+    events: tuple[Event, ...] = ()
+    temps: int = 0
+
+    def branch(self, header: str) -> "Path":
+        """Open an indented suite, and return the path inside it."""
+        self.emit(header)
+        return Path(
+            self.lines,
+            self.written,
+            self.depth + 1,
+            self.bounds.copy(),
+            self.permits.copy(),
+            self.deferred.copy(),
+            self.flag_forms.copy(),
+            self.cycles,
+            self.stalls,
+            self.events,
+            self.temps,
+        )
+
+    def rejoin(self, inner: "Path") -> None:
+        """Keep what is true whether or not the suite ran."""
+        if self.lines[-1].depth == self.depth:
+            inner.emit("pass")
+        for name in inner.bounds:
+            ours, theirs = self.bounds.get(name, (0, MASK)), inner.bounds[name]
+            self.bounds[name] = min(ours[0], theirs[0]), max(ours[1], theirs[1])
+        self.permits = dict(self.permits.items() & inner.permits.items())
+        self.flag_forms = dict(self.flag_forms.items() & inner.flag_forms.items())
+
+    def emit(self, text: str, checkpoint: Checkpoint | None = None) -> None:
+        self.lines.append(Line(self.depth, text, checkpoint))
+
+    def checkpoint(self, location: int) -> Checkpoint:
+        return Checkpoint(location, self.cycles, self.stalls, self.events, self.deferred.copy())
+
+    def read(self, name: str) -> Value:
+        low, high = self.bounds.get(name, (0, MASK))
+        return constant(low) if low == high else Value(name, low, high, (name,), 0)
+
+    def current(self, value: Value) -> Value:
+        """A variable's bounds change when it is reduced."""
+        return self.read(value.text) if value.is_variable else value
+
+    def assign(self, name: str, value: Value) -> Value:
+        value = self.current(value)
+        if value.text == name:
+            return value
+        self.write_out_readers(name)
+        self.emit(f"{name} = {value.text}")
+        self.written.add(name)
+        self.bounds[name] = value.low, value.high
+        if self.permits:
+            moved = {
+                (table, name): (alignment, distance + value.offset)
+                for (table, holder), (alignment, distance) in self.permits.items()
+                if value.offset is not None and holder == value.names[0]
+            }
+            self.permits = {key: fact for key, fact in self.permits.items() if key[1] != name}
+            self.permits.update(moved)
+        return self.read(name)
+
+    def hold(self, value: Value) -> Value:
+        """The value as a variable or a constant, so that it can be used twice."""
+        if value.is_constant or value.is_variable:
+            return self.current(value)
+        return self.copy(value)
+
+    def copy(self, value: Value) -> Value:
+        self.temps += 1
+        return self.assign(f"t{self.temps}", value)
+
+    def stable(self, value: Value) -> Value:
+        """The value in a form whose bounds survive the reduction of the variables it reads."""
+        if all(self.read(name).is_reduced for name in value.names):
+            return value
+        return self.hold(value)
+
+    def reduce(self, value: Value) -> Value:
+        """The value as an unsigned 32-bit number."""
+        value = self.current(value)
+        if value.is_reduced:
+            return value
+        if not value.is_variable:
+            return expression(f"{value.text} & {MASK}", 0, MASK, value)
+        name = value.text
+        if value.high <= MASK:
+            self.emit(f"if {name} < 0: {name} &= {MASK}")
+        elif value.low >= 0 and value.high < MASK + _ONE_DIGIT:
+            self.emit(f"if {name} > {_ONE_DIGIT}: {name} &= {MASK}")
+        else:
+            self.emit(f"{name} &= {MASK}")
+        self.bounds[name] = 0, MASK
+        return self.read(name)
+
+    def signed(self, value: Value) -> Value:
+        value = self.current(value)
+        if value.low >= -SIGN and value.high < SIGN:
+            return value
+        value = self.hold(self.reduce(value))
+        text = f"{value.text} if {value.text} < {SIGN} else {value.text} - {1 << 32}"
+        return expression(text, -SIGN, SIGN - 1, value)
+
+    def write_out_readers(self, name: str) -> None:
+        """Make the deferred assignments that read a variable, before it changes."""
+        for flag in [flag for flag, value in self.deferred.items() if name in value.names]:
+            self.write_out(flag)
+
+    def write_out(self, flag: str) -> None:
+        value = self.current(self.deferred.pop(flag))
+        self.emit(f"{flag} = {value.text}")
+        self.written.add(flag)
+        self.bounds[flag] = value.low, value.high
+
+    def write_out_flags(self) -> None:
+        for flag in list(self.deferred):
+            self.write_out(flag)
+
+    def reduce_registers(self) -> None:
+        for name in REGISTERS:
+            low, high = self.bounds.get(name, (0, MASK))
+            if low < 0 or high > MASK:
+                self.reduce(Value(name, low, high, (name,)))

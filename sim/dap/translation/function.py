@@ -1,0 +1,307 @@
+"""A region as one Python function.
+
+Python has no goto. So the blocks are cut into trees, each written as nested `if`s, and the variable
+`at` names the tree to run next. Trees stand in execution order, and those that a jump leads back to
+share a `while`. A tree starts only if it is sure to end before the limit.
+
+`now` counts cycles, and `stalls` is `now` minus the count of instructions.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+from systemorph.sim.dap.fetch import Step
+from systemorph.sim.dap.memory import Memory, Range, merge_ranges
+from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, SKIPPED_CYCLES, Multiplier
+from systemorph.sim.dap.trace import BranchTrace, IndirectPaths
+from systemorph.sim.dap.translation import flags
+from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Checkpoint, Line, Path, Value
+from systemorph.sim.dap.translation.instructions import InstructionWriter
+from systemorph.sim.dap.translation.regions import Block, Node, Profile
+from systemorph.sw.isa.ir import MASK, Cond, Op, Reg
+
+_MAX_TREE_LENGTH = 48  # bounds both the nesting and the interpreted stretch before a limit
+_MAX_TREE_DEPTH = 30
+_MAX_LOOP_DEPTH = 12  # Python allows 20
+_GROUP = 6  # trees that are skipped by one test
+_OUTSIDE = 4096  # `at` is this plus a location when control leaves the region
+
+RegionFunction = Callable[[int, int, int, int], tuple[int, int, int]]
+"""From (tree, now, stalls, limit) to (location, now, stalls)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Translation:
+    function: RegionFunction
+    entries: Mapping[int, int]
+    """The trees that can be entered from outside, by location."""
+    margin: int
+    """The most cycles that one tree can take."""
+    checkpoints: Mapping[int, Checkpoint]
+    """By line number."""
+    ranges: list[Range]
+    locations: frozenset[int]
+    nodes: frozenset[Node]
+
+
+class FunctionWriter:
+    def __init__(
+        self, blocks: dict[Node, Block], memory: Memory, profile: Profile, trace: BranchTrace | None
+    ) -> None:
+        self._blocks = blocks
+        self._memory = memory
+        self._profile = profile
+        self._trace = trace
+        self._trees = {root: index for index, root in enumerate(_tree_roots(blocks))}
+        self._tree = 0
+        self._loops: set[tuple[int, int]] = set()
+        self._margin = 0
+        self._literals: list[Range] = []
+        self._written: set[str] = set()
+        self._globals: dict[str, object] = {}
+
+    def translate(self, environment: Mapping[str, object]) -> Translation:
+        bodies = []
+        for root, self._tree in self._trees.items():
+            path = Path([], self._written)
+            self._write_block(path, root, 0)
+            bodies.append(path.lines)
+
+        lazy = ", ".join(flags.FLAG_VARIABLES)
+        changed = [name for name in REGISTERS if name in self._written]
+        lines = [
+            Line(0, "def region(at, now, stalls, limit):"),
+            Line(1, f"{', '.join(REGISTERS)} = registers"),
+            Line(1, f"{lazy} = lazy_flags"),
+            *self._lay_out(bodies, 0, len(bodies) - 1, 1, 0),
+            *(Line(1, f"registers[{name[1:]}] = {name}") for name in changed),
+            Line(1, f"lazy_flags[:] = {lazy}"),
+            Line(1, f"return roots[at] if at < {_OUTSIDE} else at - {_OUTSIDE}, now, stalls"),
+        ]
+        namespace = {**environment, **self._globals, "roots": [node[0] for node in self._trees]}
+        source = "\n".join(" " * line.depth + line.text for line in lines)
+        exec(compile(source, f"<region {next(iter(self._blocks))[0]:#x}>", "exec"), namespace)
+
+        steps = [step for block in self._blocks.values() for step in block.steps]
+        code = [(step.location & ~1, step.following & ~1) for step in steps]
+        return Translation(
+            function=cast(RegionFunction, namespace.pop("region")),
+            entries={node[0]: tree for node, tree in self._trees.items() if not node[1]},
+            margin=self._margin,
+            checkpoints={n: line.checkpoint for n, line in enumerate(lines, 1) if line.checkpoint},
+            ranges=merge_ranges(code + self._literals),
+            locations=frozenset(step.location for step in steps),
+            nodes=frozenset(self._blocks),
+        )
+
+    def _lay_out(
+        self, bodies: list[list[Line]], first: int, last: int, depth: int, loop_depth: int
+    ) -> Iterator[Line]:
+        """Trees `first` to `last`, with the loops that lie strictly inside them."""
+        loops = [
+            (start, end)
+            for start, end in self._loops
+            if first <= start < end <= last and loop_depth < _MAX_LOOP_DEPTH
+            if not loop_depth or (start, end) != (first, last)
+        ]
+        spans = _cover(first, last, loops, avoid_whole=loop_depth > 0)
+        grouped = len(spans) > _GROUP
+        for index, (start, end) in enumerate(spans):
+            if grouped and index % _GROUP == 0:
+                yield Line(depth, f"if at <= {spans[min(index + _GROUP, len(spans)) - 1][1]}:")
+            inner = depth + grouped
+            if start < end:
+                yield Line(inner, f"while at <= {end} and at >= {start} and now < limit:")
+                yield from self._lay_out(bodies, start, end, inner + 1, loop_depth + 1)
+            else:
+                keyword = "while" if (start, end) in self._loops else "if"
+                yield Line(inner, f"{keyword} at == {start} and now < limit:")
+                for line in bodies[start]:
+                    yield Line(inner + 1 + line.depth, line.text, line.checkpoint)
+
+    def _write_block(self, path: Path, node: Node, longest: int) -> None:
+        """`longest` is the most cycles that the tree can have taken so far."""
+        block = self._blocks[node]
+        longest += sum(
+            step.cycles + (MAX_MULTIPLIER_CYCLES if step.multiplier else 0) for step in block.steps
+        )
+        self._margin = max(self._margin, longest)
+        observed = flags.observed_flags(block.steps)
+        for index, step in enumerate(block.steps):
+            flags.forget_unobserved(path, observed[index])
+            if step.kind is None:
+                self._write_step(path, step, observed[index + 1])
+
+        last = block.steps[-1]
+        if last.kind is not None:
+            if block.following is None:
+                self._write_jump(path, block, last.kind, longest)
+                return
+            test = flags.condition(path, last.instruction.cond)
+            self._write_jump(path.branch(f"if {test}:"), block, last.kind, longest)
+            path = path.branch("else:")
+            path.cycles += SKIPPED_CYCLES
+            path.events += ((path.cycles, last.location, last.following, last.kind),)
+        assert block.following
+        self._continue(path, block.following, longest)
+
+    def _write_step(self, path: Path, step: Step, observed: int) -> None:
+        instruction = step.instruction
+        conditional = instruction.cond is not Cond.AL
+        if step.multiplier or (conditional and step.cycles != SKIPPED_CYCLES):
+            self._record_events(path)  # their cycles count from `now`, which is about to move
+        if not conditional:
+            self._write_body(path, step, observed)
+            path.cycles += step.cycles
+            path.stalls += step.cycles - 1
+            return
+
+        test = flags.condition(path, instruction.cond)
+        sets_flags = any(uop.flags.value & observed for uop in instruction.uops)
+        if sets_flags:
+            path.write_out_flags()
+        for uop in instruction.uops:
+            if isinstance(uop.target, Reg):
+                path.write_out_readers(REGISTERS[uop.target.number])
+        inner = path.branch(f"if {test}:")
+        self._write_body(inner, step, observed)
+        if sets_flags:
+            inner.write_out_flags()
+        if step.cycles != SKIPPED_CYCLES:
+            inner.emit(f"now += {step.cycles - 1}; stalls += {step.cycles - 1}")
+        path.rejoin(inner)
+        path.cycles += SKIPPED_CYCLES
+
+    def _write_body(self, path: Path, step: Step, observed: int) -> Value | None:
+        if step.multiplier:
+            _charge_multiplier(path, step.multiplier)
+        near_edge = step.location in self._profile.near_edges
+        writer = InstructionWriter(path, step, self._memory, self._literals, near_edge)
+        return writer.write(observed)
+
+    def _write_jump(self, path: Path, block: Block, kind: int, longest: int) -> None:
+        step = block.steps[-1]
+        operand = self._write_body(path, step, flags.ALL_FLAGS)
+        assert operand
+        path.cycles += step.cycles
+        path.stalls += step.cycles - 1
+        if step.instruction.uops[-1].op is Op.EXCHANGE:
+            raw, location = (
+                operand.text,
+                f"({operand.text} if {operand.text} & 1 else {operand.text} & -4)",
+            )
+        elif step.instruction.thumb:
+            raw = location = f"({operand.text} | 1)"
+        else:
+            raw, location = operand.text, f"({operand.text} & -4)"
+
+        if operand.is_constant:
+            target = eval(location)
+            path.events += ((path.cycles, step.location, target, kind),)
+            node = next((node for node in block.taken if node[0] == target), (target, (-1,)))
+            self._continue(path, node, longest)
+            return
+
+        expected = [node for node in block.taken if node in self._blocks]
+        for index, node in enumerate(expected):
+            inner = path.branch(f"{'elif' if index else 'if'} {raw} == {node[0]}:")
+            inner.events += ((path.cycles, step.location, node[0], kind),)
+            self._continue(inner, node, longest)
+        if expected:
+            path = path.branch("else:")
+        path.emit(f"at = {location}")
+        if self._trace:
+            name = f"paths{len(self._globals)}"
+            self._globals[name] = IndirectPaths(
+                self._trace, path.events, path.cycles, step.location, kind
+            )
+            path.emit(f"records.append(now + {name}[at])")
+            path.events = ()
+        self._settle(path)
+        path.emit(f"at += {_OUTSIDE}")
+
+    def _continue(self, path: Path, node: Node, longest: int) -> None:
+        if node in self._blocks and node not in self._trees:
+            self._write_block(path, node, longest)
+            return
+        self._settle(path)
+        tree = self._trees.get(node, _OUTSIDE + node[0])
+        if tree <= self._tree:
+            self._loops.add((tree, self._tree))
+        if tree != self._tree:
+            path.emit(f"at = {tree}")
+
+    def _settle(self, path: Path) -> None:
+        path.write_out_flags()
+        path.reduce_registers()
+        self._record_events(path)
+        path.emit(f"now += {path.cycles}")
+        if path.stalls:
+            path.emit(f"stalls += {path.stalls}")
+
+    def _record_events(self, path: Path) -> None:
+        if self._trace and path.events:
+            path.emit(f"records.append(now + {self._trace.path(path.events)})")
+        path.events = ()
+
+
+def _charge_multiplier(path: Path, multiplier: Multiplier) -> None:
+    value = path.reduce(path.read(REGISTERS[multiplier.register])).text
+    if multiplier.signed:
+        value = f"({value} if {value} < {SIGN} else {value} ^ {MASK})"
+    path.emit(f"wait = ({value}).bit_length() + 7 >> 3 or 1; now += wait; stalls += wait")
+
+
+def _tree_roots(blocks: dict[Node, Block]) -> list[Node]:
+    """The head, the blocks where paths join, and enough others to keep trees small."""
+    order = _reverse_postorder(blocks)
+    ways_in = Counter(successor for block in blocks.values() for successor in block.successors)
+    ways_in[order[0]] += 2
+    roots = []
+    reached: dict[Node, tuple[int, int]] = {}
+    for node in order:
+        block = blocks[node]
+        length, depth = reached.get(node, (0, 0))
+        too_long = length + len(block.steps) > _MAX_TREE_LENGTH
+        if ways_in[node] > 1 or too_long or depth > _MAX_TREE_DEPTH:
+            roots.append(node)
+            length = depth = 0
+        for successor in block.successors:
+            reached[successor] = length + len(block.steps), depth + 2
+    return roots
+
+
+def _reverse_postorder(blocks: dict[Node, Block]) -> list[Node]:
+    """Higher addresses are searched first, which tends to keep each loop in one piece."""
+    head = next(iter(blocks))
+    seen, order = {head}, []
+    stack = [(head, sorted(blocks[head].successors))]
+    while stack:
+        node, waiting = stack[-1]
+        if not waiting:
+            order.append(node)
+            stack.pop()
+        elif (successor := waiting.pop()) in blocks and successor not in seen:
+            seen.add(successor)
+            stack.append((successor, sorted(blocks[successor].successors)))
+    return order[::-1]
+
+
+def _cover(
+    first: int, last: int, loops: list[tuple[int, int]], avoid_whole: bool
+) -> list[tuple[int, int]]:
+    """Split the trees into spans: merged loops and single trees.
+
+    Inside a loop, a span as large as the loop would add nothing, so the outer loop serves it.
+    """
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted([*loops, *((tree, tree) for tree in range(first, last + 1))]):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    if avoid_whole and spans == [(first, last)]:
+        return _cover(first, last, [loop for loop in loops if loop[0] != first], False)
+    return spans

@@ -1,0 +1,202 @@
+"""One instruction's micro-ops as Python statements."""
+
+from collections import Counter
+
+from systemorph.sim.dap.fetch import Step
+from systemorph.sim.dap.memory import REACH, Memory, Range
+from systemorph.sim.dap.semantics import C, N, Z
+from systemorph.sim.dap.translation import arithmetic, flags
+from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path, Value, constant, expression
+from systemorph.sw.isa.ir import MASK, SP, Access, Const, Op, Operand, Reg, Temp, Uop
+
+VIEW_FORMATS = {"words": b"I", "halves": b"H", "signed_halves": b"h", "signed_bytes": b"b"}
+_VIEWS = {
+    Access.BYTE: ("buffer", 0, 0xFF),
+    Access.SIGNED_BYTE: ("signed_bytes", -0x80, 0x7F),
+    Access.HALF: ("halves", 0, 0xFFFF),
+    Access.SIGNED_HALF: ("signed_halves", -0x8000, 0x7FFF),
+    Access.WORD: ("words", 0, MASK),
+    Access.BLOCK_WORD: ("words", 0, MASK),
+}
+
+
+class HandBack(Exception):
+    """Raised by translated code before an access that only the interpreter can make."""
+
+
+class InstructionWriter:
+    """Writes the body of one instruction, as if its condition holds.
+
+    `literals` collects the memory that is folded into the code.
+    """
+
+    def __init__(
+        self, path: Path, step: Step, memory: Memory, literals: list[Range], near_edge: bool
+    ) -> None:
+        self._path = path
+        self._step = step
+        self._memory = memory
+        self._literals = literals
+        self._near_edge = near_edge
+        self._temps: dict[int, Value] = {}
+        self._uses_left: Counter[int] = Counter()
+
+    def write(self, observed: int) -> Value | None:
+        """Only the `observed` flags are set. Returns the operand of the jump, if there is one."""
+        path, uops = self._path, self._step.instruction.uops
+        accesses_memory = any(uop.access for uop in uops)
+        for uop in uops:
+            for source in uop.sources:
+                if isinstance(source, Temp):
+                    self._uses_left[source.number] += 1
+                elif isinstance(source, Reg) and accesses_memory:
+                    if source is not uop.sources[-1] or uop.op is not Op.STORE:
+                        path.reduce(path.read(REGISTERS[source.number]))
+
+        for uop in uops:
+            operands = [self._read(source) for source in uop.sources]
+            if uop.op in (Op.JUMP, Op.EXCHANGE):
+                return path.hold(path.reduce(operands[0]))
+            if uop.access is None:
+                self._data(uop, operands[0], operands[-1], uop.flags.value & observed)
+            elif uop.op is Op.LOAD:
+                self._set(uop.target, self._load(uop, uop.access, operands[0]))
+            else:
+                self._store(uop, uop.access, *operands)
+        return None
+
+    def _read(self, operand: Operand) -> Value:
+        if isinstance(operand, Const):
+            return constant(operand.value)
+        if isinstance(operand, Reg):
+            return self._path.read(REGISTERS[operand.number])
+        self._uses_left[operand.number] -= 1
+        return self._path.current(self._temps[operand.number])
+
+    def _set(self, target: Reg | Temp | None, value: Value) -> Value:
+        path = self._path
+        if value.is_constant:
+            value = constant(value.low & MASK)
+        if isinstance(target, Temp):
+            if self._uses_left[target.number] > 1 and value.offset is None:
+                value = path.hold(value)
+            value = self._temps[target.number] = path.stable(value)
+        elif isinstance(target, Reg):
+            name = REGISTERS[target.number]
+            for number, waiting in self._temps.items():
+                if self._uses_left[number] and name in waiting.names:
+                    self._temps[number] = path.copy(waiting)
+            value = path.assign(name, value)
+        return value
+
+    def _data(self, uop: Uop, a: Value, b: Value, wanted: int) -> None:
+        path, op = self._path, uop.op
+        if op is Op.SET_CARRY:
+            if wanted:
+                flags.set_carry(path, a)
+            return
+        if op in (Op.ADC, Op.SBC):
+            self._add_with_carry(uop, a, b, wanted)
+            return
+        if op in (Op.ADD, Op.SUB) and uop.flags.value & C and wanted:
+            a, b = path.hold(a), path.hold(b)
+            flags.set_arithmetic(path, flags.ADD if op is Op.ADD else flags.SUBTRACT, a, b)
+            self._set(uop.target, arithmetic.compute(path, op, a, b))
+            return
+
+        if op is Op.RRX:
+            carry, a = flags.carry_bit(path), path.hold(path.reduce(a))
+            result = expression(f"{carry.text} << 31 | {a.text} >> 1", 0, MASK, a, carry)
+            if wanted & C:
+                flags.set_carry(path, arithmetic.bitwise("&", a, constant(1)))
+        else:
+            if wanted & C:
+                self._shifter_carry(op, a, b)
+            result = arithmetic.compute(path, op, path.current(a), path.current(b))
+        result = self._set(uop.target, result)
+        if wanted & (N | Z):
+            flags.set_result(path, result)
+
+    def _shifter_carry(self, op: Op, a: Value, b: Value) -> None:
+        path = self._path
+        amount = path.hold(arithmetic.shift_amount(path, b))
+        if amount.is_constant and not amount.low:
+            return
+        if amount.is_constant and amount.low <= 32:
+            flags.set_carry(path, arithmetic.shifted_out(path, op, a, amount))
+            return
+        old = flags.carry_bit(path)
+        amount = path.current(amount)
+        new = arithmetic.shifted_out(path, op, path.current(a), amount)
+        text = f"{new.text} if {amount.text} else {old.text}"
+        flags.set_carry(path, path.hold(expression(text, 0, 1, new, amount, old)))
+
+    def _add_with_carry(self, uop: Uop, a: Value, b: Value, wanted: int) -> None:
+        path = self._path
+        carry = flags.carry_bit(path)
+        a, b = path.hold(path.reduce(a)), path.hold(path.reduce(b))
+        if uop.op is Op.SBC:
+            b = path.hold(expression(f"{b.text} ^ {MASK}", 0, MASK, b))
+        total = expression(f"{a.text} + {b.text} + {carry.text}", 0, 2 * MASK + 1, a, b, carry)
+        if wanted:
+            total = path.hold(total)
+            flags.set_carry(path, path.hold(expression(f"{total.text} >> 32", 0, 1, total)))
+            overflow = f"({a.text} ^ {total.text}) & ({b.text} ^ {total.text}) & {SIGN}"
+            flags.set_overflow(path, expression(overflow, 0, SIGN, a, b, total))
+            flags.set_result(path, total)
+        self._set(uop.target, total)
+
+    def _load(self, uop: Uop, access: Access, address: Value) -> Value:
+        view, low, high = _VIEWS[access]
+        at, size = address.low, access.size
+        if address.is_constant and at % size == 0 and self._memory.is_ram(at, size):
+            if isinstance(uop.sources[0], Const) and size == 4:
+                self._literals.append((at, at + size))
+                return constant(int.from_bytes(self._memory.read(at, size), "little"))
+        else:
+            address = self._check(uop, access, address, "readable")
+        loaded = Value(f"{view}[{address.text}]", low, high, (view, *address.names))
+        return loaded if isinstance(uop.target, Reg) else self._path.hold(loaded)
+
+    def _store(self, uop: Uop, access: Access, address: Value, value: Value) -> None:
+        path = self._path
+        view, _, high = _VIEWS[access]
+        address = self._check(uop, access, address, "writable")
+        value = path.current(value)
+        if access.size == 4:
+            value = path.reduce(value)
+        elif value.low < 0 or value.high > high:
+            value = arithmetic.bitwise("&", value, constant(high))
+        path.emit(f"{view}[{address.text}] = {value.text}")
+
+    def _check(self, uop: Uop, access: Access, address: Value, table: str) -> Value:
+        """Make sure that the access is plain, and return its index."""
+        path, size, offset = self._path, access.size, address.offset
+        top = len(self._memory.buffer)
+        if offset is not None and abs(offset) < REACH and offset % size == 0:
+            base = address.names[0]
+            shared = uop.op is Op.LOAD or access is Access.BLOCK_WORD or base == REGISTERS[SP]
+            if shared and not self._near_edge and path.read(base).is_reduced:
+                table += "_around"
+                alignment, moved = path.permits.get((table, base), (0, 0))
+                if alignment < size or moved % size or abs(moved + offset) >= REACH:
+                    self._require(table, base, size)
+                    path.permits[table, base] = size, 0
+                    path.bounds[base] = REACH, top
+                return address
+
+        # A small step that wraps around misses the table, so it needs no reduction.
+        is_small_step = (
+            offset is not None and address.low > -0x1000 and address.high < MASK + 0x1000
+        )
+        address = path.hold(address if is_small_step else path.reduce(address))
+        self._require(table, address.text, size)
+        if address.is_variable:
+            path.bounds[address.text] = 0, top
+        if isinstance(uop.sources[0], Temp):
+            self._temps[uop.sources[0].number] = address
+        return address
+
+    def _require(self, table: str, index: str, size: int) -> None:
+        checkpoint = self._path.checkpoint(self._step.location)
+        self._path.emit(f"if {table}[{index}] < {size}: raise HandBack", checkpoint)
