@@ -1,0 +1,1 @@
+"""Builds Amaranth blocks into a simulator, and runs Python jobs inside it under cocotb."""

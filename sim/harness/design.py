@@ -1,0 +1,77 @@
+"""Blocks gathered under one top level: what either simulator is asked to compile."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from systemorph.sim.harness.block import Block, Shell
+from systemorph.sim.harness.cache import digest
+
+NATIVE = Path(__file__).parent / "native"
+BUFFERS_PER_SHELL = 16
+MOST_SHELLS = 8  # buffers.h has room for their buffers
+
+
+@dataclass(frozen=True)
+class Design:
+    blocks: Sequence[Block]
+    waves: bool
+
+    def __post_init__(self) -> None:
+        if len(self.blocks) != 1 and not 0 < len(self.blocks) == len(self.shells) <= MOST_SHELLS:
+            raise ValueError(f"a simulator holds one block, or up to {MOST_SHELLS} with shells")
+
+    @property
+    def shells(self) -> dict[str, Shell]:
+        return {block.name: block.shell for block in self.blocks if block.shell}
+
+    @property
+    def top(self) -> str:
+        return "top" if self.shells else self.blocks[0].module
+
+    @property
+    def title(self) -> str:
+        return " and the ".join(block.name for block in self.blocks)
+
+    @property
+    def dpi_files(self) -> list[Path]:
+        return [file for shell in self.shells.values() for file in shell.dpi_files]
+
+    @property
+    def define_flags(self) -> list[str]:
+        flags = ["-DHARNESS_WAVES"] if self.waves else []
+        for shell in self.shells.values():
+            flags += [f"-D{name}={value}" for name, value in shell.defines.items()]
+        return flags
+
+    @property
+    def key(self) -> str:
+        return digest(
+            [block.key for block in self.blocks],
+            self._top_text(),
+            self.define_flags,
+            *self._shell_files(),
+            *self.dpi_files,
+            *sorted(NATIVE.iterdir()),
+        )
+
+    def write_shells(self, folder: Path) -> list[Path]:
+        """Write the top level, and list it with the rest of the SystemVerilog."""
+        if not self.shells:
+            return []
+        top = folder / "top.sv"
+        top.write_text(self._top_text())
+        return [NATIVE / "harness.sv", *self._shell_files(), top]
+
+    def _shell_files(self) -> list[Path]:
+        return list({file: None for shell in self.shells.values() for file in shell.files})
+
+    def _top_text(self) -> str:
+        last = len(self.shells) - 1
+        lines = [f"module top (input wire [{last}:0] request, output wire [{last}:0] done);"]
+        for index, (name, shell) in enumerate(self.shells.items()):
+            values = {"BUFFERS": index * BUFFERS_PER_SHELL, **shell.parameters}
+            parameters = ", ".join(f".{key}({value})" for key, value in values.items())
+            ports = f".request(request[{index}]), .done(done[{index}])"
+            lines.append(f"  {shell.module} #({parameters}) {name} ({ports});")
+        return "\n".join([*lines, "endmodule", ""])
