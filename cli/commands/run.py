@@ -1,0 +1,43 @@
+"""The `run` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from systemorph.sw.errors import GuestError
+
+
+def run(
+    elf: Annotated[Path, typer.Argument(help="A program linked with --specs=rdimon.specs.")],
+    target: Annotated[str, typer.Option(help="The timing: dap or arm7tdmi.")] = "dap",
+    out: Annotated[Path | None, typer.Option(help="A folder for report.json.")] = None,
+    max_cycles: Annotated[
+        int, typer.Option(min=1, help="Stop a guest that runs for longer.")
+    ] = 1_000_000_000,
+    host_folder: Annotated[
+        Path | None, typer.Option(help="Let the guest read and write files under this folder.")
+    ] = None,
+) -> None:
+    """Run a program on the processor model alone, passing on its output and exit status."""
+    from systemorph.cli.run import run_program
+
+    result = run_program(
+        elf,
+        target=target,
+        out=out,
+        max_cycles=max_cycles,
+        host_folder=host_folder,
+        stdin=sys.stdin.buffer,
+        stdout_sink=lambda data: _pass_on(sys.stdout.buffer, data),
+        stderr_sink=lambda data: _pass_on(sys.stderr.buffer, data),
+    )
+    if result.exit_code is None:
+        raise GuestError(result.problem)
+    raise typer.Exit(result.exit_code)
+
+
+def _pass_on(stream: BinaryIO, data: bytes) -> None:
+    stream.write(data)
+    stream.flush()

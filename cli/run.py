@@ -1,0 +1,72 @@
+"""`systemorph run`: a program on the processor model alone."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from systemorph.cli.output import prepare_folder, write_report
+from systemorph.sim.dap.faults import locate
+from systemorph.sim.dap.machine import Machine, Stop
+from systemorph.sim.dap.semihosting import Sink
+from systemorph.sim.dap.target import load_target
+from systemorph.sw.errors import InputError
+from systemorph.sw.toolchain.elf import read_elf
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """Either the guest exited, or `problem` says why it did not."""
+
+    target: str
+    exit_code: int | None
+    problem: str | None
+    cycles: int
+    instructions: int
+    stdout: str
+
+
+def run_program(
+    elf: Path,
+    *,
+    target: str = "dap",
+    out: Path | None = None,
+    max_cycles: int | None = None,
+    host_folder: Path | None = None,
+    stdin: IO[bytes] | None = None,
+    stdout_sink: Sink | None = None,
+    stderr_sink: Sink | None = None,
+) -> RunResult:
+    if host_folder and not host_folder.is_dir():
+        raise InputError(f"the host folder {host_folder} is not a folder")
+    program = read_elf(elf)
+    machine = Machine(
+        program,
+        load_target(target),
+        host_folder=host_folder,
+        stdin=stdin,
+        stdout_sink=stdout_sink,
+        stderr_sink=stderr_sink,
+    )
+    if out:
+        prepare_folder(out)
+
+    problem = None
+    stop = machine.run(max_cycles)
+    if stop is Stop.FAULT:
+        problem = f"the guest faulted at {machine.fault}"
+    elif stop is Stop.LIMIT:
+        problem = (
+            f"the guest was still running after {machine.cycles:,} cycles, at "
+            f"{locate(program, machine.pc)}; if it is not in an endless loop, raise --max-cycles"
+        )
+    result = RunResult(
+        target=target,
+        exit_code=machine.exit_code,
+        problem=problem,
+        cycles=machine.cycles,
+        instructions=machine.instructions,
+        stdout=machine.stdout.decode(errors="replace"),
+    )
+    if out:
+        write_report(out, "run", asdict(result))
+    return result
