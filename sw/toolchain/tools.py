@@ -15,8 +15,8 @@ DEBIAN_PACKAGES = {
 
 def missing_tool(name: str, packages: str) -> ToolError:
     return ToolError(
-        f"{name} is missing. On Debian or Ubuntu, `sudo apt-get install {packages}` installs it; "
-        "on other systems, install it with their package manager."
+        f"cannot find {name}; on Debian or Ubuntu, run `systemorph setup` "
+        f"or `sudo apt-get install {packages}`"
     )
 
 

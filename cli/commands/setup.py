@@ -1,0 +1,21 @@
+"""The `setup` command."""
+
+from typing import Annotated
+
+import typer
+
+
+def setup(
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Say nothing unless something is installed.")
+    ] = False,
+    tests: Annotated[
+        bool, typer.Option("--tests", help="Also install what only the tests need.")
+    ] = False,
+) -> None:
+    """Install the tools that are missing: Debian packages, and Verilator."""
+    from systemorph.cli.setup import set_up
+
+    tools = set_up(tests=tests)
+    if not quiet:
+        print(f"Ready: {', '.join(tools)}")

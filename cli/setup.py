@@ -1,0 +1,96 @@
+"""Installing the tools that systemorph runs."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import find_libpython
+
+from systemorph.sim.harness.tools import ensure_libpython, ensure_verilator
+from systemorph.sw.errors import ToolError
+from systemorph.sw.toolchain.gcc import GCC, has_newlib
+from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES, missing_tool
+
+
+@dataclass(frozen=True)
+class _Need:
+    name: str
+    packages: str
+    is_met: Callable[[], object]
+
+
+def set_up(*, tests: bool = False) -> list[str]:
+    """Installs what is missing, saying so, and returns the names of all that is ready."""
+    needs = _needs(tests=tests)
+    if missing := [need for need in needs if not need.is_met()]:
+        packages = list(dict.fromkeys(name for need in missing for name in need.packages.split()))
+        if not _is_debian():
+            raise missing_tool(", ".join(need.name for need in missing), " ".join(packages))
+        _install(packages)
+        if unmet := [need.name for need in missing if not need.is_met()]:
+            raise ToolError(
+                f"still missing after apt-get: {', '.join(unmet)}; "
+                "look for another copy earlier on PATH"
+            )
+    ensure_libpython()
+    return [*(need.name for need in needs), f"Verilator {ensure_verilator().version}"]
+
+
+def _needs(*, tests: bool) -> list[_Need]:
+    needs = [
+        _program(GCC),
+        _Need("newlib", "libnewlib-arm-none-eabi", has_newlib),
+        _program("g++"),
+        _program("make"),
+    ]
+    # Debian's libpython suits only Debian's Python.
+    if sys.base_prefix == "/usr":
+        package = f"libpython{sys.version_info.major}.{sys.version_info.minor}"
+        needs.append(_Need("libpython", package, find_libpython.find_libpython))
+    if tests:
+        needs += [
+            _program("qemu-arm"),
+            _program("iverilog"),
+            _header("stb/stb_image.h", "libstb-dev"),
+            _header("xxhash.h", "libxxhash-dev"),
+            _header("jsmn.h", "libjsmn-dev"),
+            _header("uthash.h", "uthash-dev"),
+        ]
+    return needs
+
+
+def _program(name: str) -> _Need:
+    return _Need(name, DEBIAN_PACKAGES[name], lambda: shutil.which(name))
+
+
+def _header(name: str, package: str) -> _Need:
+    return _Need(name, package, Path("/usr/include", name).exists)
+
+
+def _is_debian() -> bool:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        return False
+    family = f"{release['ID']} {release.get('ID_LIKE', '')}".split()
+    return "debian" in family or "ubuntu" in family
+
+
+def _install(packages: Sequence[str]) -> None:
+    listing = " ".join(packages)
+    by_hand = f"as root, run: apt-get install {listing}"
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    if sudo and shutil.which("sudo") is None:
+        raise ToolError(f"packages are missing, and there is no sudo to install them; {by_hand}")
+    print(f"Installing the Debian packages {listing}", flush=True)
+    apt_get = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    # One dead repository fails the update, yet the packages may well be in another.
+    subprocess.run([*apt_get, "update"], stdout=subprocess.DEVNULL, check=False)
+    install = [*apt_get, "install", "-y", "--no-install-recommends", *packages]
+    if subprocess.run(install, stdout=subprocess.DEVNULL, check=False).returncode:
+        raise ToolError(f"apt-get failed; {by_hand}")

@@ -1,0 +1,106 @@
+"""A linked build: whose each function is, how large it is, and what it calls directly."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from systemorph.sw.toolchain.elf import Function, Program, read_elf
+from systemorph.sw.toolchain.gcc import Mode
+from systemorph.sw.toolchain.link_map import LinkMap
+from systemorph.sw.toolchain.objects import code_bytes
+from systemorph.sw.toolchain.translation_unit import source_name
+
+
+class FunctionId(NamedTuple):
+    """The same in every build. `file` is a source's path, or a library member's name."""
+
+    file: str
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    """A function's clones count as the function, and a call through a veneer as one call."""
+
+    elf: Path
+    code_bytes: int
+    ids: Mapping[int, FunctionId]
+    """By address, for every function but the veneers."""
+    veneers: Mapping[int, FunctionId]
+    """By address, where each veneer leads."""
+    modes: Mapping[FunctionId, Mode]
+    sizes: Mapping[FunctionId, int]
+    """With literal pools and padding."""
+    calls: "nx.DiGraph[FunctionId]"
+    """Direct calls and tail calls: those that need a veneer to change mode."""
+
+
+def read_binary(
+    elf: Path, link_map: LinkMap, files: Mapping[str, str], chosen: set[FunctionId]
+) -> Binary:
+    """`files` names the source of each object. Among aliases, one in `chosen` is preferred."""
+    program = read_elf(elf)
+    ids: dict[int, FunctionId] = {}
+    modes: dict[FunctionId, Mode] = {}
+    sizes: Counter[FunctionId] = Counter()
+    following = [function.address for function in program.functions[1:]] + [1 << 32]
+    for function, next_address in zip(program.functions, following, strict=False):
+        piece = link_map.piece_at(function.address)
+        if piece is None or function.is_veneer:
+            continue
+        file = files.get(piece.origin) or piece.origin.rpartition("/")[2]
+        names = [FunctionId(file, source_name(name)) for name in (function.name, *function.aliases)]
+        identity = ids[function.address] = next(filter(chosen.__contains__, names), names[0])
+        modes[identity] = "thumb" if function.thumb else "arm"
+        piece_end = (piece.address + piece.size + 3) & ~3
+        sizes[identity] += min(next_address, piece_end) - function.address
+
+    veneers = {
+        function.address: ids[target]
+        for function in program.functions
+        if function.is_veneer
+        for target in _veneer_targets(program, function)
+        if target in ids
+    }
+    callees = ids | veneers
+    calls: nx.DiGraph[FunctionId] = nx.DiGraph()
+    calls.add_nodes_from(modes)
+    calls.add_edges_from(
+        (ids[function.address], callees[target])
+        for function in program.functions
+        if function.address in ids
+        for target in _branch_targets(_code(program, function), function.address, function.thumb)
+        if target in callees and callees[target] != ids[function.address]
+    )
+    return Binary(elf, code_bytes(elf), ids, veneers, modes, sizes, calls)
+
+
+def _code(program: Program, function: Function) -> bytes:
+    for segment in program.segments:
+        if segment.address <= function.address < segment.end:
+            return segment.data[function.address - segment.address : function.end - segment.address]
+    return b""
+
+
+def _branch_targets(code: bytes, address: int, thumb: bool) -> list[int]:
+    """Of Thumb's BL, or ARM's B and BL. Data may pass for one, but won't hit a function's entry."""
+    if thumb:
+        halves = np.frombuffer(code, "<u2", len(code) // 2).astype(np.int64)
+        found = np.flatnonzero((halves[:-1] >> 11 == 0b11110) & (halves[1:] >> 11 == 0b11111))
+        offsets = (halves[found] << 53 >> 41) + ((halves[found + 1] & 0x7FF) << 1)
+        return list((address + 2 * found + 4 + offsets).tolist())
+    words = np.frombuffer(code, "<u4", len(code) // 4).astype(np.int64)
+    found = np.flatnonzero(words >> 25 & 0b111 == 0b101)
+    return list((address + 4 * found + 8 + (words[found] << 40 >> 38)).tolist())
+
+
+def _veneer_targets(program: Program, veneer: Function) -> Iterator[int]:
+    """A veneer ends in an ARM branch or in the address that it loads."""
+    last_word = _code(program, veneer)[-4:]
+    yield from _branch_targets(last_word, veneer.end - 4, thumb=False)
+    yield int.from_bytes(last_word, "little") & ~1

@@ -1,0 +1,107 @@
+"""Wu and Li's section 4: NSGA-II in control, with tabu search at the end of each generation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
+from systemorph.sw.selector.problem import Choices, Problem
+from systemorph.sw.selector.tabu import TabuSearch, TabuSettings, move_values
+from systemorph.sw.selector.walk import Walk
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    population: int = 60
+    generations: int = 200
+    crossover: float = 0.9
+    mutation: float | None = None
+    """The chance for each bit; None means one in the number of variables."""
+    patience: int | None = 40
+    """Stop after this many generations without a gain, or twice the variables if that is fewer."""
+    seeded: bool = True
+    """Start from the solutions that rules 8 and 9 pass through, instead of random ones."""
+    tabu: TabuSettings | None = TabuSettings()  # noqa: RUF009 (it is frozen)
+    swings: int = 2
+    """Swings of the tabu search in each generation."""
+    seed: int = 0
+
+
+PAPER_SETTINGS = SearchSettings(
+    population=100, generations=1000, mutation=0.5, patience=None, seeded=False
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    choice: Choices
+    """The fastest choice found within the budget or, failing that, the smallest."""
+    front: tuple[tuple[int, int], ...]
+    """The (size, time) pairs of the last generation that no other beats, smallest first."""
+    evaluations: int
+
+
+def smallest_choice(problem: Problem) -> Choices:
+    """All Thumb, but for the functions whose veneers or helpers make ARM the smaller."""
+    walk = Walk(problem)
+    walk.shrink()
+    return walk.choice
+
+
+def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> SearchResult:
+    best = smallest_choice(problem)
+    if not len(problem):
+        return SearchResult(best, (problem.cost(best),), 1)
+    random = np.random.default_rng(settings.seed)
+    mutation = settings.mutation or min(1 / len(problem), 0.5)
+    patience = min(settings.patience, 2 * len(problem)) if settings.patience else None
+    tabu = TabuSearch(problem, budget, settings.tabu) if settings.tabu else None
+
+    population = random.random((settings.population, len(problem))) < 0.5
+    if settings.seeded:
+        population = np.vstack([population, *_rule_following_choices(problem, settings.population)])
+    population = np.vstack([population, best])
+    sizes, times = problem.evaluate(population)
+    best_rank, evaluations, last_gain = problem.rank(best, budget), len(population), 0
+    searched: set[tuple[int, int]] = set()
+
+    for generation in range(settings.generations + 1):
+        excess = np.maximum(sizes - budget, 0)
+        ranking = np.lexsort((sizes, times, excess))
+        leader = ranking[0]
+        rank = int(excess[leader]), int(times[leader]), int(sizes[leader])
+        if rank < best_rank:
+            best, best_rank, last_gain = population[leader], rank, generation
+        if generation == settings.generations or (patience and generation - last_gain > patience):
+            break
+
+        # Local search starts from the best solution that it has not started from before.
+        fresh = (index for index in ranking if (sizes[index], times[index]) not in searched)
+        start = next(fresh, leader)
+        searched.add((sizes[start], times[start]))
+        improved = tabu.search(population[start], settings.swings) if tabu else []
+
+        kept = crowded_order(sizes, times)[: settings.population]
+        children = breed(population[kept], settings.crossover, mutation, random)
+        newcomers = np.vstack([children, *improved, best])
+        new_sizes, new_times = problem.evaluate(newcomers)
+        evaluations += len(newcomers)
+        population = np.vstack([population[kept], newcomers])
+        sizes = np.concatenate([sizes[kept], new_sizes])
+        times = np.concatenate([times[kept], new_times])
+
+    on_front = front_numbers(sizes, times) == 0
+    front = sorted(zip(sizes[on_front].tolist(), times[on_front].tolist(), strict=True))
+    return SearchResult(best, tuple(front), evaluations)
+
+
+def _rule_following_choices(problem: Problem, count: int) -> list[Choices]:
+    """Evenly spaced stops on the way from all Thumb to all ARM, and on the way back."""
+    walk, stops = Walk(problem), []
+    stride = max(2 * len(problem) // count, 1)
+    for to_arm in (True, False):
+        for step in range(len(problem)):
+            if step % stride == 0:
+                stops.append(walk.choice.copy())
+            walk.flip(int(np.argmin(move_values(walk, to_arm=to_arm))))
+    return stops

@@ -1,0 +1,73 @@
+"""One measured run, in terms of functions instead of addresses."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from systemorph.sw.selector.binary import Binary, FunctionId
+from systemorph.sw.selector.measurement import Measurement
+
+Call = tuple[FunctionId, FunctionId]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A call through a veneer is one call. The veneers' cycles are kept apart."""
+
+    cycles: int
+    own_cycles: Mapping[FunctionId, int]
+    calls: Mapping[Call, int]
+    veneer_cycles: int
+    veneer_calls: int
+
+    def cycles_per_call(self, chosen: Collection[FunctionId]) -> dict[FunctionId, float]:
+        """For each function outside `chosen`, its mean cost with its callees outside `chosen`."""
+        entries: Counter[FunctionId] = Counter()
+        graph: nx.DiGraph[FunctionId] = nx.DiGraph()
+        for (caller, callee), count in self.calls.items():
+            if callee not in chosen:
+                entries[callee] += count
+                graph.add_edge(caller, callee, count=count)
+        costs: dict[FunctionId, float] = {}
+        # Callees come first, but for a recursive call, which then adds nothing.
+        for function in nx.dfs_postorder_nodes(graph):
+            if entries[function]:
+                callees = graph[function].items()
+                below = sum(edge["count"] * costs.get(callee, 0) for callee, edge in callees)
+                costs[function] = (self.own_cycles.get(function, 0) + below) / entries[function]
+        return costs
+
+
+def read_profile(binary: Binary, run: Measurement) -> Profile:
+    own_cycles: Counter[FunctionId] = Counter()
+    for address, cycles in run.function_cycles.items():
+        if address in binary.ids:
+            own_cycles[binary.ids[address]] += cycles
+    callees = {**binary.ids, **binary.veneers}
+    calls: Counter[Call] = Counter()
+    for (caller, callee), count in sorted(run.calls.items()):
+        if caller in binary.ids and callee in callees and binary.ids[caller] != callees[callee]:
+            calls[binary.ids[caller], callees[callee]] += count
+    return Profile(
+        cycles=run.cycles,
+        own_cycles=own_cycles,
+        calls=calls,
+        veneer_cycles=sum(run.function_cycles.get(address, 0) for address in binary.veneers),
+        veneer_calls=sum(n for (_, callee), n in run.calls.items() if callee in binary.veneers),
+    )
+
+
+def estimate_thumb_profile(arm_profile: Profile, arm: Binary, thumb: Binary) -> Profile:
+    """The same work in Thumb, with time in proportion to instructions, as Wu and Li have it."""
+
+    def scale(function: FunctionId) -> float:
+        if (arm.modes[function], thumb.modes.get(function)) != ("arm", "thumb"):
+            return 1
+        return 2 * thumb.sizes[function] / arm.sizes[function]
+
+    measured = arm_profile.own_cycles
+    own_cycles = {function: round(n * scale(function)) for function, n in measured.items()}
+    cycles = arm_profile.cycles + sum(own_cycles.values()) - sum(measured.values())
+    return replace(arm_profile, cycles=cycles, own_cycles=own_cycles)

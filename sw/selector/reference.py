@@ -1,0 +1,77 @@
+"""The all-ARM and all-Thumb runs: the profiles for the model, and how a build must behave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from systemorph.sw.errors import GuestError
+from systemorph.sw.selector.measurement import Measurement
+from systemorph.sw.selector.profile import Profile, estimate_thumb_profile, read_profile
+from systemorph.sw.selector.sources import MODE_NAMES, other_mode
+from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.toolchain.gcc import MODES, Mode
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    profiles: Mapping[Mode, Profile]
+    expected: Measurement
+    output_is_stable: bool = True
+    complete: bool = True
+    """False if a run was cut short. Runs then do unequal work, so their cycles don't compare."""
+    only_working_mode: Mode | None = None
+    warning: str | None = None
+
+    def misbehaviour(self, run: Measurement) -> str | None:
+        expected = self.expected
+        if run.fault is not None:
+            return f"faults ({run.fault})"
+        if run.cut_short and self.complete:
+            return "reaches the cycle limit"
+        if not self.output_is_stable:
+            return None
+        if run.cut_short or expected.cut_short:
+            shorter, longer = sorted((run.output, expected.output), key=len)
+            return None if longer.startswith(shorter) else "prints something else"
+        if run.exit_code != expected.exit_code:
+            return f"exits with {run.exit_code} instead of {expected.exit_code}"
+        return None if run.output == expected.output else "prints something else"
+
+
+def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Reference:
+    arm = workshop.measure(uniform["arm"])
+    arm_profile = read_profile(uniform["arm"].binary, arm)
+    if arm.cut_short or (thumb := workshop.measure(uniform["thumb"])).cut_short:
+        estimate = estimate_thumb_profile(
+            arm_profile, uniform["arm"].binary, uniform["thumb"].binary
+        )
+        return Reference(
+            profiles={"arm": arm_profile, "thumb": estimate},
+            expected=arm,
+            complete=False,
+            warning="the program reached the cycle limit, so cycles are estimates "
+            "for the work that the all-ARM build did by then",
+        )
+
+    runs: dict[Mode, Measurement] = {"arm": arm, "thumb": thumb}
+    profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in MODES}
+    if arm.fault is not None and thumb.fault is not None:
+        raise GuestError(f"the program faults as ARM and as Thumb: {runs[workshop.home].fault}")
+    for mode, run in runs.items():
+        if run.fault is not None:
+            working = other_mode(mode)
+            return Reference(
+                profiles=profiles,
+                expected=runs[working],
+                only_working_mode=working,
+                warning=f"every function stays {MODE_NAMES[working]}, "
+                f"because the all-{MODE_NAMES[mode]} build faults: {run.fault}",
+            )
+    if (arm.exit_code, arm.output) == (thumb.exit_code, thumb.output):
+        return Reference(profiles=profiles, expected=arm)
+    return Reference(
+        profiles=profiles,
+        expected=runs[workshop.home],
+        output_is_stable=False,
+        warning="the all-ARM and all-Thumb builds differ in output or exit status, so neither "
+        "was checked; the program may print times or addresses, or have undefined behaviour",
+    )

@@ -1,0 +1,45 @@
+"""The model is only a guide: link what it proposes, and correct it until the real thing fits."""
+
+from collections.abc import Callable
+
+from systemorph.sw.selector.cost_model import CostModel
+from systemorph.sw.selector.problem import Choices
+from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.toolchain.gcc import BuildError
+
+ROUNDS = 8
+
+
+def link_choice(workshop: Workshop, model: CostModel, choice: Choices) -> Build | None:
+    """None if GCC refuses this mix, as it may once inlining has moved assembly to another mode."""
+    try:
+        return workshop.build(model.modes(choice, workshop.free), model.library)
+    except BuildError:
+        return None
+
+
+def link_within_budget(
+    workshop: Workshop, model: CostModel, budget: int, choose: Callable[[int], Choices]
+) -> Build | None:
+    """Asks `choose` again, with its limit moved by the model's error, while a build is too big.
+
+    A first build that is smaller than predicted gets one more try, with the bytes to spare.
+    """
+    limit, fitting = budget, None
+    for attempt in range(ROUNDS):
+        choice = choose(limit)
+        predicted, _ = model.problem.cost(choice)
+        build = link_choice(workshop, model, choice)
+        if build is None:
+            break
+        if build.code_bytes <= budget:
+            fitting = build
+            if attempt or build.code_bytes >= predicted:
+                break
+            limit += predicted - build.code_bytes
+        elif fitting or predicted > limit:
+            break
+        else:
+            # Later steps grow, so that an error that changes with every build is outrun.
+            limit = predicted - ((build.code_bytes - budget) << max(attempt - 1, 0))
+    return fitting

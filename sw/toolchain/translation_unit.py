@@ -1,0 +1,114 @@
+"""One C file, compiled with a mode for each function, without touching the file.
+
+GCC lets a later declaration add `target("thumb")` to a function that is already defined, and
+the function's clones inherit it. So we preprocess the file and append such declarations.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from systemorph.sw.toolchain.gcc import BuildError, Mode, run_gcc
+from systemorph.sw.toolchain.objects import function_symbols
+
+# The flag 3 marks a system header, in which GCC holds back its warnings.
+_APPENDIX = b'\n# 1 "<systemorph>" 3\n'
+_DEFINITION = re.compile(r"^/\* .*:\d+:[NO]F \*/ (static)?.*?([\w$]+) \((?!\*)", re.MULTILINE)
+_FAILED_ASSERTION = re.compile(r'static assertion failed: "(\S+) (\w+)"')
+_ASSEMBLY_FUNCTION = re.compile(r"^([\w$.]+):$(.*?)^\t\.size\t\1,", re.MULTILINE | re.DOTALL)
+_DEBUG_LINE = re.compile(r"^(\t\.(loc|file|cfi_)|@ \d|\.L[A-Z]+\d+:).*\n", re.MULTILINE)
+
+
+def source_name(symbol: str) -> str:
+    """The C function behind a clone such as `f.constprop.0` or `f.part.1`."""
+    return symbol.partition(".")[0]
+
+
+class TranslationUnit:
+    """Keeps its files in `folder`, and runs GCC only once for each thing asked of it."""
+
+    def __init__(self, source: Path, flags: Sequence[str], folder: Path) -> None:
+        self.source = source
+        self._flags = flags
+        self._folder = folder
+        self._texts: dict[Mode, bytes] = {}
+        self._definitions: dict[Mode, dict[str, bool]] = {}
+        self._emitted: dict[Mode, set[str]] = {}
+
+    def preprocessed(self, mode: Mode) -> bytes:
+        if mode not in self._texts:
+            output = self._folder / f"{mode}.i"
+            run_gcc([self.source], output, mode, [*self._flags, "-E"])
+            self._texts[mode] = output.read_bytes()
+        return self._texts[mode]
+
+    def compile(self, base: Mode, modes: Mapping[str, Mode] | None = None) -> Path:
+        """An object in which `modes` holds, and `base` for the other functions and for macros."""
+        switched = {name: mode for name, mode in sorted((modes or {}).items()) if mode != base}
+        digest = hashlib.sha256(repr((base, switched)).encode()).hexdigest()[:16]
+        output = self._folder / f"{digest}.o"
+        if not output.exists():
+            lines = [self._redeclaration(name, mode, base) for name, mode in switched.items()]
+            self._translate(self.preprocessed(base), lines, base, ["-c"], output)
+        return output
+
+    def definitions(self, base: Mode) -> Mapping[str, bool]:
+        """Every function that is defined in C, emitted or not, and whether it is static."""
+        if base not in self._definitions:
+            listing = self._folder / "definitions.txt"
+            self._check_syntax(base, [], ["-aux-info", str(listing)])
+            found = _DEFINITION.findall(listing.read_text(errors="replace"))
+            self._definitions[base] = {name: bool(static) for static, name in found}
+        return self._definitions[base]
+
+    def find_attributes(
+        self, base: Mode, names: Sequence[str], attributes: Sequence[str]
+    ) -> dict[str, str]:
+        """Those of the functions that have one of the attributes, and which it is."""
+        assertions = [
+            f'_Static_assert(!__builtin_has_attribute({name}, {attribute}), "{name} {attribute}");'
+            for name in names
+            for attribute in attributes
+        ]
+        try:
+            self._check_syntax(base, assertions, ["-fmax-errors=0", "-Wno-fatal-errors"])
+        except BuildError as error:
+            return dict(_FAILED_ASSERTION.findall(error.diagnostics))
+        return {}
+
+    def macro_dependent_functions(self, base: Mode, other: Mode) -> set[str]:
+        """Those whose code changes when only the preprocessor is told of the other mode."""
+        ours, theirs = (self._assembly(self.preprocessed(mode), base) for mode in (base, other))
+        return {source_name(name) for name, body in ours.items() if theirs.get(name) != body}
+
+    def _redeclaration(self, name: str, mode: Mode, base: Mode) -> str:
+        if base not in self._emitted:
+            self._emitted[base] = {symbol.name for symbol in function_symbols(self.compile(base))}
+        # `extern` would turn a C99 inline definition, of which GCC made only clones, into a
+        # second external one.
+        is_inline_only = not self.definitions(base)[name] and name not in self._emitted[base]
+        storage = "__inline__" if is_inline_only else "extern"
+        return f'{storage} __typeof__({name}) {name} __attribute__((target("{mode}")));'
+
+    def _assembly(self, text: bytes, mode: Mode) -> dict[str, str]:
+        """Each function's assembly, less what changes with its place in the file."""
+        output = self._folder / "unit.s"
+        self._translate(text, [], mode, ["-S"], output)
+        functions = _ASSEMBLY_FUNCTION.findall(output.read_text(errors="replace"))
+        return {
+            name: re.sub(r"(\.L[A-Z]*)\d+", r"\1", _DEBUG_LINE.sub("", body))
+            for name, body in functions
+        }
+
+    def _check_syntax(self, mode: Mode, lines: Sequence[str], flags: Sequence[str]) -> None:
+        output = self._folder / "nothing"
+        self._translate(self.preprocessed(mode), lines, mode, [*flags, "-fsyntax-only"], output)
+
+    def _translate(
+        self, text: bytes, lines: Sequence[str], mode: Mode, flags: Sequence[str], output: Path
+    ) -> None:
+        unit = self._folder / "unit.i"
+        unit.write_bytes(text + _APPENDIX + "\n".join([*lines, ""]).encode())
+        # Expanded macros draw warnings that the source doesn't, which -Werror would make fatal.
+        run_gcc([unit], output, mode, [*self._flags, "-w", *flags])
