@@ -11,6 +11,22 @@ NATIVE = Path(__file__).parent / "native"
 BUFFERS_PER_SHELL = 16
 MOST_SHELLS = 8  # buffers.h has room for their buffers
 
+# Under Verilator, main.cpp drives `tick`.
+_TOP = """module top (
+`ifdef VERILATOR
+    input wire tick,
+`endif
+    input wire [{last}:0] request, output wire [{last}:0] done
+);
+`ifndef VERILATOR
+  reg tick = 0;
+  initial forever begin
+    wait (request != done);
+    #5 tick = 1;
+    #5 tick = 0;
+  end
+`endif"""
+
 
 @dataclass(frozen=True)
 class Design:
@@ -39,7 +55,7 @@ class Design:
 
     @property
     def define_flags(self) -> list[str]:
-        flags = ["-DHARNESS_WAVES"] if self.waves else []
+        flags = []
         for shell in self.shells.values():
             flags += [f"-D{name}={value}" for name, value in shell.defines.items()]
         return flags
@@ -50,6 +66,7 @@ class Design:
             [block.key for block in self.blocks],
             self._top_text(),
             self.define_flags,
+            self.waves,
             *self._shell_files(),
             *self.dpi_files,
             *sorted(NATIVE.iterdir()),
@@ -68,7 +85,7 @@ class Design:
 
     def _top_text(self) -> str:
         last = len(self.shells) - 1
-        lines = [f"module top (input wire [{last}:0] request, output wire [{last}:0] done);"]
+        lines = [_TOP.format(last=last)]
         for index, (name, shell) in enumerate(self.shells.items()):
             values = {"BUFFERS": index * BUFFERS_PER_SHELL, **shell.parameters}
             parameters = ", ".join(f".{key}({value})" for key, value in values.items())

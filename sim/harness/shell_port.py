@@ -5,7 +5,7 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.triggers import Timer, ValueChange
+from cocotb.triggers import FallingEdge, Timer, ValueChange
 from numpy.typing import NDArray
 
 from systemorph.sim.harness.design import BUFFERS_PER_SHELL
@@ -54,4 +54,5 @@ class ShellPort:
         request.value = wanted
         while int(str(done.value), 2) != wanted:
             await ValueChange(done)
+        await FallingEdge(self._dut.tick)  # as under Verilator, a request is whole clocks
         return _OUT_OF_BOUNDS if self._native.harness_take_fault() else 0

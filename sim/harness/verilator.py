@@ -146,9 +146,9 @@ def _runtime_objects(waves: bool) -> list[Path]:
 
         return sorted(cached("verilator", f"{name}-{_tools_key()}", fill).glob("*.o"))
 
-    # Of the library, only the scheduler runs in every clock.
-    cold = ["verilated", "verilated_vpi", "verilated_dpi", "verilated_threads"]
-    objects = library("run-time", {"-O0": cold, "-O2": ["verilated_timing"]}, [])
+    # Optimising the parts that no clock runs would only slow the first build.
+    cold = ["verilated_vpi", "verilated_dpi", "verilated_threads"]
+    objects = library("run-time", {"-O1": ["verilated", "verilated_timing"], "-O0": cold}, [])
     if waves:
         objects += library("waveform", {"-O2": ["verilated_fst_c"]}, verilator.fst_compile_flags)
     return objects

@@ -9,7 +9,7 @@
 // Python asks for work by inverting `request`, and sleeps until `done` equals it again. Commands
 // and results lie in buffers that Python has shared: its slot n is the handle BUFFERS + n.
 // Offsets count bytes and need no alignment; values are little-endian. An access outside a buffer
-// reads 0, writes nothing, and fails the request.
+// reads 0, writes nothing, and fails the request. A shell may wait for events, but has no delays.
 package harness;
 `ifdef VERILATOR
   import "DPI-C" harness_size = function int unsigned buffer_size(int handle);
@@ -49,13 +49,10 @@ package harness;
   endtask
 endpackage
 
-// A 100 MHz clock that runs only while a request is open.
-module harness_clock (input wire request, input wire done, output reg clk = 0);
-  initial forever begin
-    wait (request != done);
-    while (request != done) begin
-      #5 clk = 1;
-      #5 clk = 0;
-    end
-  end
+// A 100 MHz clock that runs only while the shell's request is open. It gates the top level's,
+// because a clock made of delays costs Verilator more than a small block does.
+module harness_clock (input wire request, input wire done, output wire clk);
+  reg running = 0;
+  always @* if (!top.tick) running = request != done;
+  assign clk = top.tick & running;
 endmodule

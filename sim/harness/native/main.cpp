@@ -16,6 +16,7 @@ extern "C" void vlog_startup_routines_bootstrap();
 namespace {
 
 constexpr uint64_t kNever = ~uint64_t{0};
+constexpr uint64_t kHalfPeriod = 5;  // nanoseconds
 
 VerilatedContext* context;
 Vtop* top;
@@ -86,10 +87,13 @@ extern "C" int harness_serve(int shell) {
     top->request ^= 1u << shell;
     top->eval_step();
     while (top->done != top->request) {
-        if (!top->eventsPending() || context->gotFinish()) return kStalled;
-        record_waves();
-        context->time(top->nextTimeSlot());
-        top->eval_step();
+        if (context->gotFinish()) return kStalled;
+        for (const bool level : {true, false}) {
+            record_waves();
+            context->timeInc(kHalfPeriod);
+            top->tick = level;
+            top->eval_step();
+        }
     }
     return harness_take_fault() ? kOutOfBounds : kDone;
 }
