@@ -1,0 +1,156 @@
+"""The hot-path walker: Yoshida's method 2, steps (5)' to (8)', in hardware.
+
+It follows the same rules as `systemorph.sw.hotpath.path`. It reads one entry at a time, since a
+walk is rare and area matters more than its few thousand clocks.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import memory, wiring
+from amaranth.lib.wiring import In, Out
+
+from systemorph.rtl.profiler.config import SPREAD_BITS, ProfilerConfig
+from systemorph.rtl.profiler.events import LONGEST_CALL, Kind, edge_layout
+from systemorph.rtl.profiler.placement import block_group, edge_table_shape
+from systemorph.rtl.profiler.table import read_signature
+
+
+class Walker(wiring.Component):
+    """A pulse on `start` walks from `head`, which must hold still while `busy` is high.
+
+    Afterwards the path has `length` blocks, and `closed` says whether the last leads back to the
+    head. `block` gives the start of block number `step`, two clocks after it is asked for.
+    """
+
+    start: Signal
+    head: Signal
+    busy: Signal
+    closed: Signal
+    length: Signal
+    step: Signal
+    block: Signal
+    table: Any
+
+    def __init__(self, config: ProfilerConfig) -> None:
+        self._config = config
+        super().__init__(
+            {
+                "start": In(1),
+                "head": In(config.address_bits),
+                "busy": Out(1),
+                "closed": Out(1),
+                "length": Out(range(config.path_length + 1)),
+                "step": In(range(config.path_length)),
+                "block": Out(config.address_bits),
+                "table": Out(read_signature(edge_table_shape(config))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        config, bits = self._config, self._config.address_bits
+
+        # A context is the length of the path just after the innermost open call, or 0. It tells
+        # two calls of one function from a loop.
+        block = Signal(bits)
+        context = Signal.like(self.length)
+        visit = Cat(block, context)
+        m.submodules.path = path = memory.Memory(
+            shape=len(visit), depth=config.path_length, init=[], attrs={"ram_style": "block"}
+        )
+        path_reader, path_writer = path.read_port(), path.write_port()
+        searched = Signal.like(self.length)
+        earlier_context = Signal.like(context)
+        earlier_visit = Cat(self.block, earlier_context)
+        m.d.sync += earlier_visit.eq(path_reader.data)
+        m.d.comb += [
+            path_reader.addr.eq(Mux(self.busy, searched, self.step)),
+            path_writer.addr.eq(self.length),
+            path_writer.data.eq(visit),
+        ]
+
+        # The innermost open call is in registers, and those around it in `outer_calls`.
+        depth = Signal(range(config.call_depth + 1))
+        call_site = Signal(bits)
+        frame = Cat(call_site, context)
+        m.submodules.outer_calls = outer_calls = memory.Memory(
+            shape=len(frame), depth=config.call_depth, init=[]
+        )
+        popped, pushed = outer_calls.read_port(domain="comb"), outer_calls.write_port()
+        m.d.comb += [popped.addr.eq(depth - 1), pushed.addr.eq(depth), pushed.data.eq(frame)]
+
+        edge: Any = edge_layout(config)(self.table.key)
+        best: Any = Signal(edge_layout(config))
+        best_count = Signal(config.count_bits)
+        probe = Signal(range(config.edge_ways << SPREAD_BITS))
+        group = block_group(config, block)
+        m.d.comb += self.table.entry.eq(Cat(probe[:SPREAD_BITS], group, probe[SPREAD_BITS:]))
+        distance = Signal(bits)
+        leaves_block = Signal()
+        heavier = Signal()
+
+        with m.FSM() as fsm:
+            with m.State("IDLE"):
+                with m.If(self.start):
+                    m.d.sync += [block.eq(self.head), context.eq(0), depth.eq(0)]
+                    m.d.sync += [self.length.eq(0), self.closed.eq(0), best_count.eq(0)]
+                    m.next = "PROBE"
+            with m.State("PROBE"):
+                with m.If(~self.table.busy):
+                    m.d.comb += self.table.start.eq(1)
+                    m.next = "WEIGH"
+            with m.State("WEIGH"):
+                with m.If(~self.table.busy):
+                    rank = Cat(~edge.target, self.table.count)
+                    m.d.sync += [
+                        leaves_block.eq((edge.block_start == block) & self.table.count.any()),
+                        heavier.eq(rank > Cat(~best.target, best_count)),
+                        distance.eq(edge.target + ~call_site),  # less one
+                    ]
+                    m.next = "KEEP"
+            with m.State("KEEP"):
+                strays = (edge.kind == Kind.RETURN) & depth.any() & (distance >= LONGEST_CALL)
+                with m.If(leaves_block & heavier & ~strays):
+                    m.d.sync += [best.eq(edge), best_count.eq(self.table.count)]
+                m.d.sync += probe.eq(probe + 1)
+                m.next = "PROBE"
+                with m.If(probe.all()):
+                    m.next = "STEP"
+            with m.State("STEP"):
+                m.next = "IDLE"
+                with m.If(best_count.any()):
+                    m.d.comb += path_writer.en.eq(1)
+                    m.d.sync += self.length.eq(self.length + 1)
+                    m.next = "FOLLOW"
+            with m.State("FOLLOW"):
+                m.d.sync += [block.eq(best.target), best_count.eq(0), searched.eq(0)]
+                m.next = "ARRIVE"
+                with m.If(best.kind == Kind.CALL):
+                    with m.If(depth == config.call_depth):
+                        m.next = "IDLE"
+                    with m.Else():
+                        m.d.comb += pushed.en.eq(1)
+                        m.d.sync += [frame.eq(Cat(best.source, self.length)), depth.eq(depth + 1)]
+                with m.Elif(best.kind == Kind.RETURN):
+                    with m.If(depth == 0):
+                        m.next = "IDLE"
+                    with m.Else():
+                        m.d.sync += [frame.eq(popped.data), depth.eq(depth - 1)]
+            with m.State("ARRIVE"):
+                m.next = "RECALL"
+            with m.State("RECALL"):
+                m.next = "SEARCH"
+            with m.State("SEARCH"):
+                m.d.sync += searched.eq(searched + 1)
+                with m.If(searched == self.length):
+                    m.next = "PROBE"
+                    with m.If(self.length == config.path_length):
+                        m.next = "IDLE"
+                with m.Elif(earlier_visit == visit):
+                    m.d.sync += self.closed.eq(searched == 0)
+                    m.next = "IDLE"
+                with m.Else():
+                    m.next = "ARRIVE"
+        m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
+        return m

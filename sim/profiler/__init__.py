@@ -1,0 +1,1 @@
+"""The RTL profiler in simulation: its shell and its driver."""

@@ -1,0 +1,75 @@
+// Plays a batch of branches into the profiler's tap, or a list of accesses into its bus.
+// driver.py lays out the buffers.
+module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output reg done = 0);
+  import harness::*;
+  localparam int MAILBOX = BUFFERS, ITEMS = BUFFERS + 1;
+  localparam int COMMAND_AT = 0, INTERRUPT_AT = 4;
+  localparam int EVENT_BYTES = 20, ACCESS_BYTES = 8;
+  localparam logic [1:0] START = 0, FEED = 1, ACCESS = 2, SETTLE = 3;
+
+  wire clk;
+  harness_clock clock (.request, .done, .clk);
+
+  reg tap_valid = 0, bus_active = 0, bus_write = 0;
+  reg [31:0] tap_source = 0, tap_target = 0, bus_address = 0, bus_data = 0;
+  reg [1:0] tap_kind = 0;
+  wire [31:0] bus_answer;
+  wire bus_ack, interrupt, idle;
+  profiler block (
+      .clk, .rst(1'b0), .interrupt, .idle,
+      .tap__valid(tap_valid), .tap__kind(tap_kind),
+      .tap__source(tap_source), .tap__target(tap_target),
+      .bus__cyc(bus_active), .bus__stb(bus_active), .bus__we(bus_write), .bus__ack(bus_ack),
+      .bus__adr(bus_address), .bus__dat_w(bus_data), .bus__dat_r(bus_answer)
+  );
+
+  reg [1:0] command = START;
+  reg [31:0] offset = 0, size = 0;
+  reg [63:0] guest_cycle = 0, due = 0;
+  wire at_rest = idle && !tap_valid;
+
+  task automatic finish;
+    write32(MAILBOX, INTERRUPT_AT, {31'b0, interrupt});
+    command <= START;
+    done <= request;
+  endtask
+
+  always @(posedge clk) begin
+    tap_valid <= 0;
+    case (command)
+      START: begin
+        command <= read32(MAILBOX, COMMAND_AT);
+        size <= buffer_size(ITEMS);
+        offset <= 0;
+        due <= 0;
+        if (buffer_size(ITEMS) >= EVENT_BYTES) due <= read64(ITEMS, 0);
+      end
+      FEED:
+        // A block at rest would only wait, so the clocks until the next branch are skipped.
+        if (due <= guest_cycle || at_rest) begin
+          tap_valid <= 1;
+          tap_source <= read32(ITEMS, offset + 8);
+          tap_target <= read32(ITEMS, offset + 12);
+          tap_kind <= read32(ITEMS, offset + 16);
+          guest_cycle <= due + 1;
+          offset <= offset + EVENT_BYTES;
+          if (offset + EVENT_BYTES < size) due <= read64(ITEMS, offset + EVENT_BYTES);
+          else finish();
+        end else guest_cycle <= guest_cycle + 1;
+      ACCESS:
+        if (bus_active) begin
+          if (bus_ack) begin
+            write32(ITEMS, offset + 4, bus_answer);
+            bus_active <= 0;
+            offset <= offset + ACCESS_BYTES;
+          end
+        end else if (offset < size) begin
+          bus_address <= read32(ITEMS, offset);
+          bus_write <= read32(ITEMS, offset) >> 31;
+          bus_data <= read32(ITEMS, offset + 4);
+          bus_active <= 1;
+        end else finish();
+      SETTLE: if (at_rest) finish();
+    endcase
+  end
+endmodule
