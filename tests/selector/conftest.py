@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+
+from systemorph.sim.dap.measure import measure
+from systemorph.sim.dap.target import load_target
+from systemorph.sw.selector.workshop import Workshop
+
+
+@pytest.fixture
+def workshop_for(tmp_path, monkeypatch):
+    """Writes sources, given by file name, into a folder with a space in its name."""
+
+    def make(files, *flags, max_cycles=5_000_000):
+        project, work = tmp_path / "my project", tmp_path / "work files"
+        for name, text in files.items():
+            (project / name).parent.mkdir(parents=True, exist_ok=True)
+            (project / name).write_text(text)
+        work.mkdir()
+        monkeypatch.chdir(project)
+        sources = [Path(name) for name in files if not name.endswith(".h")]
+        target = load_target("arm7tdmi")
+        return Workshop(sources, flags, lambda elf: measure(elf, target, max_cycles), work)
+
+    return make
