@@ -125,7 +125,7 @@ class CountTable(wiring.Component):
         m = Module()
         shape, ways = self._shape, range(self._shape.ways)
         names = ("issue", "fetch", "compare", "choose", "add", "write")
-        stages = issue, fetch, compare, choose, add, write = [_Stage(n, shape) for n in names]
+        stages = issue, _, compare, choose, add, write = [_Stage(n, shape) for n in names]
         for later, earlier in zip(stages[1:], stages, strict=False):
             later.follow(m, earlier)
         clearing, cleared_set = self._issue(m, issue, stages[1:])

@@ -105,7 +105,7 @@ class ProfilerDriver:
         heads = []
         while self._mailbox[_INTERRUPT]:
             heads.append(await self.read(Register.HOT_HEAD))
-        return heads
+        return list(dict.fromkeys(heads))
 
     async def read_tables(self) -> BranchTables:
         """Both tables, with every event so far in them."""

@@ -30,20 +30,20 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
 
   task automatic finish;
     write32(MAILBOX, INTERRUPT_AT, {31'b0, interrupt});
-    command <= START;
+    command = START;
     done <= request;
   endtask
 
   always @(posedge clk) begin
     tap_valid <= 0;
+    // Taking a request costs no clock, so the block cannot tell where a batch ends.
+    if (command == START) begin
+      command = read32(MAILBOX, COMMAND_AT);
+      size = buffer_size(ITEMS);
+      offset = 0;
+      if (command == FEED) due = read64(ITEMS, 0);
+    end
     case (command)
-      START: begin
-        command <= read32(MAILBOX, COMMAND_AT);
-        size <= buffer_size(ITEMS);
-        offset <= 0;
-        due <= 0;
-        if (buffer_size(ITEMS) >= EVENT_BYTES) due <= read64(ITEMS, 0);
-      end
       FEED:
         // A block at rest would only wait, so the clocks until the next branch are skipped.
         if (due <= guest_cycle || at_rest) begin
@@ -52,8 +52,8 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
           tap_target <= read32(ITEMS, offset + 12);
           tap_kind <= read32(ITEMS, offset + 16);
           guest_cycle <= due + 1;
-          offset <= offset + EVENT_BYTES;
-          if (offset + EVENT_BYTES < size) due <= read64(ITEMS, offset + EVENT_BYTES);
+          offset += EVENT_BYTES;
+          if (offset < size) due = read64(ITEMS, offset);
           else finish();
         end else guest_cycle <= guest_cycle + 1;
       ACCESS:
@@ -61,7 +61,7 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
           if (bus_ack) begin
             write32(ITEMS, offset + 4, bus_answer);
             bus_active <= 0;
-            offset <= offset + ACCESS_BYTES;
+            offset += ACCESS_BYTES;
           end
         end else if (offset < size) begin
           bus_address <= read32(ITEMS, offset);

@@ -1,0 +1,39 @@
+"""Clock-by-clock benches for the profiler's parts. They run on Icarus, so that an X fails."""
+
+from functools import partial
+from pathlib import Path
+
+from cocotb.triggers import Timer
+
+from systemorph.rtl import profiler
+from systemorph.sim.harness.block import Block
+from systemorph.sim.harness.build import Simulator, build
+from systemorph.sim.harness.job import run_job
+
+
+def run_part(job, argument, component, *arguments, **options):
+    name = component.__name__.lower()
+    block = Block(
+        name=name,
+        module=name,
+        make=partial(component, *arguments, **options),
+        sources=(Path(profiler.__file__).parent,),
+        parameters=(arguments, options),
+    )
+    return run_job(build([block], Simulator.ICARUS), job, argument)
+
+
+async def clock(dut, inputs, outputs=()):
+    """Apply the inputs, and return the outputs as they are just before the rising edge."""
+    for name, value in {"rst": 0, "clk": 0, **inputs}.items():
+        dut[name].value = value
+    await Timer(5, "ns")
+    seen = {name: int(dut[name].value) for name in outputs}
+    dut.clk.value = 1
+    await Timer(5, "ns")
+    return seen
+
+
+async def play(dut, script):
+    clocks, outputs = script
+    return [await clock(dut, inputs, outputs) for inputs in clocks]
