@@ -59,7 +59,9 @@ class Processor:
         self._disabled = _IRQ_DISABLE | _FIQ_DISABLE
         self._registers = [0] * 15
         self._banked = {name: 0 for names in _BANKS.values() for name in names}
-        self._saved_status = {mode: 0 for mode in Mode if mode not in (Mode.USR, Mode.SYS)}
+        self._saved_status: dict[Mode, int] = {
+            mode: 0 for mode in Mode if mode not in (Mode.USR, Mode.SYS)
+        }
 
     @property
     def registers(self) -> list[int]:

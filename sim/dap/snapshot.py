@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os.path import commonprefix
 
 from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.semihosting import Console
@@ -45,15 +44,20 @@ class Snapshot:
         for page in sorted({*self.pages, *other.pages}):
             ours, theirs = self.pages.get(page, _ZEROS), other.pages.get(page, _ZEROS)
             if ours != theirs:
-                at = len(commonprefix([ours, theirs]))
+                at = _shared_length(ours, theirs)
                 return f"memory at {page + at:#010x}: {ours[at]:#04x} against {theirs[at]:#04x}"
         for name, own, others in (
             ("stdout", self.stdout, other.stdout),
             ("stderr", self.stderr, other.stderr),
         ):
             if own != others:
-                return f"{name}, after {len(commonprefix([own.start, others.start]))} bytes"
+                return f"{name}, after {_shared_length(own.start, others.start)} bytes"
         return None
+
+
+def _shared_length(one: bytes, other: bytes) -> int:
+    length = min(len(one), len(other))
+    return next((at for at in range(length) if one[at] != other[at]), length)
 
 
 def used_pages(memory: Memory) -> dict[int, bytes]:

@@ -137,6 +137,7 @@ class Builder:
 
     def alu(self, opcode: Alu, rd: int, a: Operand, b: Operand, set_flags: bool) -> None:
         op = _ALU_OPS[opcode]
+        is_plain_sum = opcode in (Alu.ADD, Alu.SUB) and not set_flags
         sources: tuple[Operand, ...] = (b, a) if opcode in (Alu.RSB, Alu.RSC) else (a, b)
         if opcode is Alu.MOV:
             sources = (b,)
@@ -144,9 +145,8 @@ class Builder:
             op, sources = Op.MOV, (Const(b.value ^ MASK),)
         elif opcode is Alu.MVN:
             sources = (b, Const(MASK))
-        elif opcode in (Alu.ADD, Alu.SUB) and not set_flags:
-            if isinstance(a, Const) and isinstance(b, Const):
-                op, sources = Op.MOV, (self.displace(a, b, opcode is Alu.ADD),)
+        elif isinstance(a, Const) and isinstance(b, Const) and is_plain_sum:
+            op, sources = Op.MOV, (self.displace(a, b, opcode is Alu.ADD),)
 
         flags = Flags.NONE
         if set_flags:

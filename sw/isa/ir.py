@@ -74,6 +74,8 @@ class Op(Enum):
     subtracts can also set C and V, and shifts can set C.
     """
 
+    __hash__ = object.__hash__  # `Enum`'s own is slow, and ops are looked up very often
+
     MOV = auto()  # a
     ADD = auto()  # a + b
     SUB = auto()  # a - b

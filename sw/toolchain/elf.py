@@ -5,7 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
 
@@ -138,7 +138,7 @@ def read_elf(path: Path) -> Program:
             return _read_program(path, ELFFile(file), length)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ELFError, struct.error, ValueError, KeyError, OverflowError):
+    except (ELFError, struct.error, ValueError, KeyError, OverflowError, TypeError, AssertionError):
         raise _damaged(path) from None
 
 
@@ -149,6 +149,11 @@ def _damaged(path: Path) -> InputError:
 def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
     _check_header(path, elf)
     if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > length:
+        raise _damaged(path)
+    if any(
+        section["sh_type"] != "SHT_NOBITS" and section["sh_offset"] + section["sh_size"] > length
+        for section in elf.iter_sections()
+    ):
         raise _damaged(path)
     _check_architecture(path, elf)
     segments = _read_segments(path, elf)
@@ -194,12 +199,14 @@ def _check_header(path: Path, elf: ELFFile) -> None:
 
 
 def _check_architecture(path: Path, elf: ELFFile) -> None:
+    # pyelftools yields a damaged entry of length 0 for ever.
     tags = {
         attribute.tag: attribute.value
         for section in elf.iter_sections()
         if isinstance(section, ARMAttributesSection)
-        for subsection in section.iter_subsections("aeabi")
-        for scope in subsection.iter_subsubsections()
+        for subsection in islice(section.iter_subsections(), 4)
+        if subsection["vendor_name"] == "aeabi"
+        for scope in islice(subsection.iter_subsubsections(), 4)
         for attribute in scope.iter_attributes()
     }
     architecture = tags.get("TAG_CPU_ARCH", 0)

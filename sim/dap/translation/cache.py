@@ -18,8 +18,8 @@ from systemorph.sim.dap.views import byte_addressed_view
 from systemorph.sw.isa.ir import MASK
 
 # Each step is taken once the time it would have saved is about what it costs.
-TRANSLATE_AFTER = 24
-_REGROW_FACTOR = 400
+TRANSLATE_AFTER = 40
+_REGROW_FACTOR = 200
 _HAND_BACKS_TOLERATED = 16
 
 _FIRST_LENGTH = 200
@@ -166,7 +166,7 @@ class TranslationCache:
             head,
             self._fetcher,
             self._profile,
-            min_visits=(threshold + 3) // 4,
+            min_visits=(threshold + 7) // 8,
             max_length=_REGROWN_LENGTH if regrow else _FIRST_LENGTH,
             stop_at=() if regrow else self._entries,
         )

@@ -64,7 +64,8 @@ class FunctionWriter:
 
     def translate(self, environment: Mapping[str, object]) -> Translation:
         bodies = []
-        for root, self._tree in self._trees.items():
+        for root, tree in self._trees.items():
+            self._tree = tree
             path = Path([], self._written)
             self._write_block(path, root, 0)
             bodies.append(path.lines)
@@ -99,7 +100,11 @@ class FunctionWriter:
     def _lay_out(
         self, bodies: list[list[Line]], first: int, last: int, depth: int, loop_depth: int
     ) -> Iterator[Line]:
-        """Trees `first` to `last`, with the loops that lie strictly inside them."""
+        """Trees `first` to `last`, with the loops that lie strictly inside them.
+
+        The tests are turned round because CPython 3.11 speeds up a comparison only before a short
+        jump, and notices that a loop is hot only if it ends in an unconditional one.
+        """
         loops = [
             (start, end)
             for start, end in self._loops
@@ -113,11 +118,15 @@ class FunctionWriter:
                 yield Line(depth, f"if at <= {spans[min(index + _GROUP, len(spans)) - 1][1]}:")
             inner = depth + grouped
             if start < end:
-                yield Line(inner, f"while at <= {end} and at >= {start} and now < limit:")
+                yield Line(inner, "while True:")
+                yield Line(inner + 1, f"if at > {end} or at < {start} or now >= limit: break")
                 yield from self._lay_out(bodies, start, end, inner + 1, loop_depth + 1)
             else:
-                keyword = "while" if (start, end) in self._loops else "if"
-                yield Line(inner, f"{keyword} at == {start} and now < limit:")
+                skip = f"if at != {start} or now >= limit:"
+                if (start, end) in self._loops:
+                    yield from (Line(inner, "while True:"), Line(inner + 1, f"{skip} break"))
+                else:
+                    yield from (Line(inner, skip), Line(inner + 1, "pass"), Line(inner, "else:"))
                 for line in bodies[start]:
                     yield Line(inner + 1 + line.depth, line.text, line.checkpoint)
 

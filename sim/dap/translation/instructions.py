@@ -1,6 +1,6 @@
 """One instruction's micro-ops as Python statements."""
 
-from collections import Counter
+from collections import defaultdict
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import REACH, Memory, Range
@@ -39,19 +39,19 @@ class InstructionWriter:
         self._literals = literals
         self._near_edge = near_edge
         self._temps: dict[int, Value] = {}
-        self._uses_left: Counter[int] = Counter()
+        self._uses_left: defaultdict[int, int] = defaultdict(int)
 
     def write(self, observed: int) -> Value | None:
         """Only the `observed` flags are set. Returns the operand of the jump, if there is one."""
         path, uops = self._path, self._step.instruction.uops
         accesses_memory = any(uop.access for uop in uops)
         for uop in uops:
-            for source in uop.sources:
+            for index, source in enumerate(uop.sources):
+                is_stored = uop.op is Op.STORE and index == 1
                 if isinstance(source, Temp):
                     self._uses_left[source.number] += 1
-                elif isinstance(source, Reg) and accesses_memory:
-                    if source is not uop.sources[-1] or uop.op is not Op.STORE:
-                        path.reduce(path.read(REGISTERS[source.number]))
+                elif isinstance(source, Reg) and accesses_memory and not is_stored:
+                    path.reduce(path.read(REGISTERS[source.number]))
 
         for uop in uops:
             operands = [self._read(source) for source in uop.sources]
@@ -183,6 +183,8 @@ class InstructionWriter:
                     self._require(table, base, size)
                     path.permits[table, base] = size, 0
                     path.bounds[base] = REACH, top
+                    address = arithmetic.add(path.read(base), constant(offset))
+                    self._remember(uop, address)
                 return address
 
         # A small step that wraps around misses the table, so it needs no reduction.
@@ -193,9 +195,13 @@ class InstructionWriter:
         self._require(table, address.text, size)
         if address.is_variable:
             path.bounds[address.text] = 0, top
+        self._remember(uop, address)
+        return address
+
+    def _remember(self, uop: Uop, address: Value) -> None:
+        """A write-back uses the address again, and now knows that it lies in memory."""
         if isinstance(uop.sources[0], Temp):
             self._temps[uop.sources[0].number] = address
-        return address
 
     def _require(self, table: str, index: str, size: int) -> None:
         checkpoint = self._path.checkpoint(self._step.location)

@@ -1,0 +1,42 @@
+"""Machines for a few instructions."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from systemorph.sim.dap.machine import Machine
+from systemorph.sim.dap.target import load_target
+from systemorph.sw.toolchain.elf import Program, Segment, read_elf
+from tests.guests import build_assembly
+
+CODE = 0x10000
+DATA, DATA_SIZE = 0x20000, 0x10000
+EDGE_VALUES = [0, 1, 2, 31, 32, 33, 255, 256, 2**15, 2**30, 2**31 - 1, 2**31, 2**32 - 1]
+
+
+def small_target(name):
+    return replace(load_target(name), heap_bytes=0x1000, stack_bytes=0x1000)
+
+
+def assemble(source, *flags, target="dap", **options):
+    return Machine(read_elf(build_assembly(source, *flags)), small_target(target), **options)
+
+
+def blank_machine(code, data, target="dap", **options):
+    segments = (
+        Segment(CODE, code, 0x1000, CODE, writable=False, executable=True),
+        Segment(DATA, data, DATA_SIZE, DATA, writable=True, executable=False),
+    )
+    program = Program(Path("blank"), CODE, segments, (), {}, ())
+    return Machine(program, small_target(target), **options)
+
+
+def random_encoding(rng, pattern, thumb):
+    encoding = rng.getrandbits(16 if thumb else 28)
+    if rng.random() < 0.3:  # small offsets, low registers and shifts by zero
+        encoding &= rng.getrandbits(28)
+    encoding = encoding & ~pattern.mask | pattern.bits
+    return encoding if thumb else encoding | rng.choice([14, rng.randrange(15)]) << 28
+
+
+def random_word(rng):
+    return rng.choice([rng.choice(EDGE_VALUES), rng.getrandbits(32), rng.randrange(70)])

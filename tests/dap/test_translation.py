@@ -1,0 +1,97 @@
+"""Random programs give the same state, counts and branches whether interpreted or translated."""
+
+import random
+
+import pytest
+
+from systemorph.sim.dap.machine import Stop
+from systemorph.sw.isa.arm import ARM
+from systemorph.sw.isa.decode import decode
+from systemorph.sw.isa.ir import SP, Flow, Op, Reg
+from systemorph.sw.isa.thumb import THUMB
+from tests.dap.bare import CODE, DATA, DATA_SIZE, blank_machine, random_encoding, random_word
+
+POINTERS = (Reg(6), Reg(7), Reg(SP))
+LEFT_OUT = {Op.UNDEFINED, Op.SOFTWARE_INTERRUPT, Op.WRITE_STATUS, Op.WRITE_USER}
+LEFT_OUT |= {Op.TO_COPROCESSOR, Op.FROM_COPROCESSOR, Op.COPROCESSOR_OPERATION}
+WRITE_FLAGS = 0xE128F000  # msr cpsr_f, r0
+
+
+def keeps_running(instruction):
+    """Whether it leaves the pointers pointing at data, and accesses memory only through them."""
+    uops = instruction.uops
+    if instruction.flow is not Flow.NEXT or any(uop.op in LEFT_OUT for uop in uops):
+        return False
+    if not any(uop.access for uop in uops):
+        return not any(uop.target in POINTERS for uop in uops)
+    addressing = [
+        source
+        for uop in uops
+        for source in (uop.sources[:1] if uop.access else uop.sources)
+        if isinstance(source, Reg)
+    ]
+    masked = any(uop.op is Op.LSR and uop.sources[1].value > 24 for uop in uops)
+    loads_pointer = any(uop.target in POINTERS and uop.op is Op.LOAD for uop in uops)
+    strays = {source for source in addressing if source not in POINTERS}
+    plain = not strays and len(set(addressing)) <= 1
+    return not loads_pointer and (plain or (masked and len(strays) == 1 < len(set(addressing))))
+
+
+def branch(source, target, cond, thumb):
+    offset = target - source - 2
+    if not thumb:
+        return cond << 28 | 0x0A000000 | offset & 0xFFFFFF
+    return 0xE000 | offset & 0x7FF if cond == 14 else 0xD000 | cond << 8 | offset & 0xFF
+
+
+def random_loop(rng, thumb):
+    patterns = (THUMB if thumb else ARM).patterns
+    length, words = rng.randrange(4, 50), []
+    few_registers = rng.choice([0xFFFFFFFF, 0xFFDB if thumb else 0xFFF33FF3])
+    while len(words) < length:
+        if rng.random() < 0.15:
+            target = rng.randrange(0 if rng.random() < 0.2 else len(words), length + 1)
+            if target != len(words):
+                words.append(branch(len(words), target, rng.randrange(14), thumb))
+        elif not thumb and rng.random() < 0.01:
+            words.append(WRITE_FLAGS)
+        else:
+            encoding = random_encoding(rng, rng.choice(patterns), thumb) & few_registers
+            if keeps_running(decode(CODE, encoding, thumb)):
+                words.append(encoding)
+    words.append(branch(length, 0, 14, thumb))
+    return b"".join(word.to_bytes(2 if thumb else 4, "little") for word in words)
+
+
+def compare(seed):
+    """Returns whether any of the program was translated."""
+    rng = random.Random(seed)
+    thumb, target = rng.random() < 0.4, rng.choice(["dap", "arm7tdmi"])
+    code, data = random_loop(rng, thumb), rng.randbytes(DATA_SIZE)
+    slow, fast = machines = [
+        blank_machine(code, data, target, trace_branches=True, translate_after=threshold)
+        for threshold in (None, rng.choice([0, 1, 3]))
+    ]
+    for _ in range(6):
+        registers, flags = [random_word(rng) for _ in range(15)], rng.randrange(16)
+        for pointer in POINTERS:
+            registers[pointer.number] = DATA + 0x8000 + rng.choice([4, 4, 4, 1]) * rng.randrange(64)
+        limits = slow.cycles + rng.randrange(900), slow.instructions + rng.randrange(500)
+        stops = []
+        for machine in machines:
+            machine.registers, machine.flags = registers, flags
+            machine.pc, machine.thumb = CODE, thumb
+            stops.append(machine.run(*limits))
+        assert slow.snapshot().first_difference(fast.snapshot()) is None, seed
+        assert (slow.cycles, slow.instructions) == (fast.cycles, fast.instructions), seed
+        assert slow.take_branches().tolist() == fast.take_branches().tolist(), seed
+        if stops != [Stop.LIMIT] * 2:
+            break
+    return fast.translation_version > 0
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(200), pytest.param(range(200, 10_000), marks=pytest.mark.long)], ids=str
+)
+def test_translation_changes_nothing(seeds):
+    assert sum(map(compare, seeds)) > 0.8 * len(seeds)

@@ -1,0 +1,76 @@
+import random
+import struct
+from itertools import pairwise
+
+import pytest
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.toolchain.elf import read_elf
+from tests.guests import build_assembly, build_c
+
+DIVIDES = """
+volatile int divisor = 7;
+volatile double scale = 1.5;
+__attribute__((noipa, target("arm"))) static int helper(int x) { return x / divisor; }
+int main(void) { return helper(100) + (int)(scale - 0.5); }
+"""
+
+
+def test_functions_cover_each_byte_once():
+    program = read_elf(build_c(DIVIDES, thumb=True))
+    assert all(one.end <= other.address for one, other in pairwise(program.functions))
+    functions = {function.name: function for function in program.functions}
+    assert (functions["main"].thumb, functions["main"].source) == (True, None)
+    assert (functions["helper"].thumb, functions["helper"].source) == (False, "guest.c")
+    assert functions["__helper_from_thumb"].is_veneer
+    assert functions["__aeabi_idiv"].aliases == ("__divsi3",)
+    assert functions["__aeabi_idiv"].size > 100
+    assert functions["__aeabi_dsub"].end == functions["__aeabi_dadd"].address
+    assert program.function_at(program.symbol("main") + 2) == functions["main"]
+    assert program.function_at(program.symbol("divisor")) is None
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: b"", "is empty"),
+        (lambda data: b"int main() {}", "not an ELF"),
+        (lambda data: data[:30], "truncated"),
+        (lambda data: data[: len(data) // 2], "truncated"),
+        (lambda data: data[:18] + struct.pack("<H", 62) + data[20:], "is for x86-64"),
+    ],
+)
+def test_unusable_files_are_refused(tmp_path, damage, message):
+    path = tmp_path / "bad.elf"
+    path.write_bytes(damage(build_c(DIVIDES).read_bytes()))
+    with pytest.raises(InputError, match=message):
+        read_elf(path)
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "message"),
+    [
+        ("nop", ["-mcpu=cortex-m3"], r"ARMv7 \(Cortex-M\).*-mcpu=arm7tdmi"),
+        ("nop", ["-mcpu=arm926ej-s"], "ARMv5TEJ.*-mcpu=arm7tdmi"),
+        ("nop\n.bss\n.space 0x80000000", [], "asks for 2048 MB"),
+        ("nop", ["-c"], "not a linked"),
+    ],
+)
+def test_programs_for_another_machine_are_refused(source, flags, message):
+    with pytest.raises(InputError, match=message):
+        read_elf(build_assembly(source, *flags))
+
+
+def test_random_damage_gives_a_program_or_a_message(tmp_path):
+    original = build_assembly("nop\n.data\n.word 1", "-Wl,-n").read_bytes()
+    rng, path, refused = random.Random(1), tmp_path / "damaged.elf", 0
+    for _ in range(500):
+        data = bytearray(original)
+        for _ in range(4):
+            data[rng.randrange(len(data))] = rng.randrange(256)
+        path.write_bytes(data)
+        try:
+            read_elf(path)
+        except InputError:
+            refused += 1
+    assert 50 < refused < 450
