@@ -3,10 +3,11 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.unit import add_memory
 
 LINE_BITS = 28
 
@@ -64,7 +65,7 @@ class Buffers(wiring.Component):
         ways = self._lanes * self._lines
         tags = [Signal(LINE_BITS, name=f"tag{way}", reset_less=True) for way in range(ways)]
         present = Signal(ways)
-        m.submodules.lines = lines = memory.Memory(shape=128, depth=ways, init=[])
+        lines = add_memory(m, "lines", 128, ways)
 
         def look_up(name: str, line: Any) -> tuple[Signal, Signal]:
             hit, found = Signal(name=f"{name}_hit"), Signal(range(ways), name=f"{name}_way")

@@ -7,13 +7,12 @@ saw a path that was not taken. An exit commits the registers and stores that com
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import memory
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.load_queue import doubts
 from systemorph.rtl.dna_fabric.registers import Cause
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, Configurable, broadcast, tap
+from systemorph.rtl.dna_fabric.unit import WAVE_BITS, Configurable, add_memory, broadcast, tap
 from systemorph.rtl.dna_fabric.words import (
     FLAGS_REGISTER,
     HEADER,
@@ -98,9 +97,7 @@ class CommitUnit(Configurable):
 
     def _queue(self, m: Module, name: str, due: Value, time: Any, sample: Value) -> Value:
         """Keep a sample from its own time until its iteration is the oldest."""
-        m.submodules[f"{name}_queue"] = queue = memory.Memory(
-            shape=len(sample), depth=self._geometry.iterations, init=[]
-        )
+        queue = add_memory(m, f"{name}_queue", len(sample), self._geometry.iterations)
         write, read = queue.write_port(), queue.read_port(domain="comb")
         m.d.comb += [
             write.en.eq(due & self.beat.advance),

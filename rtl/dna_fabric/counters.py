@@ -3,13 +3,13 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.commit import VERDICT
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import CAUSES, CONFLICT, Cause, Total
-from systemorph.rtl.dna_fabric.unit import broadcast
+from systemorph.rtl.dna_fabric.unit import add_memory, broadcast
 
 
 class Counters(wiring.Component):
@@ -41,9 +41,8 @@ class Counters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         verdict = self.verdict
-        totals = memory.Memory(shape=data.ArrayLayout(32, 4), depth=self._contexts, init=[])
-        leaves = memory.Memory(shape=32, depth=self._contexts * CAUSES, init=[])
-        m.submodules.totals, m.submodules.leaves = totals, leaves
+        totals = add_memory(m, "totals", data.ArrayLayout(32, 4), self._contexts)
+        leaves = add_memory(m, "leaves", 32, self._contexts * CAUSES)
 
         ended, context, cause = Signal(), Signal(8), Signal(5)
         m.d.sync += [ended.eq(verdict.leave), context.eq(self.context), cause.eq(verdict.cause)]

@@ -18,7 +18,7 @@ from systemorph.rtl.dna_fabric.registers import OUTCOME, Register
 from systemorph.rtl.dna_fabric.sequencer import Sequencer
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
 from systemorph.rtl.dna_fabric.store_queue import StoreQueue
-from systemorph.rtl.dna_fabric.topology import Element, Kind, elements
+from systemorph.rtl.dna_fabric.topology import Element, Kind, edge_sources, elements
 from systemorph.rtl.dna_fabric.unit import pick
 
 _SP = 13
@@ -29,8 +29,8 @@ class Fabric(wiring.Component):
 
     `address`, `write` and `write_data` reach the registers of `registers.py`, one a clock, and
     `read_data` answers in the same clock. A write to RUN or FILL raises `busy` from the next clock
-    until `outcome` is valid and every store is in memory. `interrupt` ends a run at its next commit.
-    Memory that is slower than `port` allows stretches the clock, and says by how much in `waited`.
+    until `outcome` is valid and every store is in memory. `interrupt` ends a run at its next
+    commit. Memory too slow for `port` stretches the clock, and says by how much in `waited`.
     """
 
     address: Signal
@@ -108,9 +108,8 @@ class Fabric(wiring.Component):
         edge_taps += [store.value for store in stores]
         for lane in (*units[: self._geometry.load_lanes], *stores):
             edge_taps += [lane.base, lane.index, lane.condition]
-        everything = [element.index for element in layout if element.kind is not Kind.BRIDGE]
         for tap in edge_taps:
-            interconnect.serve(tap, everything)
+            interconnect.serve(tap, edge_sources(self._geometry))
         return interconnect
 
     def _memory_system(

@@ -7,14 +7,21 @@ checked against the loads that ran ahead of it. A load's value is ready in the c
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.buffers import FETCH
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import FENCES, WINDOWS
 from systemorph.rtl.dna_fabric.store_queue import FORWARD, INSERT
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, Configurable, broadcast, tap, with_status
+from systemorph.rtl.dna_fabric.unit import (
+    WAVE_BITS,
+    Configurable,
+    add_memory,
+    broadcast,
+    tap,
+    with_status,
+)
 from systemorph.rtl.dna_fabric.words import LOAD, STATUS, STORE, TOKEN, Unit
 
 RANGE = data.StructLayout({"start": 32, "end": 32})
@@ -43,7 +50,7 @@ ACCESS = {
 
 
 def _within(address: Value, ranges: list[Any]) -> Value:
-    return Cat((address >= span.start) & (address < span.end) for span in ranges).any()
+    return Value.cast(Cat((address >= span.start) & (address < span.end) for span in ranges).any())
 
 
 class _Lane(Configurable):
@@ -79,9 +86,7 @@ class _Lane(Configurable):
     def _schedule(self, m: Module, layout: data.Layout, unit: Unit) -> Any:
         """Step through the slots and make the address. Returns the present slot's word."""
         slot_bits = len(self._slot)
-        m.submodules.slots = slots = memory.Memory(
-            shape=layout.size, depth=self._banks << slot_bits, init=[]
-        )
+        slots = add_memory(m, "slots", layout.size, self._banks << slot_bits)
         write, read = slots.write_port(), slots.read_port()
         written = self.addressed(unit) & (self.loader.word.index[4:] == self._lane)
         word: Any = data.View(layout, read.data)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.lanes import ACCESS
 from systemorph.rtl.dna_fabric.registers import CONFLICT
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, broadcast
+from systemorph.rtl.dna_fabric.unit import WAVE_BITS, add_memory, broadcast
 
 _ORDER = data.StructLayout(
     {name: ACCESS[name] for name in ("mask", "number", "iteration", "label")}
@@ -59,9 +59,8 @@ class LoadQueue(wiring.Component):
             m.d.sync += marks.bit_select(access.iteration[:iteration_bits], 1).eq(1)
 
         for lane, load in enumerate(self.loads):
-            addresses = memory.Memory(shape=30, depth=max(depth, 2), init=[])
-            orders = memory.Memory(shape=_ORDER, depth=max(depth, 2), init=[])
-            m.submodules[f"addresses{lane}"], m.submodules[f"orders{lane}"] = addresses, orders
+            addresses = add_memory(m, f"addresses{lane}", 30, max(depth, 2))
+            orders = add_memory(m, f"orders{lane}", _ORDER, max(depth, 2))
             filled = Signal(depth, name=f"filled{lane}")
             next_entry = Signal(range(max(depth, 2)), name=f"next_entry{lane}")
             remember = load.valid & self.ahead[lane] & self.advance

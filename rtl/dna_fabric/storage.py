@@ -3,10 +3,10 @@
 from typing import Any
 
 from amaranth import Module, Signal
-from amaranth.lib import data, memory
+from amaranth.lib import data
 from amaranth.lib.wiring import Out
 
-from systemorph.rtl.dna_fabric.unit import Configurable, tap, with_status
+from systemorph.rtl.dna_fabric.unit import Configurable, add_memory, tap, with_status
 from systemorph.rtl.dna_fabric.words import DELAY, LOOKUP, TABLE_ENTRY, TOKEN, Unit
 
 
@@ -35,9 +35,7 @@ class Delay(Configurable):
         if self._capacity == 1:
             return m
 
-        m.submodules.samples = samples = memory.Memory(
-            shape=TOKEN.size, depth=self._capacity, init=[]
-        )
+        samples = add_memory(m, "samples", TOKEN.size, self._capacity)
         write, read = samples.write_port(), samples.read_port(domain="comb")
         m.d.comb += [
             write.addr.eq(self.beat.wave),
@@ -66,7 +64,7 @@ class Ram(Configurable):
         m = Module()
         word, used = self.word(m, "lookup", LOOKUP, Unit.ELEMENT, self._index)
         due = self.due(m, "due", word.time, used)
-        m.submodules.table = table = memory.Memory(shape=32, depth=self._words, init=[])
+        table = add_memory(m, "table", 32, self._words)
         write, read = table.write_port(), table.read_port()
         entry: Any = data.View(TABLE_ENTRY, self.loader.word.payload[: TABLE_ENTRY.size])
         m.d.comb += [

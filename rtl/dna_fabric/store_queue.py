@@ -3,12 +3,12 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.buffers import DRAIN
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS
+from systemorph.rtl.dna_fabric.unit import WAVE_BITS, add_memory
 
 # Stores are numbered in program order. One whose predicate is false has an empty mask.
 INSERT = wiring.Signature(
@@ -57,8 +57,8 @@ class StoreQueue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         depth = self._depth
-        m.submodules.entries = entries = memory.Memory(shape=_ENTRY, depth=depth, init=[])
-        m.submodules.values = values = memory.Memory(shape=32, depth=depth, init=[])
+        entries = add_memory(m, "entries", _ENTRY, depth)
+        values = add_memory(m, "values", 32, depth)
         head = Signal(WAVE_BITS)
         head_slot = head[: (depth - 1).bit_length()]
         # For each byte of a word, the entries that write it.
@@ -66,7 +66,7 @@ class StoreQueue(wiring.Component):
         waiting = Signal(WAVE_BITS)
         m.d.comb += [waiting.eq(self.committed - head), self.empty.eq(waiting == 0)]
 
-        def read(source: memory.Memory, slot: Any) -> Any:
+        def read(source: Any, slot: Any) -> Any:
             port = source.read_port(domain="comb")
             m.d.comb += port.addr.eq(slot)
             return port.data

@@ -77,3 +77,9 @@ def elements(geometry: Geometry) -> tuple[Element, ...]:
         Element(index, kind, name, segment, tuple(choices(index, p) for p in range(_INPUTS[kind])))
         for index, (kind, name, segment) in enumerate(sites)
     )
+
+
+@cache
+def edge_sources(geometry: Geometry) -> tuple[int, ...]:
+    """The choices of an input of a lane or of the commit unit."""
+    return tuple(element.index for element in elements(geometry) if element.kind is not Kind.BRIDGE)

@@ -27,6 +27,11 @@ def broadcast(fields: dict[str, Any]) -> wiring.Signature:
     return wiring.Signature({name: Out(shape) for name, shape in fields.items()})
 
 
+def add_memory(m: Module, name: str, shape: Any, depth: int) -> Any:
+    m.submodules[name] = memory.Memory(shape=shape, depth=depth, init=[])
+    return m.submodules[name]
+
+
 def tap(shape: Any) -> wiring.Signature:
     """An input, as its unit sees it: the unit names a source, and gets it in the same clock."""
     return wiring.Signature(
@@ -62,9 +67,7 @@ class Configurable(wiring.Component):
     ) -> tuple[Any, Signal]:
         """The running bank's word for one unit, and whether there is one."""
         written = self.addressed(unit) & (self.loader.word.index == index)
-        m.submodules[f"{name}_words"] = words = memory.Memory(
-            shape=layout.size, depth=max(self._banks, 2), init=[]
-        )
+        words = add_memory(m, f"{name}_words", layout.size, max(self._banks, 2))
         write, read = words.write_port(), words.read_port()
         m.d.comb += [
             write.en.eq(written),

@@ -1,0 +1,1 @@
+"""The DNA under the harness: its shell, and the driver that the stub talks to."""

@@ -1,0 +1,80 @@
+"""What an accelerated run leaves for its report."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from systemorph.sw.synthesis.mapper import Mapping
+from systemorph.sw.synthesis.netlist import Role
+
+
+class Status(StrEnum):
+    PATCHED = "patched"
+    SUPERSEDED = "superseded"  # by a later region with the same loop in it
+    REMOVED = "removed"
+    REJECTED = "rejected"
+    SKIPPED = "skipped"  # hot, but never synthesised to the end
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextRecord:
+    """One configuration of the array. The intervals are None unless it loops."""
+
+    head: int
+    instructions: int
+    unrolled: int
+    interval: int | None
+    lower_bound: int | None
+    limited_by: str | None
+    latency: int
+    elements: dict[str, int]
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "ContextRecord":
+        loops, census = mapping.flow.carried is not None, mapping.census
+        roles = (
+            Role.ALU,
+            Role.PRODUCT,
+            Role.LOOKUP,
+            Role.DELAY,
+            Role.BRIDGE,
+            Role.LOAD,
+            Role.STORE,
+        )
+        return cls(
+            head=mapping.body.head & ~1,
+            instructions=len(mapping.body.steps) // mapping.body.copies,
+            unrolled=mapping.body.copies,
+            interval=mapping.interval if loops else None,
+            lower_bound=mapping.lower_bound if loops else None,
+            limited_by=mapping.limit if loops else None,
+            latency=mapping.commit + 1,
+            elements={role.name.lower(): census[role] for role in roles if census[role]},
+        )
+
+
+@dataclass(kw_only=True)
+class RegionRecord:
+    head: int
+    thumb: bool
+    function: str | None
+    status: Status
+    reason: str
+    hot_path: list[int]  # the start of each block
+    found_at: int  # guest cycles
+    patched_at: int | None = None
+    contexts: list[ContextRecord] = field(default_factory=list)
+    entries: int = 0
+    replays: int = 0  # entries that ended in a failed iteration
+    instructions: int = 0
+    cycles: int = 0  # on the array, and in its trap and stub
+    cycles_saved: int = 0  # the most that its synthesis could cost and still pay
+
+
+@dataclass
+class Ledger:
+    """Where the cycles went that the DAP did not spend on the guest's own instructions."""
+
+    dna_cycles: int = 0
+    overhead_cycles: int = 0
+    configuration_cycles: int = 0  # part of dna_cycles
+    dna_instructions: int = 0

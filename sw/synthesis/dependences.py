@@ -1,0 +1,77 @@
+"""What must happen before what: through wires, and through memory."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from systemorph.sw.synthesis.addresses import overlap
+from systemorph.sw.synthesis.assumptions import Wait
+from systemorph.sw.synthesis.dataflow import Access, Dataflow
+from systemorph.sw.synthesis.netlist import Netlist, Role, Task
+
+_FARTHEST = 32  # iterations; no more are ever in flight
+
+
+class Dependence(NamedTuple):
+    """`after`, `distance` iterations later, starts at least `latency` clocks after `before`."""
+
+    before: Task
+    after: Task
+    latency: int
+    distance: int
+    by_wire: bool = False
+
+
+@dataclass
+class Dependences:
+    ordered: list[Dependence]
+    # A store and a later load that may overlap. If the load goes first, the hardware checks it.
+    doubtful: list[Dependence]
+
+
+def find_dependences(netlist: Netlist, waits: frozenset[Wait]) -> Dependences:
+    found = Dependences([], [])
+    for task in netlist.tasks:
+        for _, wire in task.wires():
+            found.ordered.append(
+                Dependence(wire.task, task, wire.task.latency, wire.distance, True)
+            )
+    for store in netlist.having(Role.STORE):
+        for load in netlist.having(Role.LOAD):
+            assert store.access and load.access
+            wait, doubt = _distances(netlist.flow, store.access, load.access, waits)
+            # A load sees a store of the same clock, by forwarding.
+            if wait is not None:
+                found.ordered.append(Dependence(store, load, 0, wait))
+            if doubt is not None:
+                found.doubtful.append(Dependence(store, load, 0, doubt))
+    return found
+
+
+def _distances(
+    flow: Dataflow, store: Access, load: Access, waits: frozenset[Wait]
+) -> tuple[int | None, int | None]:
+    """The least distance at which the load waits for the store, and at which it may overlap it."""
+    if flow.is_fenced(load) and not store.in_frame:
+        return None, None
+    together = flow.graph.logic.both(store.predicate, load.predicate) is not False
+    nearest = 0 if store.position < load.position and together else 1
+    distances = range(nearest, _FARTHEST if flow.carried else 1)
+
+    if store.sum.terms == load.sum.terms:
+        stride = flow.stride(load)
+        for distance in distances:
+            offset = load.sum.offset + distance * (stride or 0)
+            # Without a stride this is an update in place, like a histogram's: it tends to repeat.
+            if overlap(store.sum.offset, store.size, offset, load.size):
+                return distance, None
+        if stride is not None:
+            return None, None
+        distances = range(1, distances.stop)
+
+    seen = [wait.distance for wait in waits if (wait.load, wait.store) == (load.site, store.site)]
+    waiting = (
+        distance
+        for distance in distances
+        if seen and distance * flow.copies + load.copy - store.copy >= min(seen)
+    )
+    return next(waiting, None), next(iter(distances), None)

@@ -1,0 +1,103 @@
+"""Learning from the fabric's counters why a region falls short, so that a remapping does better."""
+
+from collections import Counter
+from collections.abc import Mapping as Map
+from dataclasses import dataclass, replace
+from typing import Any
+
+from systemorph.rtl.dna_fabric.registers import CONFLICT, Cause
+from systemorph.rtl.dna_fabric.words import Action
+from systemorph.sw.hotpath.branches import BranchProfile
+from systemorph.sw.synthesis.assumptions import Assumptions, Wait
+from systemorph.sw.synthesis.mapper import Mapping
+from systemorph.sw.synthesis.planner import Plan
+from systemorph.sw.synthesis.stub import stub_cycles
+
+_NOTABLE = 0.08  # of the region's cycles
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What one context's counters gained over a stretch of time."""
+
+    commits: int
+    leaves: Counter[int]  # by cause
+    conflict: int
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    waste: float  # cycles
+    reason: str
+    assumptions: Assumptions
+
+
+def diagnose(
+    plan: Plan,
+    activities: Map[int, Activity],
+    cost: int,
+    assumptions: Assumptions,
+    profile: BranchProfile,
+) -> Diagnosis | None:
+    """Also corrects `profile` for the guards that fail. `cost` is the region's cycles meanwhile."""
+    wastes: Counter[str] = Counter()
+    for head, activity in activities.items():
+        mapping = plan.mappings[head]
+        refill = mapping.commit + 2
+        round_trip = refill + stub_cycles(plan.head, plan.mappings)
+        for cause, count in activity.leaves.items():
+            waste = count * (refill if cause == Cause.RESTART else round_trip)
+            notable = waste > _NOTABLE * cost
+            if cause in (Cause.ORDER, Cause.RESTART):
+                wastes["loads ran ahead of stores to the same bytes"] += waste
+                if notable:
+                    waits = assumptions.waits | {_wait(mapping, activity.conflict)}
+                    assumptions = replace(assumptions, waits=waits)
+            elif cause == Cause.ADDRESS:
+                wastes["it touched addresses that the array must leave to the DAP"] += waste
+                assumptions = replace(assumptions, careful=assumptions.careful or notable)
+            elif cause != Cause.INTERRUPT:
+                probe = mapping.flow.probes[cause]
+                if probe.address is None:
+                    wastes["a table's address changed"] += waste
+                    assumptions = replace(assumptions, tables=assumptions.tables and not notable)
+                elif probe.action is Action.FAIL:
+                    wastes["its guards failed often"] += waste
+                    passes = activity.commits + count
+                    _correct(profile, mapping, probe.address, activity, passes)
+                elif probe.target not in plan.mappings:
+                    wastes["it returned to the DAP often"] += waste // 2
+    if wastes.total() <= _NOTABLE * cost:
+        return None
+    return Diagnosis(wastes.total(), wastes.most_common(1)[0][0], assumptions)
+
+
+def _wait(mapping: Mapping, conflict: int) -> Wait:
+    fields: Any = CONFLICT.from_bits(conflict)
+    load = mapping.load_lanes[fields.lane][fields.slot].access
+    store = mapping.flow.stores[fields.store]
+    assert load
+    distance = fields.distance * mapping.flow.copies + load.copy - store.copy
+    return Wait(load.site, store.site, distance)
+
+
+def _correct(
+    profile: BranchProfile, mapping: Mapping, address: int, activity: Activity, passes: int
+) -> None:
+    body = mapping.body
+    reach = body.reach()
+    steps = {i: step for i, step in enumerate(body.steps) if step.instruction.address == address}
+    instruction = next(iter(steps.values())).instruction
+    source = address | instruction.thumb
+    expected = {
+        source + instruction.size if outcome.target is None else outcome.target
+        for step in steps.values()
+        for outcome in step.outcomes
+    }
+    failures = sum(
+        activity.leaves[number]
+        for number, probe in enumerate(mapping.flow.probes)
+        if probe.address == address and probe.action is Action.FAIL
+    )
+    arrivals = passes * sum(reach[index] for index in steps)
+    profile.correct(source, expected, min(0.95, failures / max(arrivals, 1)))

@@ -1,0 +1,80 @@
+"""Memory during one iteration: stores forwarded to loads, repeated loads, folded constants."""
+
+from systemorph.sw.isa import ir
+from systemorph.sw.synthesis.addresses import overlap
+from systemorph.sw.synthesis.assumptions import Guest
+from systemorph.sw.synthesis.dataflow import Access, Site
+from systemorph.sw.synthesis.graph import Graph
+from systemorph.sw.synthesis.memory_plan import MemoryPlan
+from systemorph.sw.synthesis.nodes import Node, Op
+from systemorph.sw.synthesis.predicates import Predicate
+
+
+class MemoryModel:
+    def __init__(self, graph: Graph, guest: Guest, plan: MemoryPlan) -> None:
+        self._graph = graph
+        self._guest = guest
+        self._plan = plan
+        self.copy = 0
+        self.loads: list[Access] = []
+        self.stores: list[Access] = []
+        self.folded: list[tuple[int, int]] = []
+
+    def literal(self, address: int, access: ir.Access) -> Node | None:
+        content = None if address % access.size else self._guest.read(address, access.size)
+        if content is None:
+            return None
+        self.folded.append((address, address + access.size))
+        return self._graph.constant(int.from_bytes(content, "little", signed=access.signed))
+
+    def store(self, site: Site, address: Node, value: Node, size: int, when: Predicate) -> None:
+        self.stores.append(Access(site, self.copy, address, size, when, len(self.stores), value))
+
+    def load(self, site: Site, address: Node, access: ir.Access, when: Predicate) -> Node:
+        graph, logic = self._graph, self._graph.logic
+        position = len(self.stores)
+        load = Access(site, self.copy, address, access.size, when, position, address, access.signed)
+        if found := self._plan.table_for(load):
+            table, index = found
+            self.folded.append((table.address, table.end))
+            return graph.read(Op.LOOKUP, index, detail=table, size=load.size, signed=load.signed)
+        fenced = self._plan.frame is not None and load.lies_in(self._plan.frame)
+
+        # Walk back over the stores, until one may hold part of the value or all of it is known.
+        forwarded: list[tuple[Predicate, Node]] = []
+        missing, first_harmless = when, 0
+        for store in reversed(self.stores):
+            if logic.both(missing, store.predicate) is False or (fenced and not store.in_frame):
+                continue
+            if store.sum == load.sum and store.size == load.size:
+                value = graph.extend(store.value, load.size, load.signed)
+                forwarded.append((logic.restrict(store.predicate, missing), value))
+                missing = logic.both(missing, logic.negate(store.predicate))
+                if missing is False:
+                    break
+            elif store.sum.terms != load.sum.terms or overlap(
+                store.sum.offset, store.size, load.sum.offset, load.size
+            ):
+                first_harmless = store.position + 1
+                break
+
+        result = forwarded.pop()[1] if missing is False else self._fetch(load, first_harmless)
+        for predicate, value in reversed(forwarded):
+            result = graph.select(predicate, value, result)
+        return result
+
+    def _fetch(self, load: Access, first_harmless: int) -> Node:
+        for earlier in self.loads:
+            same = (earlier.sum, earlier.size, earlier.signed) == (load.sum, load.size, load.signed)
+            untouched = earlier.position >= first_harmless
+            if (
+                same
+                and untouched
+                and self._graph.logic.given(earlier.predicate, load.predicate) is True
+            ):
+                return earlier.value
+        load.value = self._graph.read(
+            Op.LOAD, detail=len(self.loads), size=load.size, signed=load.signed
+        )
+        self.loads.append(load)
+        return load.value
