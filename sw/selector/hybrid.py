@@ -6,7 +6,8 @@ import numpy as np
 
 from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
 from systemorph.sw.selector.problem import Choices, Problem
-from systemorph.sw.selector.tabu import TabuSearch, TabuSettings, move_values
+from systemorph.sw.selector.seeds import seed_choices
+from systemorph.sw.selector.tabu import TabuSearch, TabuSettings
 from systemorph.sw.selector.walk import Walk
 
 
@@ -20,7 +21,7 @@ class SearchSettings:
     patience: int | None = 40
     """Stop after this many generations without a gain, or twice the variables if that is fewer."""
     seeded: bool = True
-    """Start from the solutions that rules 8 and 9 pass through, instead of random ones."""
+    """Add the choices of `seeds.py` to the random first generation."""
     tabu: TabuSettings | None = TabuSettings()  # noqa: RUF009 (it is frozen)
     swings: int = 2
     """Swings of the tabu search in each generation."""
@@ -59,7 +60,7 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
 
     population = random.random((settings.population, len(problem))) < 0.5
     if settings.seeded:
-        population = np.vstack([population, *_rule_following_choices(problem, settings.population)])
+        population = np.vstack([population, *seed_choices(problem, budget, settings.population)])
     population = np.vstack([population, best])
     sizes, times = problem.evaluate(population)
     best_rank, evaluations, last_gain = problem.rank(best, budget), len(population), 0
@@ -93,15 +94,3 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
     on_front = front_numbers(sizes, times) == 0
     front = sorted(zip(sizes[on_front].tolist(), times[on_front].tolist(), strict=True))
     return SearchResult(best, tuple(front), evaluations)
-
-
-def _rule_following_choices(problem: Problem, count: int) -> list[Choices]:
-    """Evenly spaced stops on the way from all Thumb to all ARM, and on the way back."""
-    walk, stops = Walk(problem), []
-    stride = max(2 * len(problem) // count, 1)
-    for to_arm in (True, False):
-        for step in range(len(problem)):
-            if step % stride == 0:
-                stops.append(walk.choice.copy())
-            walk.flip(int(np.argmin(move_values(walk, to_arm=to_arm))))
-    return stops

@@ -14,6 +14,12 @@ from systemorph.sw.toolchain.objects import function_symbols
 
 # The flag 3 marks a system header, in which GCC holds back its warnings.
 _APPENDIX = b'\n# 1 "<systemorph>" 3\n'
+# GCC sets up its cost tables for the first function that it compiles. If that one is Thumb,
+# the file's ARM functions come out up to 12% slower. This one goes first, and leaves no symbol.
+_ARM_FIRST = """
+static void __systemorph_first(void) __asm__(".Lsystemorph_first");
+static __attribute__((used, naked, no_reorder, target("arm"))) void __systemorph_first(void) {}
+"""
 _DEFINITION = re.compile(r"^/\* .*:\d+:[NO]F \*/ (static)?.*?([\w$]+) \((?!\*)", re.MULTILINE)
 _FAILED_ASSERTION = re.compile(r'static assertion failed: "(\S+) (\w+)"')
 _ASSEMBLY_FUNCTION = re.compile(r"^([\w$.]+):$(.*?)^\t\.size\t\1,", re.MULTILINE | re.DOTALL)
@@ -50,6 +56,8 @@ class TranslationUnit:
         output = self._folder / f"{digest}.o"
         if not output.exists():
             lines = [self._redeclaration(name, mode, base) for name, mode in switched.items()]
+            if switched:
+                lines.append(_ARM_FIRST)
             self._translate(self.preprocessed(base), lines, base, ["-c"], output)
         return output
 

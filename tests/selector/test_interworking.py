@@ -12,6 +12,7 @@ from systemorph.sw.selector.cost_model import build_cost_model
 from systemorph.sw.selector.hybrid import SearchSettings
 from systemorph.sw.selector.profile import read_profile
 from systemorph.sw.selector.selection import Selector
+from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES, build_uniform
 from tests.guests import run_qemu
 
@@ -263,3 +264,21 @@ def test_the_uniform_builds_are_gccs_own(workshop_for, mode):
     build = workshop_for({"main.c": source}).build_uniform(mode, mode)
     build_uniform([Path("main.c")], Path("plain.elf"), thumb=mode == "thumb")
     assert build.binary.elf.read_bytes() == Path("plain.elf").read_bytes()
+
+
+def test_a_thumb_function_leaves_the_arm_functions_of_its_file_as_they_were(workshop_for):
+    source = """
+        APART int first(int x) { return x + three; }
+        void filter(unsigned char *out, const unsigned char *in, int n, int step, int stride) {
+            for (int i = 0; i < step; i++) out[i] = in[i] - (in[i - stride] >> 1);
+            for (int i = step; i < n; i++) out[i] = in[i] - (in[i - step] + in[i - stride]) / 2;
+        }
+        int main(void) { return first(1); }"""
+    workshop = workshop_for({"main.c": PRELUDE + source})
+
+    def code(build):
+        program = read_elf(build.binary.elf)
+        function, text = program.function_at(program.symbol("filter")), program.segments[0]
+        return text.data[function.address - text.address :][: function.size]
+
+    assert code(mixed(workshop, "filter", "main")) == code(workshop.build_uniform("arm", "thumb"))

@@ -34,7 +34,7 @@ volatile unsigned seed = SEED;
 APART unsigned often(unsigned x) { return x * seed + (x ^ seed) * seed + (x & seed) - seed; }
 APART unsigned heavy(unsigned x) { for (int i = 0; i < 200; i++) { STIR(x) } return x; }
 APART unsigned light(unsigned x) { for (int i = 0; i < 20; i++) x = often(x) + seed; return x; }
-APART unsigned cold(unsigned x) { volatile unsigned a[] = {x, 1, 2, 3, 4, 5, 6, 7}; return a[x]; }
+APART unsigned cold(unsigned x) { seed += x; seed ^= x; seed -= x; seed |= x; return seed; }
 int main(void) {
     unsigned x = seed;
     for (int i = 0; i < 20; i++) x += heavy(x) + light(x);
