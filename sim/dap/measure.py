@@ -49,6 +49,11 @@ class _Tally:
         self.counted_cycles = 0
         self._program = program
         self._entries = {function.address for function in program.functions}
+        self._bounds = np.array(
+            [bound for function in program.functions for bound in (function.address, function.end)],
+            np.uint32,
+        )
+        self._last_source = 0
 
     def add(self, events: NDArray[np.void]) -> None:
         if not len(events):
@@ -58,7 +63,7 @@ class _Tally:
         self.counted_cycles = int(ends[-1])
         # A return is no call, even where it lands on an entry; 1 is no function's address.
         targets = np.where(events["kind"] == Kind.RETURN, 1, events["target"] & ~np.uint32(1))
-        edges = events["source"].astype(np.uint64) << np.uint64(32) | targets
+        edges = self._owners(events["source"]).astype(np.uint64) << np.uint64(32) | targets
         distinct = np.unique(edges)
         groups = np.searchsorted(distinct, edges)
         for edge, count, cycles in zip(
@@ -72,3 +77,10 @@ class _Tally:
                 self.cycles[function.address] += int(cycles)
                 if target in self._entries and target != function.address:
                     self.calls[function.address, target] += count
+
+    def _owners(self, sources: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """Thumb calls a pointer through a nameless `bx`, which belongs to whoever came there."""
+        previous = np.roll(sources, 1)
+        previous[0], self._last_source = self._last_source, int(sources[-1])
+        in_function = np.searchsorted(self._bounds, sources, side="right") % 2 == 1
+        return np.where(in_function, sources, previous)
