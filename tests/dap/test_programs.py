@@ -72,7 +72,7 @@ def test_measurement_sees_through_tail_calls_veneers_and_switch_helpers():
     while stepped.exit_code is None:
         function, before = program.function_at(stepped.pc), stepped.cycles
         stepped.run(instruction_limit=stepped.instructions + 1)
-        if function.address in cycles:
+        if function and function.address in cycles:
             cycles[function.address] += stepped.cycles - before
     assert stepped.cycles == result.cycles
     assert cycles.items() <= result.function_cycles.items()
