@@ -123,6 +123,6 @@ class ProfilerCore(wiring.Component):
         with m.If(compressor.message_valid & ~queue.w_rdy):
             m.d.sync += self.dropped.eq(self.dropped + compressor.message.amount)
 
-        quiet = ~(selector.valid | age | queue.level.any())
+        quiet = ~(selector.valid | age | queue.r_level.any())
         m.d.comb += self.idle.eq(quiet & compressor.idle & edges.idle & heads.idle)
         return m

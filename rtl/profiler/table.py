@@ -190,7 +190,7 @@ class CountTable(wiring.Component):
     def _ram(self, m: Module, name: str, width: int, address: Value) -> tuple[Value, Any]:
         # No word is read while it is being written, so synthesis need not guard against that.
         attributes = {"ram_style": "block", "no_rw_check": "1"}
-        ram = memory.Memory(shape=width, depth=self._shape.sets, init=[], attrs=attributes)
+        ram: Any = memory.Memory(shape=width, depth=self._shape.sets, init=[], attrs=attributes)
         m.submodules[name] = ram
         reader = ram.read_port()
         m.d.comb += reader.addr.eq(address)

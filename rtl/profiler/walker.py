@@ -56,9 +56,10 @@ class Walker(wiring.Component):
         block = Signal(bits)
         context = Signal.like(self.length)
         visit = Cat(block, context)
-        m.submodules.path = path = memory.Memory(
+        path: Any = memory.Memory(
             shape=len(visit), depth=config.path_length, init=[], attrs={"ram_style": "block"}
         )
+        m.submodules.path = path
         path_reader, path_writer = path.read_port(), path.write_port()
         searched = Signal.like(self.length)
         earlier_context = Signal.like(context)
@@ -74,9 +75,8 @@ class Walker(wiring.Component):
         depth = Signal(range(config.call_depth + 1))
         call_site = Signal(bits)
         frame = Cat(call_site, context)
-        m.submodules.outer_calls = outer_calls = memory.Memory(
-            shape=len(frame), depth=config.call_depth, init=[]
-        )
+        outer_calls: Any = memory.Memory(shape=len(frame), depth=config.call_depth, init=[])
+        m.submodules.outer_calls = outer_calls
         popped, pushed = outer_calls.read_port(domain="comb"), outer_calls.write_port()
         m.d.comb += [popped.addr.eq(depth - 1), pushed.addr.eq(depth), pushed.data.eq(frame)]
 

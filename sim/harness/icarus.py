@@ -40,7 +40,9 @@ def compile_with_icarus(design: Design) -> Path:
             [
                 *(icarus.program, "-g2012", "-o", PROGRAM, "-f", "options"),
                 *("-s", design.top, "-s", "harness_dump", *design.define_flags),
-                *("dump.sv", *sources, *design.write_shells(folder)),
+                "dump.sv",
+                *sources,
+                *design.write_shells(folder),
             ]
         ]
         if design.shells:
