@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from amaranth import Cat, Elaboratable, Module, Signal, Value
+from amaranth import Elaboratable, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -49,7 +49,8 @@ class RegisterPort(Elaboratable):
     def accessed(self, register: Register) -> Value:
         """A pulse for a read of a read-only register, or a write of any other."""
         direction = ~self._written if register.value.access == Access.READ else self._written
-        return Cat(self._bus.ack, direction, self._address == register.address).all()
+        acknowledged: Value = self._bus.ack
+        return acknowledged & direction & (self._address == register.address)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
