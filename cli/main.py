@@ -4,6 +4,11 @@ import sys
 
 import typer
 
+from systemorph.cli.commands.profile import profile
+from systemorph.cli.commands.run import run
+from systemorph.cli.commands.select import select
+from systemorph.cli.commands.setup import setup
+from systemorph.cli.commands.sim import sim
 from systemorph.sw.errors import SystemorphError
 
 app = typer.Typer(
@@ -12,6 +17,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (sim, select, run, profile, setup):
+    app.command()(command)
 
 
 def main() -> None:

@@ -1,0 +1,66 @@
+"""The `sim` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from systemorph.cli.commands.select import split_sources_and_flags
+from systemorph.sw.errors import GuestError
+
+
+def sim(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE... | ELF [-- FLAGS...]",
+            help="C files, then GCC's flags; or one linked program, which runs as it is.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="A folder for the report and the build.")] = Path(
+        "build/sim"
+    ),
+    budget: Annotated[
+        str | None,
+        typer.Option(help="Bytes of code (9000, 9k), or a share as for select.", show_default="50%"),
+    ] = None,
+    waves: Annotated[bool, typer.Option("--waves", help="Write waves.fst.")] = False,
+    geometry: Annotated[str, typer.Option(help="The array: paper or small.")] = "paper",
+    regions: Annotated[
+        str, typer.Option(help="full, or single-path for the paper's one hot path.")
+    ] = "full",
+    synthesis_latency: Annotated[
+        int, typer.Option(min=0, help="Guest cycles that synthesising one region is taken to last.")
+    ] = 100_000,
+    max_cycles: Annotated[
+        int, typer.Option(min=1, help="Stop a guest that runs for longer.")
+    ] = 1_000_000_000,
+    host_folder: Annotated[
+        Path | None,
+        typer.Option(help="Let the guest use files under this folder. It runs twice."),
+    ] = None,
+    simulator: Annotated[str, typer.Option(help="verilator or icarus.")] = "verilator",
+) -> None:
+    """Run a program while its hot loops are moved onto the array, and check the result."""
+    from systemorph.cli.simulate import simulate
+
+    inputs, flags = split_sources_and_flags(arguments)
+    result = simulate(
+        inputs,
+        out=out,
+        budget=budget,
+        flags=flags,
+        geometry=geometry,
+        regions=regions,
+        synthesis_latency=synthesis_latency,
+        max_cycles=max_cycles,
+        host_folder=host_folder,
+        simulator=simulator,
+        waves=waves,
+    )
+    print(result.summary)
+    print(f"Wrote {out / 'report.json'}" + (" and waves.fst" if waves else ""), flush=True)
+    if result.problem:
+        raise GuestError(result.problem)
+    if not result.verified:
+        raise typer.Exit(1)

@@ -1,0 +1,63 @@
+"""What `systemorph sim` prints."""
+
+from collections.abc import Iterator
+
+from systemorph.cli.select import describe_modes
+from systemorph.sim.runtime.cosimulate import Comparison
+from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.selector.result import Selection
+
+_SHOWN_BLOCKS = 6
+_SHOWN_REGIONS = 12
+_ELEMENT_NAMES = {"alu": "ALU", "product": "AMAM", "lookup": "RAM", "delay": "DEL"}
+
+
+def summarise(comparison: Comparison, settings: Settings, selection: Selection | None) -> str:
+    run, ledger = comparison.accelerated, comparison.accelerated.ledger
+    lines = describe_modes(selection) if selection else [f"Modes: as built in {settings.elf}"]
+    for name, output in (("Output", run.snapshot.stdout), ("Errors", run.snapshot.stderr)):
+        if output.start:
+            lines += [f"{name}:", *(f"  {line}" for line in output.text.splitlines())]
+    lines += _regions(run.regions)
+    lines += [
+        f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA "
+        f"({run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA + {ledger.overhead_cycles:,} overhead)",
+        f"Speed-up: {comparison.speedup:.2f}x, assuming that a synthesis takes "
+        f"{settings.synthesis_latency:,} cycles",
+    ]
+    if comparison.mismatch:
+        lines.append(f"MISMATCH with the plain run, in {comparison.mismatch}")
+    else:
+        status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
+        lines.append(f"verified: registers, flags, memory, output{status} equal the plain run's")
+    return "\n".join(lines)
+
+
+def _regions(regions: list[RegionRecord]) -> Iterator[str]:
+    yield "Hot paths:" if regions else "Hot paths: none"
+    tried = [region for region in regions if region.status is not Status.SKIPPED] or regions
+    shown = sorted(tried, key=lambda region: -region.cycles_saved)[:_SHOWN_REGIONS]
+    for region in shown:
+        blocks = [f"{block:#x}" for block in region.hot_path or [region.head]]
+        path = " > ".join(blocks[:_SHOWN_BLOCKS]) + " > ..." * (len(blocks) > _SHOWN_BLOCKS)
+        place = f"{path} in {region.function or '?'} ({'Thumb' if region.thumb else 'ARM'})"
+        if region.status is Status.PATCHED:
+            yield f"  {place}: patched at cycle {region.patched_at:,}, saved {region.cycles_saved:,}"
+            yield from (f"    {_context(context)}" for context in region.contexts)
+        else:
+            yield f"  {place}: {region.status}, {region.reason}"
+    if len(shown) < len(regions):
+        yield f"  and {len(regions) - len(shown)} more in report.json"
+
+
+def _context(context: ContextRecord) -> str:
+    elements = ", ".join(
+        f"{count} {_ELEMENT_NAMES.get(role, role)}" for role, count in context.elements.items()
+    )
+    if context.interval is None:
+        timing = f"once in {context.latency} clocks"
+    else:
+        unrolled = f"x{context.unrolled} " if context.unrolled > 1 else ""
+        timing = f"{unrolled}looping at interval {context.interval} (limit: {context.limited_by})"
+    return f"{context.head:#x}: {context.instructions} instructions {timing}; {elements or 'no elements'}"

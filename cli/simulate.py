@@ -1,0 +1,131 @@
+"""`systemorph sim`: from a program to a checked result."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from systemorph.cli.output import prepare_folder, write_report
+from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, describe_modes, report_fields
+from systemorph.cli.sim_summary import summarise
+from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
+from systemorph.sim.harness.build import Simulator
+from systemorph.sim.harness.progress import progress
+from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.errors import InputError
+from systemorph.sw.selector.result import Selection
+from systemorph.sw.synthesis.planner import RegionStyle
+
+_SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimResult:
+    """`problem` says why the guest did not exit, and `mismatch` why the run is not verified."""
+
+    elf: Path
+    exit_code: int | None
+    problem: str | None
+    stdout: str
+    verified: bool
+    mismatch: str | None
+    speedup: float
+    report: dict[str, object]  # the contents of report.json
+    summary: str  # what the command prints
+
+
+def simulate(
+    inputs: Sequence[Path],
+    *,
+    out: Path,
+    budget: str | None = None,
+    flags: Sequence[str] = (),
+    geometry: str = "paper",
+    regions: str = "full",
+    synthesis_latency: int = Settings.synthesis_latency,
+    max_cycles: int = Settings.max_cycles,
+    host_folder: Path | None = None,
+    simulator: str = "verilator",
+    waves: bool = False,
+) -> SimResult:
+    """Run one ELF as it is, or sources after the selector, and write report.json into `out`."""
+    inputs = [Path(name) for name in inputs]
+    _check_choice("geometry", geometry, list(GEOMETRIES))
+    _check_choice("kind of region", regions, list(RegionStyle))
+    _check_choice("simulator", simulator, list(Simulator))
+    if synthesis_latency < 0 or max_cycles < 1:
+        raise InputError("the synthesis latency cannot be negative, nor the cycle limit below 1")
+    if host_folder and not host_folder.is_dir():
+        raise InputError(f"the host folder {host_folder} is not a folder")
+    out = prepare_folder(Path(out))
+
+    selection = None
+    if len(inputs) == 1 and inputs[0].suffix.lower() not in _SOURCE_SUFFIXES:
+        if budget or flags:
+            raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
+        elf = inputs[0]
+    else:
+        with progress("Compiling, and choosing ARM or Thumb for each function"):
+            built = compile_selected(
+                inputs, out=out, budget=budget or DEFAULT_BUDGET, flags=flags, max_cycles=max_cycles
+            )
+        elf, selection = built.elf, built.selection
+
+    settings = Settings(
+        elf=elf,
+        geometry=GEOMETRIES[geometry],
+        regions=RegionStyle(regions),
+        synthesis_latency=synthesis_latency,
+        max_cycles=max_cycles,
+        host_folder=host_folder,
+    )
+    comparison = cosimulate(settings, Simulator(simulator), out / "waves.fst" if waves else None)
+    run = comparison.accelerated
+    report = _report(comparison, settings, selection)
+    write_report(out, "sim", report)
+    return SimResult(
+        elf=elf,
+        exit_code=run.snapshot.exit_code,
+        problem=run.problem,
+        stdout=run.snapshot.stdout.text,
+        verified=comparison.mismatch is None,
+        mismatch=comparison.mismatch,
+        speedup=comparison.speedup,
+        report=report,
+        summary=summarise(comparison, settings, selection),
+    )
+
+
+def _check_choice(what: str, value: str, choices: list[str]) -> None:
+    if value not in choices:
+        raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
+
+
+def _report(
+    comparison: Comparison, settings: Settings, selection: Selection | None
+) -> dict[str, object]:
+    run = comparison.accelerated
+    return {
+        "exit_code": run.snapshot.exit_code,
+        "problem": run.problem,
+        "stdout": run.snapshot.stdout.text,
+        "stderr": run.snapshot.stderr.text,
+        "verified": comparison.mismatch is None,
+        "mismatch": comparison.mismatch,
+        "speedup": comparison.speedup,
+        "geometry": settings.geometry.name,
+        "assumptions": {"synthesis_latency_cycles": settings.synthesis_latency},
+        "baseline": {
+            "cycles": comparison.baseline_cycles,
+            "instructions": comparison.baseline_instructions,
+        },
+        "accelerated": {
+            "cycles": run.cycles,
+            "instructions": run.instructions,
+            "dap_cycles": run.dap_cycles,
+            **asdict(run.ledger),
+        },
+        "profiler": asdict(run.profiler),
+        "regions": [asdict(region) for region in run.regions],
+        "selection": report_fields(selection) if selection else None,
+    }
