@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from systemorph.cli.output import prepare_folder, write_report
-from systemorph.sim.dap.faults import locate
-from systemorph.sim.dap.machine import Machine, Stop
+from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.semihosting import Sink
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
@@ -50,19 +49,11 @@ def run_program(
     if out:
         prepare_folder(out)
 
-    problem = None
-    stop = machine.run(max_cycles)
-    if stop is Stop.FAULT:
-        problem = f"the guest faulted at {machine.fault}"
-    elif stop is Stop.LIMIT:
-        problem = (
-            f"the guest was still running after {machine.cycles:,} cycles, at "
-            f"{locate(program, machine.pc)}; if it is not in an endless loop, raise --max-cycles"
-        )
+    machine.run(max_cycles)
     result = RunResult(
         target=target,
         exit_code=machine.exit_code,
-        problem=problem,
+        problem=machine.problem,
         cycles=machine.cycles,
         instructions=machine.instructions,
         stdout=machine.stdout.decode(errors="replace"),

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from systemorph.sim.dap.faults import check_state, describe_fault
+from systemorph.sim.dap.faults import check_state, describe_fault, locate
 from systemorph.sim.dap.fetch import Fetcher
 from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.loader import load_program
@@ -86,6 +86,18 @@ class Machine(Processor):
     @property
     def exit_code(self) -> int | None:
         return self._host.exit_code
+
+    @property
+    def problem(self) -> str | None:
+        """Why the guest has not exited, in words for the user. Ask once the last run is over."""
+        if self.fault is not None:
+            return f"the guest faulted at {self.fault}"
+        if self.exit_code is not None:
+            return None
+        return (
+            f"the guest was still running after {self.cycles:,} cycles, at "
+            f"{locate(self.program, self.pc)}; if it is not in an endless loop, raise --max-cycles"
+        )
 
     @property
     def stdout(self) -> bytes:

@@ -16,6 +16,10 @@ class Output:
     length: int
     checksum: int
 
+    @property
+    def text(self) -> str:
+        return self.start.decode(errors="replace")
+
     @classmethod
     def of(cls, console: Console) -> "Output":
         return cls(bytes(console.kept), console.length, console.checksum)
