@@ -17,6 +17,7 @@ class RunResult:
     """Either the guest exited, or `problem` says why it did not."""
 
     target: str
+    caches: bool
     exit_code: int | None
     problem: str | None
     cycles: int
@@ -28,6 +29,7 @@ def run_program(
     elf: Path,
     *,
     target: str = "dap",
+    caches: bool = False,
     out: Path | None = None,
     max_cycles: int | None = None,
     host_folder: Path | None = None,
@@ -40,7 +42,7 @@ def run_program(
     program = read_elf(elf)
     machine = Machine(
         program,
-        load_target(target),
+        load_target(target, caches=caches),
         host_folder=host_folder,
         stdin=stdin,
         stdout_sink=stdout_sink,
@@ -52,6 +54,7 @@ def run_program(
     machine.run(max_cycles)
     result = RunResult(
         target=target,
+        caches=caches,
         exit_code=machine.exit_code,
         problem=machine.problem,
         cycles=machine.cycles,

@@ -11,7 +11,12 @@ from systemorph.sw.errors import GuestError
 
 def run(
     elf: Annotated[Path, typer.Argument(help="A program linked with --specs=rdimon.specs.")],
-    target: Annotated[str, typer.Option(help="The timing: dap or arm7tdmi.")] = "dap",
+    target: Annotated[
+        str, typer.Option(help="The timing: dap, arm7tdmi, gba, or a board's TOML file.")
+    ] = "dap",
+    caches: Annotated[
+        bool, typer.Option("--caches", help="Add the DAP's 8 KB instruction and data caches.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="A folder for report.json.")] = None,
     max_cycles: Annotated[
         int, typer.Option(min=1, help="Stop a guest that runs for longer.")
@@ -26,6 +31,7 @@ def run(
     result = run_program(
         elf,
         target=target,
+        caches=caches,
         out=out,
         max_cycles=max_cycles,
         host_folder=host_folder,

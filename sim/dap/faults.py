@@ -1,6 +1,6 @@
 """One line that says where a guest went wrong, and the likely cause."""
 
-from systemorph.sim.dap.loader import STACK_GAP, Layout
+from systemorph.sim.dap.loader import Layout
 from systemorph.sim.dap.memory import BusError, Memory
 from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sw.isa.ir import LR, SP
@@ -21,12 +21,16 @@ def describe_fault(
     caller = program.function_at((processor.registers[LR] & ~1) - 2)
     if caller and not program.function_at(processor.pc):
         place += f", last called from {caller.name}"
+    bottom, top = layout.stack
+    overflow = f"stack overflow; the stack holds {top - bottom >> 10} KB"
+    # On a board the stack runs into code or data, and the fault comes later.
+    overflowed = 0 < processor.lowest_sp < bottom
     if not isinstance(fault, BusError):
-        return f"{place}: {fault}"
+        return f"{place}: {fault}" + (f" (after a {overflow})" if overflowed else "")
 
-    bottom = layout.stack[0]
-    if bottom - STACK_GAP <= fault.address < bottom and processor.registers[SP] < bottom + 64:
-        cause = f"stack overflow; the stack holds {layout.stack[1] - bottom >> 10} KB"
+    below_stack = layout.stack_floor <= fault.address < bottom
+    if overflowed or (below_stack and processor.registers[SP] < bottom + 64):
+        cause = overflow
     else:
         cause = "null pointer" if fault.address < _NULL_PAGE else "wild pointer"
     return f"{place}: {fault}, which is not mapped ({cause})"

@@ -13,8 +13,8 @@ from systemorph.sim.dap.semantics import (
     Z,
     rotate_right,
 )
-from systemorph.sim.dap.target import SKIPPED_CYCLES
-from systemorph.sw.isa.ir import MASK, Access, Const, Op, Operand, Reg, Temp, Uop
+from systemorph.sim.dap.timing.fixed import Meter, Timing
+from systemorph.sw.isa.ir import MASK, SP, Access, Const, Op, Operand, Reg, Temp, Uop
 
 _SEMIHOSTING_COMMENTS = {False: 0x123456, True: 0xAB}
 
@@ -30,29 +30,37 @@ class Interpreter:
         self,
         processor: Processor,
         memory: Memory,
+        timing: Timing,
         call_host: Callable[[], None],
         has_vectors: bool,
     ) -> None:
         self._processor = processor
         self._memory = memory
+        self._timing = timing
         self._call_host = call_host
+        self._accessed: list[int] = []
         self._has_vectors = has_vectors
         self._plan = lru_cache(maxsize=1 << 16)(self._make_plan)
 
     def execute(self, step: Step) -> int | None:
         """Returns the location that the instruction jumped to, if it did."""
         processor = self._processor
-        truth_table, slots, actions = self._plan(step)
-        cycles, target = SKIPPED_CYCLES, None
-        if truth_table >> processor.flags & 1:
+        truth_table, slots, actions, meter = self._plan(step)
+        price, m, target = step.price, 0, None
+        executed = truth_table >> processor.flags & 1 == 1
+        self._accessed.clear()
+        if executed:
             registers = processor.registers
-            cycles = step.cycles
-            if step.multiplier:
-                cycles += step.multiplier.cycles(registers[step.multiplier.register])
+            if price.multiplier:
+                m = price.multiplier.cycles(registers[price.multiplier.register])
             values = registers + slots
             for action in actions:
                 target = action(values)
             registers[:] = values[:15]
+            if step.may_push and processor.stack_floor < registers[SP] < processor.lowest_sp:
+                processor.lowest_sp = registers[SP]
+        cycles = price.executed if executed else price.skipped
+        cycles += meter(executed, self._accessed, m, target) if meter else m
         location = step.following if target is None else target
         processor.pc = location & ~1
         processor.thumb = location & 1 == 1
@@ -60,7 +68,7 @@ class Interpreter:
         processor.instructions += 1
         return target
 
-    def _make_plan(self, step: Step) -> tuple[int, list[int], list[Action]]:
+    def _make_plan(self, step: Step) -> tuple[int, list[int], list[Action], Meter | None]:
         slots: list[int] = []
         temps: dict[int, int] = {}
 
@@ -78,7 +86,12 @@ class Interpreter:
             self._action(step, uop, index(uop.target), [index(source) for source in uop.sources])
             for uop in step.instruction.uops
         ]
-        return TRUTH_TABLES[step.instruction.cond], slots, actions
+        return (
+            TRUTH_TABLES[step.instruction.cond],
+            slots,
+            actions,
+            self._timing.meter(step.instruction),
+        )
 
     def _action(self, step: Step, uop: Uop, target: int, sources: list[int]) -> Action:
         if uop.op in RESULTS:
@@ -122,12 +135,14 @@ class Interpreter:
 
     def _memory_action(self, op: Op, access: Access, target: int, a: int, b: int) -> Action:
         memory, size, signed = self._memory, access.size, access.signed
-        rotates = access is not Access.BLOCK_WORD
+        rotates, note = not access.in_block, self._accessed.append
 
         def store(values: list[int]) -> None:
+            note(values[a] & -size)
             memory.store(values[a] & -size, size, values[b])
 
         def load(values: list[int]) -> None:
+            note(values[a] & -size)
             misalignment = 8 * (values[a] & size - 1)
             value = memory.load(values[a] & -size, size)
             if signed:  # an odd LDRSH gives its upper byte, sign-extended

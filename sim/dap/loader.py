@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from systemorph.sim.dap.memory import Memory, Range
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import InputError
+from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import Program
 
 # Unmapped space below the stack, so wide that even a huge frame lands in it.
@@ -16,6 +17,8 @@ _ALIGNMENT = 0x1000
 class Layout:
     heap: Range
     stack: Range
+    stack_floor: int
+    """Below this, the stack pointer has left for other memory, rather than overflowed."""
 
 
 def _round_up(address: int) -> int:
@@ -23,6 +26,49 @@ def _round_up(address: int) -> int:
 
 
 def load_program(program: Program, target: Target) -> tuple[Memory, Layout]:
+    if target.board:
+        return _load_on_board(program, target.board)
+    return _load_anywhere(program, target)
+
+
+def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
+    """Contents go to their load address only. As on the real board, start-up code copies them."""
+    used: list[Range] = []
+    for segment in program.segments:
+        used.append((segment.address, segment.end))
+        if segment.data:
+            used.append((segment.load_address, segment.load_address + len(segment.data)))
+    for start, end in used:
+        region = board.region_at(start)
+        if region is None:
+            raise InputError(
+                f"{program.path} is not linked for {board.name}, which has no memory at "
+                f"{start:#x}; `systemorph select` with the same --target builds one that is"
+            )
+        if end > region.end:
+            raise InputError(
+                f"{program.path} overflows {board.name}'s {region.name} "
+                f"by {end - region.end:,} bytes"
+            )
+
+    def free_below(floor: int, top: int) -> Range:
+        return min(top, max([floor, *(end for start, end in used if floor <= start < top)])), top
+
+    data, floor = board.region(board.data), board.region(board.stack).start
+    stack = free_below(floor, board.initial_sp)
+    heap = stack if board.data == board.stack else free_below(data.start, data.end)
+    memory = Memory(
+        [(region.start, region.end) for region in board.regions],
+        [(region.start, region.end) for region in board.regions if region.read_only],
+    )
+    for segment in program.segments:
+        if segment.data:
+            start = segment.load_address
+            memory.buffer[start : start + len(segment.data)] = segment.data
+    return memory, Layout(heap, stack, max(0, floor - _ALIGNMENT))
+
+
+def _load_anywhere(program: Program, target: Target) -> tuple[Memory, Layout]:
     """Initial values go to their load address too, for start-up code that copies them."""
     segments = program.segments
     image = [(segment.address, segment.end) for segment in segments] + [
@@ -39,7 +85,8 @@ def load_program(program: Program, target: Target) -> tuple[Memory, Layout]:
         + [start for start, _ in image if start >= heap_start]
     )
     stack_start = _round_up(max(heap_end, *(end for _, end in image))) + STACK_GAP
-    layout = Layout((heap_start, heap_end), (stack_start, stack_start + target.stack_bytes))
+    stack = (stack_start, stack_start + target.stack_bytes)
+    layout = Layout((heap_start, heap_end), stack, stack_start - STACK_GAP)
     # One page above the stack is RAM too, so that the outermost frames are not near an edge.
     top = layout.stack[1] + _ALIGNMENT
     if top > 0xFFF0_0000:

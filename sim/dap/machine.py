@@ -20,6 +20,9 @@ from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.semihosting import Console, Host, Sink
 from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
 from systemorph.sim.dap.target import Target
+from systemorph.sim.dap.timing.bus import BusTiming
+from systemorph.sim.dap.timing.caches import Cache, CacheTiming
+from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
 from systemorph.sw.isa.ir import SP, Instruction
@@ -38,6 +41,7 @@ class Stop(Enum):
 class Machine(Processor):
     """Between runs, a caller may change the registers, flags, pc, state and both counts.
 
+    With `track_stack`, and on any board, `stack_bytes` is kept up to date.
     `translate_after` is how often a block runs before it is translated; None never translates.
     """
 
@@ -47,6 +51,7 @@ class Machine(Processor):
         target: Target,
         *,
         trace_branches: bool = False,
+        track_stack: bool = False,
         host_folder: Path | None = None,
         stdin: IO[bytes] | None = None,
         stdout_sink: Sink | None = None,
@@ -59,6 +64,8 @@ class Machine(Processor):
         self.memory, self.layout = load_program(program, target)
         self.pc, self.thumb = program.entry & ~1, bool(program.entry & 1)
         self.registers[SP] = self.layout.stack[1]
+        if track_stack or target.board:
+            self.stack_floor, self.lowest_sp = self.layout.stack_floor, self.layout.stack[1]
         self.fault: str | None = None
         self.triggered_watches: list[int] = []
 
@@ -72,11 +79,18 @@ class Machine(Processor):
             stderr=Console(stderr_sink),
         )
         self._trace = BranchTrace() if trace_branches else None
-        self._fetcher = Fetcher(self.memory, target)
+        self.data_cache: Cache | None = None
+        timing = Timing(target)
+        if target.board:
+            timing = BusTiming(target, self.memory, self._reprice)
+        elif target.caches:
+            timing = CacheTiming(target, self.memory)
+            self.data_cache = timing.data
+        self._fetcher = Fetcher(self.memory, timing)
         has_vectors = program.segments[0].address == 0
-        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors)
+        self._interpreter = Interpreter(self, self.memory, timing, self._host.call, has_vectors)
         self._translations = TranslationCache(
-            self, self.memory, self._fetcher, self._trace, translate_after
+            self, self.memory, self._fetcher, timing, self._trace, translate_after
         )
         self._bypass: int | None = None
         self._checked_blocks: set[int] = set()
@@ -98,6 +112,12 @@ class Machine(Processor):
             f"the guest was still running after {self.cycles:,} cycles, at "
             f"{locate(self.program, self.pc)}; if it is not in an endless loop, raise --max-cycles"
         )
+
+    @property
+    def stack_bytes(self) -> int:
+        """The deepest that the stack has been."""
+        assert self.lowest_sp, "this machine was made without track_stack"
+        return self.layout.stack[1] - self.lowest_sp
 
     @property
     def stdout(self) -> bytes:
@@ -179,6 +199,10 @@ class Machine(Processor):
             exit_code=self.exit_code,
             fault=self.fault,
         )
+
+    def _reprice(self) -> None:
+        self._fetcher.forget_prices()
+        self._translations.drop_all()
 
     def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
         patches, translations, host = self._fetcher.patches, self._translations, self._host

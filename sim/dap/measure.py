@@ -9,19 +9,28 @@ from numpy.typing import NDArray
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
+from systemorph.sw.errors import InputError
 from systemorph.sw.selector.measurement import Measurement
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 _SLICE_CYCLES = 500_000  # keeps the trace small
 
 
-def measure(elf: Path, target: Target, max_cycles: int | None = None) -> Measurement:
+def measure(
+    elf: Path, target: Target, max_cycles: int | None = None, *, until: str | None = None
+) -> Measurement:
     """The cycles up to each branch go to the function that holds the branch.
 
     That needs no call stack, so tail calls, veneers and switch helpers cannot mislead it.
+    Reaching the symbol `until` ends the run as an exit with status 0 would.
     """
     program = read_elf(elf)
-    machine = Machine(program, target, trace_branches=True)
+    machine = Machine(program, target, trace_branches=True, track_stack=True)
+    if until is not None:
+        if (address := program.symbol(until)) is None:
+            raise InputError(f"the program has no symbol {until!r} to stop at; was it inlined?")
+        for thumb in False, True:
+            machine.patch(address, thumb)
     tally = _Tally(program)
     while True:
         limit = machine.cycles + _SLICE_CYCLES
@@ -32,7 +41,7 @@ def measure(elf: Path, target: Target, max_cycles: int | None = None) -> Measure
     if last := program.function_at(machine.pc):
         tally.cycles[last.address] += machine.cycles - tally.counted_cycles
     return Measurement(
-        exit_code=machine.exit_code,
+        exit_code=0 if stop is Stop.TRAP else machine.exit_code,
         output=machine.stdout,
         fault=machine.fault,
         cut_short=stop is Stop.LIMIT,

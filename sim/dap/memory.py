@@ -60,8 +60,11 @@ def _pages_near(start: int, end: int) -> range:
 
 
 class Memory:
-    def __init__(self, ram: Iterable[Range]) -> None:
+    """All that is not a device counts as RAM. The guest cannot write to its `read_only` parts."""
+
+    def __init__(self, ram: Iterable[Range], read_only: Iterable[Range] = ()) -> None:
         self._ram = merge_ranges(ram)
+        self._read_only = list(read_only)
         # The unmapped tail stops a small negative index, which Python counts from the end.
         size = (self._ram[-1][1] // _PAGE + 2) * _PAGE
         self.buffer = sparse_buffer(size)
@@ -117,6 +120,8 @@ class Memory:
         end = address + len(data)
         if not self.is_ram(address, len(data)):
             raise BusError("write to", address)
+        if any(start < end and address < stop for start, stop in self._read_only):
+            raise GuestFault(f"write to {address:#010x}, which is read-only")
         self.buffer[address:end] = data
         touched = {
             guard: None
@@ -132,7 +137,7 @@ class Memory:
         guard = Guard(start, end, on_write)
         for page in _pages_near(start, end):
             self._guards[page][guard] = None
-        self._forbid_writes(guard)
+        self._forbid_writes(start, end)
         return guard
 
     def release(self, guard: Guard) -> None:
@@ -165,11 +170,15 @@ class Memory:
                     for table in tables:
                         table[first:last] = _ALIGNMENTS * ((last - first) // 4)
         for guard in self._guards[page]:
-            self._forbid_writes(guard)
+            self._forbid_writes(guard.start, guard.end)
+        for start, end in self._read_only:
+            self._forbid_writes(
+                max(start, page * _PAGE - REACH), min(end, (page + 1) * _PAGE + REACH)
+            )
 
-    def _forbid_writes(self, guard: Guard) -> None:
+    def _forbid_writes(self, start: int, end: int) -> None:
         for margin, table in (0, self.writable), (REACH, self.writable_around):
-            first = max(0, (guard.start & ~3) - margin)
-            last = min(len(table), guard.end + margin)
-            if first < last:
+            first = max(0, (start & ~3) - margin)
+            last = min(len(table), end + margin)
+            if start < end and first < last:
                 table[first:last] = bytes(last - first)

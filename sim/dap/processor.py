@@ -55,6 +55,9 @@ class Processor:
         self.flags = 0
         self.cycles = 0
         self.instructions = 0
+        self.lowest_sp = 0
+        """If it is set above zero, it follows the stack pointer down, as far as `stack_floor`."""
+        self.stack_floor = 0
         self.mode = Mode.SVC
         self._disabled = _IRQ_DISABLE | _FIQ_DISABLE
         self._registers = [0] * 15

@@ -1,11 +1,11 @@
 """A target is data: what an instruction costs, and how much memory there is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.ir import MASK, Access, Flow, Instruction, Op, Reg
+from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board, load_board
 
-SKIPPED_CYCLES = 1
 MAX_MULTIPLIER_CYCLES = 4
 
 
@@ -27,15 +27,18 @@ class Target:
     """With `bus_cycles`, timing is the ARM7TDMI's N, S and I cycles (ARM DDI 0029, chapter 10).
 
     Without, an instruction takes one clock, and one more for each further word of a block transfer.
+    A board adds its wait states, and places the heap and the stack itself.
     """
 
     name: str
     bus_cycles: bool
+    caches: bool = False
+    board: Board | None = None
     heap_bytes: int = 16 << 20
     stack_bytes: int = 1 << 20
 
     def nominal_cycles(self, instruction: Instruction) -> int:
-        """Cycles when executed, with the slowest multiplier."""
+        """Cycles when executed, with the slowest multiplier, and no waits or misses."""
         slowest = MAX_MULTIPLIER_CYCLES if self.multiplier(instruction) else 0
         return self.fixed_cycles(instruction) + slowest
 
@@ -65,7 +68,18 @@ TARGETS = {
 }
 
 
-def load_target(name: str) -> Target:
-    if name not in TARGETS:
-        raise InputError(f"unknown target {name!r}; choose one of {', '.join(TARGETS)}")
-    return TARGETS[name]
+def load_target(name: str, *, caches: bool = False) -> Target:
+    """`dap`, `arm7tdmi`, a built-in board, or the path of a board's TOML file."""
+    if name.lower() in TARGETS:
+        target = TARGETS[name.lower()]
+    elif is_board(name):
+        board = load_board(name)
+        target = Target(name=board.name, bus_cycles=True, board=board)
+    else:
+        raise InputError(
+            f"unknown target {name!r}; choose one of {', '.join([*TARGETS, *BUILT_IN])}, "
+            "or name a board's .toml file"
+        )
+    if caches and target.bus_cycles:
+        raise InputError(f"only the dap target has caches, not {target.name}")
+    return replace(target, caches=caches)

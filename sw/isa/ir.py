@@ -137,6 +137,10 @@ class Access(Enum):
     def signed(self) -> bool:
         return self.value[1]
 
+    @property
+    def in_block(self) -> bool:
+        return self.value[2]
+
 
 @dataclass(frozen=True, slots=True)
 class Uop:

@@ -9,7 +9,16 @@ from systemorph.sw.isa.arm import ARM
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import SP, Flow, Op, Reg
 from systemorph.sw.isa.thumb import THUMB
-from tests.dap.bare import CODE, DATA, DATA_SIZE, blank_machine, random_encoding, random_word
+from tests.dap.bare import (
+    CODE,
+    DATA,
+    DATA_SIZE,
+    blank_machine,
+    random_encoding,
+    random_word,
+    small_board,
+    small_target,
+)
 
 POINTERS = (Reg(6), Reg(7), Reg(SP))
 LEFT_OUT = {Op.UNDEFINED, Op.SOFTWARE_INTERRUPT, Op.WRITE_STATUS, Op.WRITE_USER}
@@ -66,7 +75,8 @@ def random_loop(rng, thumb):
 def compare(seed):
     """Returns whether any of the program was translated."""
     rng = random.Random(seed)
-    thumb, target = rng.random() < 0.4, rng.choice(["dap", "arm7tdmi"])
+    thumb = rng.random() < 0.4
+    target = rng.choice(["dap", "arm7tdmi", small_target("dap", caches=True), small_board(rng)])
     code, data = random_loop(rng, thumb), rng.randbytes(DATA_SIZE)
     slow, fast = machines = [
         blank_machine(code, data, target, trace_branches=True, translate_after=threshold)
@@ -76,7 +86,7 @@ def compare(seed):
         registers, flags = [random_word(rng) for _ in range(15)], rng.randrange(16)
         for pointer in POINTERS:
             registers[pointer.number] = DATA + 0x8000 + rng.choice([4, 4, 4, 1]) * rng.randrange(64)
-        limits = slow.cycles + rng.randrange(900), slow.instructions + rng.randrange(500)
+        limits = slow.cycles + rng.randrange(4000), slow.instructions + rng.randrange(500)
         stops = []
         for machine in machines:
             machine.registers, machine.flags = registers, flags

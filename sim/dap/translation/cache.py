@@ -8,7 +8,9 @@ from types import TracebackType
 from systemorph.sim.dap.fetch import Fetcher
 from systemorph.sim.dap.memory import Guard, Memory, Range, merge_ranges
 from systemorph.sim.dap.processor import Processor
+from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
+from systemorph.sim.dap.translation.charges import charges_for
 from systemorph.sim.dap.translation.code import REGISTERS
 from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
 from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
@@ -44,6 +46,7 @@ class TranslationCache:
         processor: Processor,
         memory: Memory,
         fetcher: Fetcher,
+        timing: Timing,
         trace: BranchTrace | None,
         translate_after: int | None,
     ) -> None:
@@ -53,6 +56,7 @@ class TranslationCache:
         self._processor = processor
         self._memory = memory
         self._fetcher = fetcher
+        self._timing = timing
         self._trace = trace
         self._translate_after = translate_after
         self._profile = Profile()
@@ -65,6 +69,7 @@ class TranslationCache:
         self._pages_opened = 0
         self._lazy_flags = list(UNPACKED_FLAGS[0])
         self._environment: dict[str, object] = {
+            "processor": processor,
             "registers": processor.registers,
             "lazy_flags": self._lazy_flags,
             "records": trace.records if trace else None,
@@ -107,6 +112,10 @@ class TranslationCache:
 
     def drop_containing(self, location: int) -> None:
         for translation in [each for each in self._guards if location in each.locations]:
+            self._drop(translation)
+
+    def drop_all(self) -> None:
+        for translation in list(self._guards):
             self._drop(translation)
 
     def ranges(self) -> list[Range]:
@@ -179,7 +188,14 @@ class TranslationCache:
         if not blocks:
             return
 
-        writer = FunctionWriter(blocks, self._memory, self._profile, self._trace)
+        writer = FunctionWriter(
+            blocks,
+            self._memory,
+            self._profile,
+            self._trace,
+            charges_for(self._timing),
+            self._processor.lowest_sp > 0,
+        )
         translation = writer.translate(self._environment)
         drop = partial(self._drop, translation)
         self._guards[translation] = [self._memory.guard(*span, drop) for span in translation.ranges]

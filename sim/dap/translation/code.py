@@ -7,7 +7,7 @@ so it is reduced only where the upper bits matter, and at the end of the path.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from systemorph.sim.dap.trace import Event
+from systemorph.sim.dap.trace import BranchTrace, Event
 from systemorph.sw.isa.ir import MASK
 
 SIGN = 1 << 31
@@ -70,6 +70,7 @@ class Path:
 
     lines: list[Line]
     written: set[str]
+    trace: BranchTrace | None
     depth: int = 0
     bounds: dict[str, tuple[int, int]] = field(default_factory=dict)
     permits: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
@@ -82,6 +83,8 @@ class Path:
     """The part of `cycles` beyond one for each instruction."""
     events: tuple[Event, ...] = ()
     temps: int = 0
+    code_line: int | None = None
+    """The line that is known to be in the instruction cache."""
 
     def branch(self, header: str) -> "Path":
         """Open an indented suite, and return the path inside it."""
@@ -89,6 +92,7 @@ class Path:
         return Path(
             self.lines,
             self.written,
+            self.trace,
             self.depth + 1,
             self.bounds.copy(),
             self.permits.copy(),
@@ -98,6 +102,7 @@ class Path:
             self.stalls,
             self.events,
             self.temps,
+            self.code_line,
         )
 
     def rejoin(self, inner: "Path") -> None:
@@ -112,6 +117,25 @@ class Path:
 
     def emit(self, text: str, checkpoint: Checkpoint | None = None) -> None:
         self.lines.append(Line(self.depth, text, checkpoint))
+
+    def retire(self, cycles: int) -> None:
+        self.cycles += cycles
+        self.stalls += cycles - 1
+
+    def stall(self, cycles: int) -> None:
+        self.cycles += cycles
+        self.stalls += cycles
+
+    def wait(self, cycles: str, *also_assigned: str) -> None:
+        """Stall for a number of cycles that is known only at run time."""
+        self.record_events()
+        self.emit(f"{', '.join(('wait', *also_assigned))} = {cycles}; now += wait; stalls += wait")
+
+    def record_events(self) -> None:
+        """Their cycles count from `now`, so this comes before anything that moves it."""
+        if self.trace and self.events:
+            self.emit(f"records.append(now + {self.trace.path(self.events)})")
+        self.events = ()
 
     def checkpoint(self, location: int) -> Checkpoint:
         return Checkpoint(location, self.cycles, self.stalls, self.events, self.deferred.copy())

@@ -14,13 +14,13 @@ from typing import cast
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Memory, Range, merge_ranges
-from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, SKIPPED_CYCLES, Multiplier
 from systemorph.sim.dap.trace import BranchTrace, IndirectPaths
 from systemorph.sim.dap.translation import flags
-from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Checkpoint, Line, Path, Value
+from systemorph.sim.dap.translation.charges import Charges
+from systemorph.sim.dap.translation.code import REGISTERS, Checkpoint, Line, Path, Value
 from systemorph.sim.dap.translation.instructions import InstructionWriter
 from systemorph.sim.dap.translation.regions import Block, Node, Profile
-from systemorph.sw.isa.ir import MASK, Cond, Op, Reg
+from systemorph.sw.isa.ir import SP, Cond, Op, Reg
 
 _MAX_TREE_LENGTH = 48  # bounds both the nesting and the interpreted stretch before a limit
 _MAX_TREE_DEPTH = 30
@@ -48,25 +48,32 @@ class Translation:
 
 class FunctionWriter:
     def __init__(
-        self, blocks: dict[Node, Block], memory: Memory, profile: Profile, trace: BranchTrace | None
+        self,
+        blocks: dict[Node, Block],
+        memory: Memory,
+        profile: Profile,
+        trace: BranchTrace | None,
+        charges: Charges,
+        track_stack: bool,
     ) -> None:
         self._blocks = blocks
         self._memory = memory
         self._profile = profile
         self._trace = trace
+        self._charges = charges
+        self._track_stack = track_stack
         self._trees = {root: index for index, root in enumerate(_tree_roots(blocks))}
         self._tree = 0
         self._loops: set[tuple[int, int]] = set()
         self._margin = 0
         self._literals: list[Range] = []
         self._written: set[str] = set()
-        self._globals: dict[str, object] = {}
 
     def translate(self, environment: Mapping[str, object]) -> Translation:
         bodies = []
         for root, tree in self._trees.items():
             self._tree = tree
-            path = Path([], self._written)
+            path = Path([], self._written, self._trace)
             self._write_block(path, root, 0)
             bodies.append(path.lines)
 
@@ -81,7 +88,11 @@ class FunctionWriter:
             Line(1, f"lazy_flags[:] = {lazy}"),
             Line(1, f"return roots[at] if at < {_OUTSIDE} else at - {_OUTSIDE}, now, stalls"),
         ]
-        namespace = {**environment, **self._globals, "roots": [node[0] for node in self._trees]}
+        namespace = {
+            **environment,
+            **self._charges.names,
+            "roots": [node[0] for node in self._trees],
+        }
         source = "\n".join(" " * line.depth + line.text for line in lines)
         exec(compile(source, f"<region {next(iter(self._blocks))[0]:#x}>", "exec"), namespace)
 
@@ -133,9 +144,7 @@ class FunctionWriter:
     def _write_block(self, path: Path, node: Node, longest: int) -> None:
         """`longest` is the most cycles that the tree can have taken so far."""
         block = self._blocks[node]
-        longest += sum(
-            step.cycles + (MAX_MULTIPLIER_CYCLES if step.multiplier else 0) for step in block.steps
-        )
+        longest += sum(step.price.most for step in block.steps)
         self._margin = max(self._margin, longest)
         observed = flags.observed_flags(block.steps)
         for index, step in enumerate(block.steps):
@@ -151,22 +160,22 @@ class FunctionWriter:
             test = flags.condition(path, last.instruction.cond)
             self._write_jump(path.branch(f"if {test}:"), block, last.kind, longest)
             path = path.branch("else:")
-            path.cycles += SKIPPED_CYCLES
+            self._charges.fetch(path, last)
+            path.retire(last.price.skipped)
             path.events += ((path.cycles, last.location, last.following, last.kind),)
         assert block.following
         self._continue(path, block.following, longest)
 
     def _write_step(self, path: Path, step: Step, observed: int) -> None:
         instruction = step.instruction
-        conditional = instruction.cond is not Cond.AL
-        if step.multiplier or (conditional and step.cycles != SKIPPED_CYCLES):
-            self._record_events(path)  # their cycles count from `now`, which is about to move
-        if not conditional:
+        if instruction.cond is Cond.AL:
             self._write_body(path, step, observed)
-            path.cycles += step.cycles
-            path.stalls += step.cycles - 1
+            self._charges.fetch(path, step)
+            path.retire(step.price.executed)
             return
 
+        if self._charges.varies(step) or step.price.executed != step.price.skipped:
+            path.record_events()
         test = flags.condition(path, instruction.cond)
         sets_flags = any(uop.flags.value & observed for uop in instruction.uops)
         if sets_flags:
@@ -178,24 +187,33 @@ class FunctionWriter:
         self._write_body(inner, step, observed)
         if sets_flags:
             inner.write_out_flags()
-        if step.cycles != SKIPPED_CYCLES:
-            inner.emit(f"now += {step.cycles - 1}; stalls += {step.cycles - 1}")
+        if extra := inner.cycles - path.cycles + step.price.executed - step.price.skipped:
+            inner.emit(f"now += {extra}; stalls += {extra}")
         path.rejoin(inner)
-        path.cycles += SKIPPED_CYCLES
+        self._charges.fetch(path, step)
+        path.retire(step.price.skipped)
 
     def _write_body(self, path: Path, step: Step, observed: int) -> Value | None:
-        if step.multiplier:
-            _charge_multiplier(path, step.multiplier)
+        if step.price.multiplier:
+            self._charges.multiply(path, step)
         near_edge = step.location in self._profile.near_edges
-        writer = InstructionWriter(path, step, self._memory, self._literals, near_edge)
-        return writer.write(observed)
+        writer = InstructionWriter(
+            path, step, self._memory, self._literals, near_edge, self._charges
+        )
+        operand = writer.write(observed)
+        if self._track_stack and step.may_push:
+            sp = path.reduce(path.read(REGISTERS[SP])).text
+            path.emit(
+                f"if processor.lowest_sp > {sp} > processor.stack_floor: processor.lowest_sp = {sp}"
+            )
+        return operand
 
     def _write_jump(self, path: Path, block: Block, kind: int, longest: int) -> None:
         step = block.steps[-1]
         operand = self._write_body(path, step, flags.ALL_FLAGS)
         assert operand
-        path.cycles += step.cycles
-        path.stalls += step.cycles - 1
+        self._charges.fetch(path, step)
+        path.retire(step.price.executed)
         if step.instruction.uops[-1].op is Op.EXCHANGE:
             raw, location = (
                 operand.text,
@@ -208,6 +226,7 @@ class FunctionWriter:
 
         if operand.is_constant:
             target = eval(location)
+            self._charges.jump(path, step, target)
             path.events += ((path.cycles, step.location, target, kind),)
             node = next((node for node in block.taken if node[0] == target), (target, (-1,)))
             self._continue(path, node, longest)
@@ -216,17 +235,16 @@ class FunctionWriter:
         expected = [node for node in block.taken if node in self._blocks]
         for index, node in enumerate(expected):
             inner = path.branch(f"{'elif' if index else 'if'} {raw} == {node[0]}:")
-            inner.events += ((path.cycles, step.location, node[0], kind),)
+            self._charges.jump(inner, step, node[0])
+            inner.events += ((inner.cycles, step.location, node[0], kind),)
             self._continue(inner, node, longest)
         if expected:
             path = path.branch("else:")
         path.emit(f"at = {location}")
+        self._charges.jump(path, step, None)
         if self._trace:
-            name = f"paths{len(self._globals)}"
-            self._globals[name] = IndirectPaths(
-                self._trace, path.events, path.cycles, step.location, kind
-            )
-            path.emit(f"records.append(now + {name}[at])")
+            paths = IndirectPaths(self._trace, path.events, path.cycles, step.location, kind)
+            path.emit(f"records.append(now + {self._charges.name(paths)}[at])")
             path.events = ()
         self._settle(path)
         path.emit(f"at += {_OUTSIDE}")
@@ -245,22 +263,10 @@ class FunctionWriter:
     def _settle(self, path: Path) -> None:
         path.write_out_flags()
         path.reduce_registers()
-        self._record_events(path)
+        path.record_events()
         path.emit(f"now += {path.cycles}")
         if path.stalls:
             path.emit(f"stalls += {path.stalls}")
-
-    def _record_events(self, path: Path) -> None:
-        if self._trace and path.events:
-            path.emit(f"records.append(now + {self._trace.path(path.events)})")
-        path.events = ()
-
-
-def _charge_multiplier(path: Path, multiplier: Multiplier) -> None:
-    value = path.reduce(path.read(REGISTERS[multiplier.register])).text
-    if multiplier.signed:
-        value = f"({value} if {value} < {SIGN} else {value} ^ {MASK})"
-    path.emit(f"wait = ({value}).bit_length() + 7 >> 3 or 1; now += wait; stalls += wait")
 
 
 def _tree_roots(blocks: dict[Node, Block]) -> list[Node]:

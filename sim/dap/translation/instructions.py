@@ -6,6 +6,7 @@ from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import REACH, Memory, Range
 from systemorph.sim.dap.semantics import C, N, Z
 from systemorph.sim.dap.translation import arithmetic, flags
+from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path, Value, constant, expression
 from systemorph.sw.isa.ir import MASK, SP, Access, Const, Op, Operand, Reg, Temp, Uop
 
@@ -31,26 +32,34 @@ class InstructionWriter:
     """
 
     def __init__(
-        self, path: Path, step: Step, memory: Memory, literals: list[Range], near_edge: bool
+        self,
+        path: Path,
+        step: Step,
+        memory: Memory,
+        literals: list[Range],
+        near_edge: bool,
+        charges: Charges,
     ) -> None:
         self._path = path
         self._step = step
         self._memory = memory
         self._literals = literals
         self._near_edge = near_edge
+        self._charges = charges
+        self._addresses: list[Value] = []
+        self._accesses = sum(uop.access is not None for uop in step.instruction.uops)
         self._temps: dict[int, Value] = {}
         self._uses_left: defaultdict[int, int] = defaultdict(int)
 
     def write(self, observed: int) -> Value | None:
         """Only the `observed` flags are set. Returns the operand of the jump, if there is one."""
         path, uops = self._path, self._step.instruction.uops
-        accesses_memory = any(uop.access for uop in uops)
         for uop in uops:
             for index, source in enumerate(uop.sources):
                 is_stored = uop.op is Op.STORE and index == 1
                 if isinstance(source, Temp):
                     self._uses_left[source.number] += 1
-                elif isinstance(source, Reg) and accesses_memory and not is_stored:
+                elif isinstance(source, Reg) and self._accesses and not is_stored:
                     path.reduce(path.read(REGISTERS[source.number]))
 
         for uop in uops:
@@ -152,9 +161,11 @@ class InstructionWriter:
         if address.is_constant and at % size == 0 and self._memory.is_ram(at, size):
             if isinstance(uop.sources[0], Const) and size == 4:
                 self._literals.append((at, at + size))
+                self._charge(address)
                 return constant(int.from_bytes(self._memory.read(at, size), "little"))
         else:
             address = self._check(uop, access, address, "readable")
+        self._charge(address)
         loaded = Value(f"{view}[{address.text}]", low, high, (view, *address.names))
         return loaded if isinstance(uop.target, Reg) else self._path.hold(loaded)
 
@@ -162,12 +173,19 @@ class InstructionWriter:
         path = self._path
         view, _, high = _VIEWS[access]
         address = self._check(uop, access, address, "writable")
+        self._charge(address)
         value = path.current(value)
         if access.size == 4:
             value = path.reduce(value)
         elif value.low < 0 or value.high > high:
             value = arithmetic.bitwise("&", value, constant(high))
         path.emit(f"{view}[{address.text}] = {value.text}")
+
+    def _charge(self, address: Value) -> None:
+        """The base register changes only after the last access, so every address still holds."""
+        self._addresses.append(address)
+        if len(self._addresses) == self._accesses:
+            self._charges.access(self._path, self._step, self._addresses)
 
     def _check(self, uop: Uop, access: Access, address: Value, table: str) -> Value:
         """Make sure that the access is plain, and return its index."""

@@ -1,0 +1,142 @@
+"""An ARM7TDMI on a board: N, S and I cycles (ARM DDI 0029, chapter 10), with each region's waits.
+
+An instruction pays for the fetch that it makes, which is S unless the processor has left the code
+to access data or to work internally. A jump then pays N and S where it lands.
+
+Prefetch is reckoned as mGBA does, since that is what GBA developers measure with. Cycles in which
+the code's bus is idle go to reading halfwords ahead, and are refunded at once, for as long as the
+buffer has room. A jump empties it, and takes no refund back.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from systemorph.sim.dap.memory import Device, Memory
+from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Target
+from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
+from systemorph.sw.isa.ir import Flow, Instruction, Op
+from systemorph.sw.toolchain.board import GRANULE, Board, Region
+
+_BUFFER_HALFWORDS = 8
+_REGISTERS = Region(name="registers", start=0, size=GRANULE, bus_width=32)
+
+
+class Pause(NamedTuple):
+    """The cycles that an instruction spends away from its code, and the new `prefetched`."""
+
+    cycles: int
+    prefetched: int
+
+
+class BusTiming(Timing):
+    """`on_change` is called when the guest has changed the waits, and so every price."""
+
+    def __init__(self, target: Target, memory: Memory, on_change: Callable[[], None]) -> None:
+        super().__init__(target)
+        assert target.board
+        self.board: Board = target.board
+        self.prefetched = [0]
+        """The address of the last halfword refunded, or 0. Translated code shares the list."""
+        self._on_change = on_change
+        self._waitcnt = 0
+        if self.board.waitcnt:
+            start = self.board.waitcnt.address
+            memory.attach(Device(start, start + 4, self._read_waitcnt, self._write_waitcnt))
+
+    def region_at(self, address: int) -> Region:
+        return self.board.region_at(address) or _REGISTERS
+
+    def price(self, instruction: Instruction) -> Price:
+        code = self.region_at(instruction.address)
+        fetch = executed = code.access_cycles(instruction.size, sequential=True)
+        multiplier = self._target.multiplier(instruction)
+        regions = (*self.board.regions, _REGISTERS)
+        most = 0
+        if any(uop.access for uop in instruction.uops):
+            most = max(_busy_cycles(instruction, region) for region in regions)
+            most += _restart_cycles(code)
+        elif multiplier:
+            most = MAX_MULTIPLIER_CYCLES + instruction.internal_cycles + _restart_cycles(code)
+        elif instruction.internal_cycles:
+            executed += instruction.internal_cycles
+            executed += 0 if code.prefetch else _restart_cycles(code)
+        if instruction.flow is not Flow.NEXT:
+            most += max(self.refill_cycles(region.start) for region in regions)
+        return Price(executed, fetch, executed + most, multiplier)
+
+    def meter(self, instruction: Instruction) -> Meter:
+        prefetched = self.prefetched
+        prefetching = self.region_at(instruction.address).prefetch
+        calls_host = instruction.uops[-1].op is Op.SOFTWARE_INTERRUPT
+
+        def waits(executed: bool, addresses: Sequence[int], m: int, target: int | None) -> int:
+            cycles = 0
+            if addresses:
+                data = self.region_at(addresses[0])
+                cycles, prefetched[0] = self.access_pause(instruction, data, prefetched[0])
+            elif m:
+                cycles, prefetched[0] = self.multiplier_pause(instruction, m, prefetched[0])
+            if calls_host and executed and target is None:
+                target = instruction.address | instruction.thumb
+            if target is not None:
+                cycles += self.refill_cycles(target)
+                if prefetching:
+                    prefetched[0] = 0
+            return cycles
+
+        return waits
+
+    def refill_cycles(self, location: int) -> int:
+        region, size = self.region_at(location), 2 if location & 1 else 4
+        return region.access_cycles(size, False) + region.access_cycles(size, True)
+
+    def access_pause(self, instruction: Instruction, data: Region, prefetched: int) -> Pause:
+        code, busy = self.region_at(instruction.address), _busy_cycles(instruction, data)
+        if data.start == code.start:
+            return Pause(busy + _restart_cycles(code), prefetched)
+        return _overlap(instruction, code, busy, prefetched)
+
+    def multiplier_pause(self, instruction: Instruction, m: int, prefetched: int) -> Pause:
+        code = self.region_at(instruction.address)
+        return _overlap(instruction, code, m + instruction.internal_cycles, prefetched)
+
+    def _read_waitcnt(self, address: int, size: int) -> int:
+        return self._waitcnt >> 8 * (address & 3)
+
+    def _write_waitcnt(self, address: int, size: int, value: int) -> None:
+        shift = 8 * (address & 3)
+        kept = self._waitcnt & ~((1 << 8 * size) - 1 << shift)
+        self._waitcnt = (kept | value << shift) & 0x5FFF
+        board = self.board.with_waitcnt(self._waitcnt)
+        if board != self.board:
+            self.board = board
+            self.prefetched[0] = 0
+            self._on_change()
+
+
+def _restart_cycles(code: Region) -> int:
+    """What an N fetch takes beyond an S fetch."""
+    return code.n_waits - code.s_waits
+
+
+def _busy_cycles(instruction: Instruction, data: Region) -> int:
+    accesses = [uop.access for uop in instruction.uops if uop.access]
+    return instruction.internal_cycles + sum(
+        data.access_cycles(access.size, sequential=index > 0 and access.in_block)
+        for index, access in enumerate(accesses)
+    )
+
+
+def _overlap(instruction: Instruction, code: Region, idle: int, prefetched: int) -> Pause:
+    """The pause when the code's bus is idle for so many cycles."""
+    if not code.prefetch:
+        return Pause(idle + _restart_cycles(code), prefetched)
+    if code.access_cycles(instruction.size, sequential=True) == 1:
+        return Pause(idle, prefetched)  # fetch keeps up as it is
+    held = (prefetched - instruction.address) // 2
+    if not 0 <= held < _BUFFER_HALFWORDS:
+        held = 0
+    each = max(1, code.access_cycles(2, sequential=True) - 1)
+    halfwords = min(max(1, -((1 - idle) // each)), _BUFFER_HALFWORDS - held)
+    refund = 1 + halfwords * each
+    return Pause(max(0, idle - refund), instruction.address + 2 * (held + halfwords - 1))

@@ -1,0 +1,41 @@
+"""Timing on memory that never waits, which the other timings extend."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from systemorph.sim.dap.target import Multiplier, Target
+from systemorph.sw.isa.ir import Instruction
+
+
+class Price(NamedTuple):
+    """The cycles that are known beforehand, when executed and when skipped, and the most in all."""
+
+    executed: int
+    skipped: int
+    most: int
+    multiplier: Multiplier | None
+
+
+Meter = Callable[[bool, Sequence[int], int, int | None], int]
+"""An instruction's cycles beyond its price, once it is complete.
+
+From whether it was executed, the addresses it accessed, its multiplier's m, and where it jumped.
+"""
+
+
+class Timing:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def price(self, instruction: Instruction) -> Price:
+        target = self._target
+        return Price(
+            target.fixed_cycles(instruction),
+            1,
+            target.nominal_cycles(instruction),
+            target.multiplier(instruction),
+        )
+
+    def meter(self, instruction: Instruction) -> Meter | None:
+        """None if m is all that there is to add."""
+        return None
