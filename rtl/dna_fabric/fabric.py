@@ -200,7 +200,7 @@ class Fabric(wiring.Component):
         instructions, replaced, loading = Signal(32), Signal(32), Signal(32)
         with m.If(sequencer.run | sequencer.fill):
             m.d.sync += [instructions.eq(0), replaced.eq(0), loading.eq(0)]
-        with m.If(sequencer.fetching | sequencer.loader.write):
+        with m.If(sequencer.loader.busy):
             m.d.sync += loading.eq(loading + 1)
         with m.If(verdict.commit):
             m.d.sync += instructions.eq(instructions + verdict.instructions)

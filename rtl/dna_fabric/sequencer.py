@@ -95,7 +95,7 @@ class Sequencer(wiring.Component):
                 m.next = "REQUEST"
 
         word: Any = data.View(WORD, self.read_data)
-        m.d.comb += loader.word.eq(word)
+        m.d.comb += [loader.word.eq(word), loader.busy.eq(self.fetching | loader.write)]
         with m.FSM(name="state") as fsm:
             with m.State("IDLE"):
                 with m.If(self.run):

@@ -20,7 +20,7 @@ BEAT = {
     "wave": WAVE_BITS,  # wraps
     "started": 6,  # the wave, saturating
 }
-LOADER = {"clear": 1, "write": 1, "bank": 3, "word": WORD}
+LOADER = {"busy": 1, "clear": 1, "write": 1, "bank": 3, "word": WORD}
 
 
 def broadcast(fields: dict[str, Any]) -> wiring.Signature:
@@ -56,8 +56,9 @@ class Configurable(wiring.Component):
         """Whether the running bank has a word for this unit."""
         by_bank = Signal(self._banks, name=f"{name}_banks")
         used = Signal(name=f"{name}_used")
-        with m.If(written | self.loader.clear):
-            m.d.sync += by_bank.bit_select(self.loader.bank, 1).eq(written)
+        with m.If(self.loader.busy):
+            with m.If(written | self.loader.clear):
+                m.d.sync += by_bank.bit_select(self.loader.bank, 1).eq(written)
         with m.If(self.beat.switch):
             m.d.sync += used.eq(by_bank.bit_select(self.beat.bank, 1))
         return used

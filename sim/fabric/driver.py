@@ -52,6 +52,7 @@ def fabric_block(geometry: Geometry) -> Block:
         make=partial(_make_fabric, geometry),
         sources=(Path(systemorph.rtl.dna_fabric.__file__).parent,),
         parameters=geometry,
+        lazy=True,
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),

@@ -23,6 +23,7 @@ _VERILATOR_FLAGS = (
     *("--cc", "--vpi", "--prefix", "Vtop", "--timescale", "1ns/1ns"),
     *("-O3", "--x-assign", "fast", "--x-initial", "fast"),
     *("--output-split", "20000", "--output-split-cfuncs", "2000", "--output-groups", "0"),
+    "-fno-reorder",  # quadratic in the length of a lazy block's one process
     *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--quiet"),
 )
 _UNIT_BYTES = 1_500_000  # small files share a compiler run, since the headers alone take a second
@@ -62,7 +63,9 @@ def _tools_key() -> str:
 
 
 def _verilate(design: Design, work: Path) -> None:
-    sources = dict.fromkeys(verilog_file(block) for block in design.blocks)
+    sources = dict.fromkeys(
+        verilog_file(block, lazy=block.lazy and not design.waves) for block in design.blocks
+    )
     # Only the top level is visible to cocotb, which leaves Verilator free to optimise the rest.
     (work / "ports.vlt").write_text(
         f'`verilator_config\npublic_flat_rw -module "{design.top}" -var "*"\n'
