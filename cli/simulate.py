@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_report
-from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, describe_modes, report_fields
+from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.sim_summary import summarise
 from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
 from systemorph.sim.harness.build import Simulator

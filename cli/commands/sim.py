@@ -22,7 +22,9 @@ def sim(
     ),
     budget: Annotated[
         str | None,
-        typer.Option(help="Bytes of code (9000, 9k), or a share as for select.", show_default="50%"),
+        typer.Option(
+            help="Bytes of code (9000, 9k), or a share as for select.", show_default="50%"
+        ),
     ] = None,
     waves: Annotated[bool, typer.Option("--waves", help="Write waves.fst.")] = False,
     geometry: Annotated[str, typer.Option(help="The array: paper or small.")] = "paper",

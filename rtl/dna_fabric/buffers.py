@@ -25,7 +25,10 @@ PORT = wiring.Signature(
 )
 
 # A lane asks for a word address. It gets the word in the clock after the array advances.
-FETCH = wiring.Signature({"valid": Out(1), "address": Out(30), "word": In(32)})
+# With `wish` it names a line that it will soon want.
+FETCH = wiring.Signature(
+    {"valid": Out(1), "address": Out(30), "word": In(32), "wish": Out(1), "line": Out(LINE_BITS)}
+)
 
 DRAIN = wiring.Signature(
     {"valid": Out(1), "line": Out(LINE_BITS), "data": Out(128), "mask": Out(16), "ready": In(1)}
@@ -36,25 +39,29 @@ class Buffers(wiring.Component):
     """Any lane can hit in any buffer; a miss refills the lane's own, oldest line first (BLA).
 
     One miss a clock costs nothing, since the line arrives as the word is due. Misses on several
-    lines raise `stall`. Stores (BSA) get the port when no load needs it, and update the buffers.
+    lines raise `stall`; streams avoid that by fetching ahead while the port is free. Stores (BSA)
+    get the port when no load needs it, and update the buffers.
     """
 
     fetches: Any
     drain: Any
     port: Any
     port_taken: Signal
+    running: Signal
     flush: Signal
     stall: Signal
 
     def __init__(self, geometry: Geometry) -> None:
         self._lanes = geometry.load_lanes
         self._lines = geometry.buffer_lines
+        self._granted = Signal(name="granted")  # the wish in hand is met
         super().__init__(
             {
                 "fetches": In(FETCH).array(geometry.load_lanes),
                 "drain": In(DRAIN),
                 "port": Out(PORT),
                 "port_taken": In(1),
+                "running": In(1),
                 "flush": In(1),
                 "stall": Out(1),
             }
@@ -102,20 +109,33 @@ class Buffers(wiring.Component):
         ]
         m.d.sync += landing.mask.eq(0)
 
+        wisher, wished = self._next_wish(m)
+        wish_misses = Signal()
+        with m.If(wisher.any()):
+            m.d.comb += wish_misses.eq(~look_up("wish", wished)[0])
+
         filling, victim = Signal(), Signal(range(ways))
+        oldest = [Signal(range(self._lines), name=f"oldest{lane}") for lane in range(self._lanes)]
+
+        def fill(lane: int, line: Any) -> None:
+            m.d.comb += [filling.eq(1), self.port.line.eq(line)]
+            m.d.comb += victim.eq(lane * self._lines + oldest[lane])
+            m.d.sync += oldest[lane].eq(oldest[lane] + 1)
+
         with m.If(self.port_taken):
             pass
         for lane, fetch in enumerate(self.fetches):
-            oldest = Signal(range(self._lines), name=f"oldest{lane}")
             with m.Elif(misses[lane]):
-                m.d.comb += [
-                    filling.eq(1),
-                    victim.eq(lane * self._lines + oldest),
-                    self.port.line.eq(fetch.address[2:]),
-                ]
-                m.d.sync += oldest.eq(oldest + 1)
+                fill(lane, fetch.address[2:])
+        with m.Elif(wish_misses):
+            m.d.comb += self._granted.eq(1)
+            for lane in range(self._lanes):
+                with m.If(wisher[lane]):
+                    fill(lane, wished)
         with m.Else():
             m.d.comb += [self.drain.ready.eq(1), self.port.line.eq(self.drain.line)]
+        with m.If(~wish_misses):
+            m.d.comb += self._granted.eq(1)
 
         with m.If(filling):
             m.d.comb += self.port.valid.eq(1)
@@ -165,3 +185,21 @@ class Buffers(wiring.Component):
                     ),
                 ]
         return m
+
+    def _next_wish(self, m: Module) -> tuple[Signal, Signal]:
+        """Keep each lane's latest wish. Returns one lane, one-hot, and the line that it wants."""
+        pending, wisher = Signal(self._lanes), Signal(self._lanes)
+        wished = Signal(LINE_BITS)
+        with m.If(self.running):
+            m.d.comb += wisher.eq(pending & -pending)
+        with m.If(self._granted):
+            m.d.sync += pending.eq(pending & ~wisher)
+        for lane, fetch in enumerate(self.fetches):
+            line = Signal(LINE_BITS, name=f"wish{lane}")
+            with m.If(fetch.wish):
+                m.d.sync += [pending[lane].eq(1), line.eq(fetch.line)]
+            with m.If(wisher[lane]):
+                m.d.comb += wished.eq(line)
+        with m.If(~self.running):
+            m.d.sync += pending.eq(0)
+        return wisher, wished

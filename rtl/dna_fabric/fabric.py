@@ -163,6 +163,7 @@ class Fabric(wiring.Component):
             store_queue.committed.eq(commit.committed_stores),
             store_queue.squash.eq(beat.switch),
             buffers.flush.eq(sequencer.run),  # the DAP may have written anything since the last run
+            buffers.running.eq(beat.running),
             buffers.port_taken.eq(sequencer.fetching),
             sequencer.stall.eq(buffers.stall | store_queue.stall),
             sequencer.drained.eq(store_queue.empty),

@@ -167,6 +167,14 @@ class LoadLane(_Lane):
             self.fetch.address.eq(self._address[2:]),
         ]
 
+        # Half-way through a line, a stream asks for the next one.
+        with m.If(self.fetch.valid & word.stream[0] & (self._address[3] != word.stream[1])):
+            m.d.comb += self.fetch.line.eq(self._address[4:] + word.stream)
+            next_line = Cat(Const(0, 4), self.fetch.line)
+            m.d.comb += self.fetch.wish.eq(
+                self.beat.advance & _within(next_line, self.scope.windows)
+            )
+
         # The buffers and the queue move on during a stall, so the value is taken at once and held.
         arriving = Signal()
         size, signed, offset = Signal(2), Signal(), Signal(2)

@@ -50,7 +50,7 @@ class Configurable(wiring.Component):
         super().__init__({"beat": In(broadcast(BEAT)), "loader": In(broadcast(LOADER)), **ports})
 
     def addressed(self, unit: Unit) -> Value:
-        return Value.cast(self.loader.write & (self.loader.word.unit == unit))
+        return Value.cast(self.loader.busy & self.loader.write & (self.loader.word.unit == unit))
 
     def used(self, m: Module, name: str, written: Value) -> Signal:
         """Whether the running bank has a word for this unit."""

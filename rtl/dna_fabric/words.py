@@ -10,6 +10,7 @@ from amaranth.lib import data, enum
 CONTEXT_WORDS = 512
 FLAGS_REGISTER = 15  # holds NZCV in its low four bits
 MAX_INTERVAL = 127
+LINE_BYTES = 16
 
 # What an element outputs: a value, its NZCV flags, and the state of the element's own predicate.
 STATUS = data.StructLayout({"v": 1, "c": 1, "z": 1, "n": 1, "enabled": 1})
@@ -113,7 +114,8 @@ _ACCESS = {
 }
 
 # A load that is not `ahead` waits for all older stores that it may overlap, so needs no check.
-LOAD = data.StructLayout({**_ACCESS, "signed": 1, "ahead": 1})
+# `stream` is +1 or -1 if it walks up or down through memory, so the next line is fetched early.
+LOAD = data.StructLayout({**_ACCESS, "signed": 1, "ahead": 1, "stream": signed(2)})
 STORE = data.StructLayout({**_ACCESS, "value": OPERAND, "outside_frame": 1})
 
 WRITE_BACK = data.StructLayout(

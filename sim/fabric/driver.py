@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
 # The mailbox, in words: these fields, then (command, value) pairs up to an END.
-_LIMIT, _PORT_WAITS, _RESULTS, _COMMANDS = 0, 1, 2, 8
+_LIMIT, _PORT_WORDS, _LINE_BITS, _MISS_CYCLES, _RESULTS, _COMMANDS = 0, 1, 2, 3, 4, 10
+_TAGS_SLOT = 3
 _END, _WRITE, _READ = 0, 1 << 16, 2 << 16
 _MAILBOX_BYTES = 1 << 17
 _NO_LIMIT = 0xFFFF_FFFF
@@ -62,19 +63,22 @@ def fabric_block(geometry: Geometry) -> Block:
 
 
 class FabricDriver:
-    """`port_waits` stretches each memory transfer by that many clocks."""
-
-    def __init__(self, dut: Any, geometry: Geometry, guest_memory: Any, port_waits: int = 0):
+    def __init__(self, dut: Any, geometry: Geometry, guest_memory: Any, port_bits: int = 128):
         self._port = ShellPort(dut, "fabric")
         mailbox = bytearray(_MAILBOX_BYTES)
         self._mailbox = memoryview(mailbox).cast("I")
-        self._mailbox[_PORT_WAITS] = port_waits
+        self._mailbox[_PORT_WORDS] = port_bits // 32
         # Contexts come first, then room for the entries of every RAM element.
         self._table_word = geometry.contexts * CONTEXT_WORDS
         words = self._table_word + geometry.rams * geometry.ram_words + 1
         self._private = mmap.mmap(-1, 16 * words)
         for slot, buffer in enumerate((mailbox, guest_memory, self._private)):
             self._port.share(slot, buffer)
+
+    def share_cache(self, tags: Any, line_bits: int, miss_cycles: int) -> None:
+        """Send the array's accesses through the DAP's direct-mapped data cache."""
+        self._port.share(_TAGS_SLOT, tags)
+        self._mailbox[_LINE_BITS], self._mailbox[_MISS_CYCLES] = line_bits, miss_cycles
 
     def store_context(self, context: int, words: Sequence[int]) -> None:
         """Put a context where the sequencer will fetch it."""

@@ -9,8 +9,9 @@ module fabric_shell #(
     output reg  done = 0
 );
   import harness::*;
-  localparam int MAILBOX = BUFFERS, GUEST = BUFFERS + 1, PRIVATE = BUFFERS + 2;
-  localparam int LIMIT = 0, PORT_WAITS = 4, CLOCKS = 8, OUTCOME = 12, COMMANDS = 32;
+  localparam int MAILBOX = BUFFERS, GUEST = BUFFERS + 1, PRIVATE = BUFFERS + 2, TAGS = BUFFERS + 3;
+  localparam int LIMIT = 0, PORT_WORDS = 4, LINE_BITS = 8, MISS_CYCLES = 12;
+  localparam int CLOCKS = 16, OUTCOME = 20, COMMANDS = 40;
   localparam int END = 0, WRITE = 1, READ = 2;
 
   wire clk;
@@ -38,18 +39,30 @@ module fabric_shell #(
   );
   assign outcome[159:148] = 0;
 
-  int unsigned next = COMMANDS, clocks = 0, limit = 0, port_waits = 0, command, waits;
+  int unsigned next = COMMANDS, clocks = 0, limit = 0, command;
+  int unsigned port_words = 4, line_bits = 0, miss_cycles = 0;
+  int unsigned waits, words, tag, tag_offset;
   int space;
 
+  // A narrow port or a cache miss stretches the clock: `waits` is counted, but has no edges.
   always @(posedge clk) begin
     waits = 0;
     if (port_valid) begin
-      waits = port_waits;
       space = port_private ? PRIVATE : GUEST;
+      words = port_write ? 0 : 4;
       for (int word = 0; word < 4; word++) begin
         if (!port_write) line_in[32*word+:32] <= read32(space, {line, word[1:0], 2'b0});
-        else if (line_mask[4*word+:4] != 0)
+        else if (line_mask[4*word+:4] != 0) begin
           write_masked(space, {line, word[1:0], 2'b0}, line_out[32*word+:32], line_mask[4*word+:4]);
+          words++;
+        end
+      end
+      waits = (words - 1) / port_words;
+      if (miss_cycles != 0 && !port_private) begin
+        tag = {line, 4'b0} >> line_bits;
+        tag_offset = 4 * tag % buffer_size(TAGS);
+        if (read32(TAGS, tag_offset) != tag) waits += miss_cycles;
+        write32(TAGS, tag_offset, tag);
       end
     end
     waited <= waits[6:0];
@@ -62,7 +75,9 @@ module fabric_shell #(
     end else begin
       if (next == COMMANDS) begin
         limit = read32(MAILBOX, LIMIT);
-        port_waits = read32(MAILBOX, PORT_WAITS);
+        port_words = read32(MAILBOX, PORT_WORDS);
+        line_bits = read32(MAILBOX, LINE_BITS);
+        miss_cycles = read32(MAILBOX, MISS_CYCLES);
         clocks = 0;
         interrupt <= 0;
       end

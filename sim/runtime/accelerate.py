@@ -25,14 +25,18 @@ _POINTS_PER_INTERRUPT = 8
 @dataclass(frozen=True, kw_only=True)
 class AcceleratedRun:
     stop: Stop
-    pc: int
+    problem: str | None
     snapshot: Snapshot
     cycles: int
     instructions: int
     ledger: Ledger
     profiler: Counters
     regions: list[RegionRecord]
-    synthesis_seconds: list[float]
+    synthesis_seconds: list[float]  # of the host
+
+    @property
+    def dap_cycles(self) -> int:
+        return self.cycles - self.ledger.dna_cycles - self.ledger.overhead_cycles
 
 
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
@@ -51,7 +55,7 @@ async def accelerate(dut: Any, settings: Settings) -> AcceleratedRun:
 async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRun:
     profiler = ProfilerDriver(dut, settings.profiler)
     await profiler.start(settings.threshold, settings.ageing_period)
-    fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_waits)
+    fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
     patcher = Patcher(machine, fabric, settings.geometry)
     optimiser = Optimiser(machine, profiler, patcher, settings)
 
@@ -80,7 +84,7 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
 
     return AcceleratedRun(
         stop=stop,
-        pc=machine.pc,
+        problem=machine.problem,
         snapshot=machine.snapshot(),
         cycles=machine.cycles,
         instructions=machine.instructions,

@@ -229,6 +229,8 @@ class Optimiser:
         plan = Planner(graph, self._guest, settings.geometry, assumptions, settings.regions).plan(
             head
         )
+        if not settings.patch_all:
+            plan.require_gain()
         if head in self._patcher.entries:
             current, _ = self._patcher.entries[head]
             if current.assumptions == assumptions and current.plan.shape == plan.shape:
@@ -268,7 +270,7 @@ class Optimiser:
         account, record, head = self._accounts[region], region.record, region.plan.head
         account.balance = min(_MOST_CREDIT, account.balance + record.cycles_saved - account.saved)
         account.saved = record.cycles_saved
-        losing = account.balance < -_MOST_DEBT
+        losing = account.balance < -_MOST_DEBT and not self._settings.patch_all
         cost, entries = record.cycles - account.cycles, record.entries - account.entries
         if not losing and cost < _REVIEW_CYCLES:
             return

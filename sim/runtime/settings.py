@@ -17,7 +17,8 @@ class Settings:
     synthesis_latency: int = 100_000
     max_cycles: int = 1_000_000_000
     host_folder: Path | None = None
-    port_waits: int = 0  # further clocks for each transfer over the array's memory port
+    patch_all: bool = False  # even loops that lose, which tests the mapper harder
+    port_bits: int = 128  # that the array's memory moves in a clock
     threshold: int = 96  # back edges that make a loop hot
     ageing_period: int = 16_384  # branches
     quantum: int = 8_192  # between the optimiser's points

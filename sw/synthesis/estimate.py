@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from systemorph.rtl.dna_fabric.words import LINE_BYTES
 from systemorph.sw.hotpath.body import AGAIN, Leave
 from systemorph.sw.synthesis.assumptions import Guest
 from systemorph.sw.synthesis.dataflow import Access, Dataflow
@@ -14,7 +15,6 @@ from systemorph.sw.synthesis.netlist import Role
 from systemorph.sw.synthesis.nodes import signed
 from systemorph.sw.synthesis.stub import stub_cycles
 
-_LINE = 16
 _SCATTERED_MISSES = 0.6
 _SURE = 0.999  # nothing is taken to repeat for ever
 _SWITCH_CLOCKS = 2
@@ -52,12 +52,12 @@ def transfers(flow: Dataflow) -> float:
         streams: dict[object, float] = {}
         for access in accesses:
             stride = flow.stride(access) if flow.carried else None
-            share = scattered if stride is None else min(1, abs(signed(stride)) / _LINE)
-            streams[access.sum.terms, access.sum.offset // _LINE] = share
+            share = scattered if stride is None else min(1, abs(signed(stride)) / LINE_BYTES)
+            streams[access.sum.terms, access.sum.offset // LINE_BYTES] = share
         return sum(streams.values())
 
     # Stores are gathered only while they follow each other into one line.
-    targets = [(store.sum.terms, store.sum.offset // _LINE) for store in flow.stores]
+    targets = [(store.sum.terms, store.sum.offset // LINE_BYTES) for store in flow.stores]
     runs = sum(target != targets[index - 1] for index, target in enumerate(targets))
     return lines(flow.loads, _SCATTERED_MISSES) + max(runs, lines(flow.stores, 1))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from systemorph.rtl.dna_fabric.words import Condition, Opcode, Shift
+from systemorph.rtl.dna_fabric.words import LINE_BYTES, Condition, Opcode, Shift
 from systemorph.sw.synthesis.balance import RECURRENT, Balance
 from systemorph.sw.synthesis.dataflow import Access, Dataflow
 from systemorph.sw.synthesis.netlist import (
@@ -17,7 +17,7 @@ from systemorph.sw.synthesis.netlist import (
     Task,
     Wire,
 )
-from systemorph.sw.synthesis.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product, Table
+from systemorph.sw.synthesis.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product, Table, signed
 from systemorph.sw.synthesis.predicates import Decision, Predicate, holds_when_all_false
 
 LOAD_LATENCY = 2
@@ -128,8 +128,8 @@ class _Lowering:
                 return self._exactly(node.arguments[0])
             case Op.SIGN:
                 value = self._value(node.arguments[0])
-                signed = isinstance(value, Wire) and not _passes_status_on(value.task)
-                return value if signed else self._alu(_Operation(Opcode.MOVE, ZERO, value))
+                has_sign = isinstance(value, Wire) and not _passes_status_on(value.task)
+                return value if has_sign else self._alu(_Operation(Opcode.MOVE, ZERO, value))
             case Op.MERGE:
                 a, b = map(self._value, node.arguments)
                 merge = _Operation(Opcode.PASS, a, b, {"detail": {"flags": node.number}})
@@ -237,7 +237,9 @@ class _Lowering:
         # A load off the guest's path is harmless unless its address is wild, so it need not wait.
         wild = any(term.signs < 16 and self._flow.step(term) is None for term, _ in load.sum.terms)
         task = self._access(Role.LOAD, load, load.predicate if wild or self._careful else True)
-        task.fields["signed"] = load.signed
+        stride = signed(self._flow.stride(load) or 0)
+        stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= LINE_BYTES else 0
+        task.fields |= {"signed": load.signed, "stream": stream}
         task.latency = LOAD_LATENCY
         self._netlist.tasks.append(task)
         return Wire(task)

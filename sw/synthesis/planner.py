@@ -39,6 +39,13 @@ class Plan:
     def head(self) -> int:
         return next(iter(self.mappings))
 
+    def require_gain(self) -> None:
+        if self.estimate.replaced < _WORTH_PATCHING * self.estimate.cost:
+            raise UnmappableError(
+                f"would not pay: about {self.estimate.cost:.0f} cycles a visit on the array, "
+                f"against {self.estimate.replaced:.0f} on the DAP"
+            )
+
     @property
     def shape(self) -> list[object]:
         """Equal for two plans of the same code and paths, whatever their probabilities."""
@@ -99,13 +106,6 @@ class Planner:
             latest = Plan(mappings, self._estimate(mappings))
             if latest.estimate.gain > best.estimate.gain + 0.02 * abs(best.estimate.gain):
                 best = latest
-
-        estimate = best.estimate
-        if estimate.replaced < _WORTH_PATCHING * estimate.cost:
-            raise UnmappableError(
-                f"would not pay: about {estimate.cost:.0f} cycles a visit on the array, "
-                f"against {estimate.replaced:.0f} on the DAP"
-            )
         return best
 
     def _estimate(self, mappings: Map[int, Mapping]) -> Estimate:
