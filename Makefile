@@ -2,12 +2,17 @@
 PYTHON ?= python3
 SRC ?= examples/fir.c
 OUT ?= build/sim
+BLOCK ?= profiler
+DEVICE ?= ecp5
 BIN := .venv/bin
 
-.PHONY: sim setup setup-dev test test-long lint clean
+.PHONY: sim fpga setup setup-dev test test-long lint clean
 
 sim: setup
 	@$(BIN)/systemorph sim $(SRC) --out "$(OUT)" $(ARGS)
+
+fpga: .venv/installed-fpga
+	@$(BIN)/systemorph fpga $(BLOCK) --device $(DEVICE) --out build/fpga/$(BLOCK)-$(DEVICE) $(ARGS)
 
 setup: .venv/installed
 	@$(BIN)/systemorph setup --quiet
@@ -52,5 +57,10 @@ $(BIN)/pip:
 
 .venv/installed-dev: .venv/installed
 	@echo "Installing the test and lint packages into .venv"
-	@$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@$(BIN)/pip install -q -c constraints.txt -e '.[dev,fpga]'
+	@touch $@
+
+.venv/installed-fpga: .venv/installed
+	@echo "Installing Yosys and nextpnr into .venv"
+	@$(BIN)/pip install -q -c constraints.txt -e '.[fpga]'
 	@touch $@

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from systemorph.cli.commands.fpga import fpga
 from systemorph.cli.commands.profile import profile
 from systemorph.cli.commands.run import run
 from systemorph.cli.commands.select import select
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sim, select, run, profile, setup):
+for command in (sim, select, run, profile, fpga, setup):
     app.command()(command)
 
 

@@ -1,0 +1,88 @@
+"""`systemorph fpga`: a block as Verilog, with its area and clock on an FPGA."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from systemorph.cli import fpga_flow
+from systemorph.cli.fpga_flow import Area, Part, Placement
+from systemorph.cli.fpga_tools import require
+from systemorph.cli.output import prepare_folder, write_file, write_report
+from systemorph.rtl.dna_fabric.geometry import SMALL, Geometry
+from systemorph.rtl.profiler.config import ProfilerConfig
+from systemorph.sim.fabric.driver import fabric_block
+from systemorph.sim.harness.block import verilog_file
+from systemorph.sim.profiler.driver import profiler_block
+from systemorph.sw.errors import InputError
+
+_DAP_CLOCK_MHZ = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class FpgaResult:
+    verilog: Path
+    part: Part
+    area: Area
+    placement: Placement | None
+
+
+def build_for_fpga(
+    design: ProfilerConfig | Geometry, device: str, out: Path, *, route: bool = True, seed: int = 1
+) -> FpgaResult:
+    """Write the Verilog, the netlist, the tools' logs and report.json."""
+    is_fabric = isinstance(design, Geometry)
+    parts = {
+        "ecp5": fpga_flow.ECP5_85K if is_fabric else fpga_flow.ECP5_25K,
+        "ice40": fpga_flow.ICE40_HX8K,
+    }
+    if device not in parts:
+        raise InputError(f"unknown device {device!r}; choose one of {', '.join(parts)}")
+    if is_fabric and device == "ice40" and route:
+        raise InputError("no iCE40 holds the fabric; use --device ecp5, or --no-route for its area")
+    part = parts[device]
+    require("yosys", *([f"nextpnr-{device}"] if route else []))
+    prepare_folder(out)
+    (out / "report.json").unlink(missing_ok=True)
+
+    block = fabric_block(design) if isinstance(design, Geometry) else profiler_block(design)
+    verilog = out / f"{block.module}.v"
+    write_file(verilog, verilog_file(block).read_bytes())
+    area = fpga_flow.synthesise(out, [verilog.name], block.module, part)
+
+    def report(placement: Placement | None) -> None:
+        routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}
+        about = {"block": block.name, "parameters": asdict(design), "part": part.name, "seed": seed}
+        write_report(out, "fpga", about | asdict(area) | routed)
+
+    report(None)  # the area is worth having even if routing fails or is given up
+    placement = None
+    if route:
+        fpga_flow.check_fit(area, part)
+        # A block's ports are not pins. nextpnr-ice40 has no such mode, and picks pins itself.
+        options = ["--out-of-context"] if device == "ecp5" else []
+        placement = fpga_flow.place_and_route(
+            out, part, clock_mhz=_DAP_CLOCK_MHZ, seed=seed, options=options
+        )
+        report(placement)
+    return FpgaResult(verilog=verilog, part=part, area=area, placement=placement)
+
+
+def choose_design(block: str) -> ProfilerConfig | Geometry:
+    return SMALL if block == "fabric" else ProfilerConfig()
+
+
+def summary(result: FpgaResult) -> str:
+    area, part, placement = result.area, result.part, result.placement
+    rows = {
+        "Verilog": str(result.verilog),
+        "Part": part.name,
+        "LUT4s": f"{area.lut4:,} of {part.lut4:,} ({area.logic_lut4:,} as logic)",
+        "Flip-flops": f"{area.flip_flops:,}",
+        "Block RAMs": f"{area.block_rams} of {part.block_rams}",
+    }
+    if area.multipliers:
+        rows["Multipliers"] = f"{area.multipliers} of {part.multipliers}"
+    if placement:
+        share = placement.logic_cells / part.lut4
+        rows["Logic cells"] = f"{placement.logic_cells:,} after packing ({share:.1%})"
+    rows["Clock"] = f"{placement.fmax_mhz} MHz" if placement else "not routed"
+    return "\n".join(f"{name:<12} {value}" for name, value in rows.items())

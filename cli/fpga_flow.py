@@ -1,0 +1,122 @@
+"""From Verilog to a netlist and a routed design, and what each says of area and clock."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from systemorph.cli.fpga_tools import run_tool, run_yosys
+from systemorph.sim.harness.progress import progress
+from systemorph.sw.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    name: str
+    family: str
+    options: tuple[str, ...]  # nextpnr's
+    lut4: int
+    block_rams: int
+    multipliers: int
+
+
+def _ecp5(size: int, lut4: int, block_rams: int, multipliers: int) -> Part:
+    return Part(
+        name=f"LFE5U-{size}F-6",
+        family="ecp5",
+        options=(f"--{size}k", "--package", "CABGA381", "--speed", "6"),
+        lut4=lut4,
+        block_rams=block_rams,
+        multipliers=multipliers,
+    )
+
+
+ECP5_25K = _ecp5(25, 24288, 56, 28)
+ECP5_85K = _ecp5(85, 83640, 208, 156)
+ICE40_HX8K = Part(
+    name="iCE40HX8K-CT256",
+    family="ice40",
+    options=("--hx8k", "--package", "ct256"),
+    lut4=7680,
+    block_rams=32,
+    multipliers=0,
+)
+
+# Wide LUTs cost an ECP5 more LUT4s than they save.
+_SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
+# The LUT4 sites that a cell takes. An ECP5's carry cell and LUT RAM are made of them.
+_LUT4_SITES = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SB_LUT4": 1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Area:
+    lut4: int  # as logic, carry chains and LUT RAM
+    logic_lut4: int
+    flip_flops: int
+    block_rams: int
+    multipliers: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    fmax_mhz: float
+    logic_cells: int  # LUT4 sites in use, with those that only pass a signal on
+
+
+def synthesise(
+    folder: Path, sources: Sequence[str], top: str, part: Part, defines: Sequence[str] = ()
+) -> Area:
+    """Read `sources` in `folder`, and write netlist.json and netlist.v there."""
+    script = [
+        " ".join(["read_verilog", *(f"-D{name}" for name in defines), *sources]),
+        f"{_SYNTHESIS[part.family]} -top {top} -json netlist.json",
+        "tee -q -o cells.json stat -json",
+        "write_verilog -noattr netlist.v",
+    ]
+    with progress(f"Synthesising {top} for the {part.name}"):
+        run_yosys("synthesis", script, folder)
+    return _area(json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"])
+
+
+def check_fit(area: Area, part: Part) -> None:
+    for what, needed, present in (
+        ("LUT4s", area.lut4, part.lut4),
+        ("flip-flops", area.flip_flops, part.lut4),
+        ("block RAMs", area.block_rams, part.block_rams),
+        ("multipliers", area.multipliers, part.multipliers),
+    ):
+        if needed > present:
+            raise InputError(
+                f"the design needs {needed:,} {what} and the {part.name} has {present:,}; "
+                "choose a smaller design, or --no-route for the area alone"
+            )
+
+
+def place_and_route(
+    folder: Path, part: Part, *, clock_mhz: float, seed: int = 1, options: Sequence[str] = ()
+) -> Placement:
+    """Route the folder's netlist.json. Missing `clock_mhz` is a result, not an error."""
+    arguments = [
+        *part.options,
+        *("--json", "netlist.json", "--report", "timing.json", "--seed", str(seed)),
+        *("--freq", str(clock_mhz), "--timing-allow-fail", *options),
+    ]
+    with progress(f"Placing and routing, which takes minutes; see {folder / 'route.log'}"):
+        run_tool(f"nextpnr-{part.family}", arguments, folder, log="route.log")
+    report = json.loads((folder / "timing.json").read_text())
+    cells = report["utilization"]["TRELLIS_COMB" if part.family == "ecp5" else "ICESTORM_LC"]
+    slowest = min(clock["achieved"] for clock in report["fmax"].values())
+    return Placement(fmax_mhz=round(slowest, 1), logic_cells=cells["used"])
+
+
+def _area(cells: Mapping[str, int]) -> Area:
+    def count(*prefixes: str) -> int:
+        return sum(number for cell, number in cells.items() if cell.startswith(prefixes))
+
+    return Area(
+        lut4=sum(sites * cells.get(cell, 0) for cell, sites in _LUT4_SITES.items()),
+        logic_lut4=count("LUT4", "SB_LUT4"),
+        flip_flops=count("TRELLIS_FF", "SB_DFF"),
+        block_rams=count("DP16KD", "PDPW16KD", "SB_RAM40_4K"),
+        multipliers=count("MULT18X18D"),
+    )
