@@ -19,7 +19,7 @@ from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.semihosting import Console, Host
 from systemorph.sim.dap.target import load_target
-from systemorph.sw.isa.decode import decode
+from systemorph.sw.isa.decode import forget_decodings
 from systemorph.sw.toolchain.elf import Program, read_elf
 from systemorph.sw.toolchain.gcc import build_uniform
 
@@ -29,7 +29,7 @@ REPEATS = 3
 
 
 def run_model(program: Program) -> tuple[bytes, int]:
-    decode.cache_clear()
+    forget_decodings()
     machine = Machine(program, load_target("dap"), trace_branches=True)
     stop = Stop.LIMIT
     while stop is Stop.LIMIT:

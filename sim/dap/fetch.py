@@ -7,17 +7,16 @@ from dataclasses import dataclass
 
 from systemorph.sim.dap.memory import BusError, Memory
 from systemorph.sim.dap.semantics import RESULTS
-from systemorph.sim.dap.timing.fixed import Price, Timing
+from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
 from systemorph.sim.dap.trace import KINDS
 from systemorph.sw.isa.decode import decode
-from systemorph.sw.isa.idioms import LOOK_BACK, flow_in_context
-from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg
+from systemorph.sw.isa.idioms import flow_in_context, look_back
+from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg, Uop
 
-_STACK_POINTER = Reg(SP)
 _ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Step:
     """An instruction at its place, with its cost.
 
@@ -28,7 +27,9 @@ class Step:
     instruction: Instruction
     location: int
     following: int
+    code: bytes
     price: Price
+    meter: Meter | None
     kind: int | None
     is_system: bool
     may_push: bool
@@ -40,52 +41,56 @@ class Fetcher:
         self.patches: set[int] = set()
         self._memory = memory
         self._timing = timing
-        self._steps: dict[int, tuple[bytes, Step]] = {}
+        self._steps: dict[int, Step] = {}
 
     def fetch(self, location: int) -> Step:
         """The instruction that memory holds now, whether or not a patch hides it."""
         address = location & ~1
         code = self._memory.buffer[address : address + (2 if location & 1 else 4)]
-        cached = self._steps.get(location)
-        if cached is None or cached[0] != code:
-            cached = self._steps[location] = code, self._prepare(location)
-        return cached[1]
+        step = self._steps.get(location)
+        if step is None or step.code != code:
+            step = self._steps[location] = self._prepare(location, code)
+        return step
 
     def forget_prices(self) -> None:
         self._steps.clear()
 
-    def _prepare(self, location: int) -> Step:
-        address, thumb = location & ~1, bool(location & 1)
+    def _prepare(self, location: int, code: bytes) -> Step:
+        address, thumb = location & ~1, location & 1 == 1
         size = 2 if thumb else 4
         if not self._memory.is_ram(address, size):
             raise BusError("jump to", address)
-        instruction = self._decode(address, size)
-        kind = None
-        if instruction.flow is not Flow.NEXT:
-            earlier = (address - size * distance for distance in range(1, LOOK_BACK + 1))
-            before = [self._decode(at, size) for at in earlier if self._memory.is_ram(at)]
-            kind = int(KINDS[flow_in_context(instruction, before)])
+        instruction = decode(address, int.from_bytes(code, "little"), thumb)
+        is_system = may_push = False
+        for uop in instruction.uops:
+            is_system |= uop.op not in _ORDINARY_OPS
+            if type(uop.target) is Reg and uop.target.number == SP:
+                may_push = _may_push(uop)
         return Step(
             instruction,
             location,
             location + size & MASK,
+            code,
             self._timing.price(instruction),
-            kind,
-            any(uop.op not in _ORDINARY_OPS for uop in instruction.uops),
-            _may_push(instruction),
+            self._timing.meter(instruction),
+            None if instruction.flow is Flow.NEXT else self._kind(instruction),
+            is_system,
+            may_push,
         )
 
-    def _decode(self, address: int, size: int) -> Instruction:
-        encoding = int.from_bytes(self._memory.buffer[address : address + size], "little")
-        return decode(address, encoding, size == 2)
+    def _kind(self, branch: Instruction) -> int:
+        before = []
+        for distance in range(1, look_back(branch) + 1):
+            at = branch.address - branch.size * distance
+            if self._memory.is_ram(at):
+                encoding = int.from_bytes(self._memory.buffer[at : at + branch.size], "little")
+                before.append(decode(at, encoding, branch.thumb))
+        return int(KINDS[flow_in_context(branch, before)])
 
 
-def _may_push(instruction: Instruction) -> bool:
-    """Loading a constant into the stack pointer picks another stack, and does not count."""
-    for uop in instruction.uops:
-        if uop.target == _STACK_POINTER and uop.op is not Op.LOAD:
-            last = uop.sources[-1]
-            if not isinstance(last, Const):
-                return True
-            return uop.op is not Op.MOV and (uop.op is not Op.ADD or last.value > MASK >> 1)
-    return False
+def _may_push(uop: Uop) -> bool:
+    """Loading or moving a constant into the stack pointer picks another stack, and is no push."""
+    step = uop.sources[-1]
+    if uop.op is Op.LOAD or not isinstance(step, Const):
+        return uop.op is not Op.LOAD
+    return uop.op is not Op.MOV and (uop.op is not Op.ADD or step.value > MASK >> 1)

@@ -25,6 +25,7 @@ from systemorph.sim.dap.timing.caches import Cache, CacheTiming
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
+from systemorph.sim.dap.translation.regions import Profile
 from systemorph.sw.isa.ir import SP, Instruction
 from systemorph.sw.toolchain.elf import Program
 
@@ -88,9 +89,15 @@ class Machine(Processor):
             self.data_cache = timing.data
         self._fetcher = Fetcher(self.memory, timing)
         has_vectors = program.segments[0].address == 0
-        self._interpreter = Interpreter(self, self.memory, timing, self._host.call, has_vectors)
+        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors)
         self._translations = TranslationCache(
-            self, self.memory, self._fetcher, timing, self._trace, translate_after
+            self,
+            self.memory,
+            self._fetcher,
+            timing,
+            self._trace,
+            Profile(self._interpreter.last_addresses),
+            translate_after,
         )
         self._bypass: int | None = None
         self._checked_blocks: set[int] = set()
@@ -206,39 +213,43 @@ class Machine(Processor):
 
     def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
         patches, translations, host = self._fetcher.patches, self._translations, self._host
-        starts_block = True
         while host.exit_code is None:
             if self.cycles >= cycle_limit or self.instructions >= instruction_limit:
                 return Stop.LIMIT
+            # No instruction takes less than a cycle, so one limit stands for both.
+            limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
             location = self.pc | self.thumb
             bypass, self._bypass = self._bypass, None
             if location in patches:
                 if location != bypass:
                     return Stop.TRAP
-            elif starts_block:
-                # No instruction takes less than a cycle, so one limit stands for both.
-                limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
-                if translations.visit(location, limit):
-                    starts_block = not translations.handed_back
-                    continue
-            if starts_block and location not in self._checked_blocks:
+                limit = 0  # just this instruction: what follows it may have a translation
+            elif translations.handed_back:
+                self._interpret_block(location, limit)
+                translations.review_hand_back(location)
+                continue
+            elif translations.visit(location, limit):
+                continue
+            if location not in self._checked_blocks:
                 check_state(self.program, self.memory, self.pc, self.thumb)
                 self._checked_blocks.add(location)
-            starts_block = self._interpret(location) or location == bypass
-            if translations.handed_back:
-                translations.review_hand_back(location)
+            self._interpret_block(location, limit)
         return Stop.EXITED
 
-    def _interpret(self, location: int) -> bool:
-        """Run one instruction. Returns whether the next one starts a block."""
-        step = self._fetcher.fetch(location)
-        target = self._interpreter.execute(step)
-        if step.kind is None:
-            return step.is_system
-        destination = step.following if target is None else target
-        if self._trace:
-            event = (0, location, destination, step.kind)
-            self._trace.records.append(self.cycles + self._trace.path((event,)))
+    def _interpret_block(self, location: int, limit: int) -> None:
+        """At least one instruction, and then up to a branch, a patch or the limit."""
+        fetch, execute = self._fetcher.fetch, self._interpreter.execute
+        patches = self._fetcher.patches
+        while True:
+            step = fetch(location)
+            target = execute(step)
+            if step.kind is not None:
+                break
+            location = step.following
+            if step.is_system or self.cycles >= limit or location in patches:
+                return
         if target is not None:
             self._translations.note_jump(location, target)
-        return True
+        if self._trace:
+            destination = step.following if target is None else target
+            self._trace.add_branch(self.cycles, location, destination, step.kind)

@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from systemorph.sim.dap.processor import GuestFault
-from systemorph.sim.dap.views import sparse_buffer
+from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
 
 REACH = 256
 _PAGE = 1 << 16
+_FORMATS = {1: b"B", 2: b"H", 4: b"I"}
 _ALIGNMENTS = bytes((4, 1, 2, 1))
 
 Range = tuple[int, int]
@@ -72,7 +73,16 @@ class Memory:
         self.readable_around = sparse_buffer(size)
         self.writable = sparse_buffer(size)
         self.writable_around = sparse_buffer(size)
+        self.views = {
+            size: byte_addressed_view(self.buffer, code) for size, code in _FORMATS.items()
+        }
+        """Unsigned items of 1, 2 and 4 bytes, by address."""
+        self.write_floors = [start + REACH for start, _ in self._ram]
+        """For each range of RAM, an address from which no guard is within reach."""
+        for start, end in self._read_only:
+            self._raise_floors(start, end)
         self.pages_opened = 0
+        self._size = size
         self._open_pages: set[int] = set()
         self._guards: defaultdict[int, dict[Guard, None]] = defaultdict(dict)
         self._devices: list[Device] = []
@@ -92,6 +102,8 @@ class Memory:
         self._devices.append(device)
 
     def load(self, address: int, size: int) -> int:
+        if address < self._size and self.readable[address] >= size:
+            return self.views[size][address]
         if self.is_ram(address, size):
             self._open_near(address)
             return int.from_bytes(self.buffer[address : address + size], "little")
@@ -99,11 +111,10 @@ class Memory:
 
     def store(self, address: int, size: int, value: int) -> None:
         value &= (1 << 8 * size) - 1
-        if not self.is_ram(address, size):
+        if address < self._size and self.writable[address] >= size:
+            self.views[size][address] = value
+        elif not self.is_ram(address, size):
             self._device_at(address, "write to").write(address, size, value)
-        elif self.writable[address] >= size:
-            self._open_near(address)
-            self.buffer[address : address + size] = value.to_bytes(size, "little")
         else:
             self._open_near(address)
             self.write(address, value.to_bytes(size, "little"))
@@ -138,12 +149,18 @@ class Memory:
         for page in _pages_near(start, end):
             self._guards[page][guard] = None
         self._forbid_writes(start, end)
+        self._raise_floors(start, end)
         return guard
 
     def release(self, guard: Guard) -> None:
         for page in _pages_near(guard.start, guard.end):
             del self._guards[page][guard]
             self._open_pages.discard(page)
+
+    def _raise_floors(self, start: int, end: int) -> None:
+        for number, (first, last) in enumerate(self._ram):
+            if first < end and start < last:
+                self.write_floors[number] = max(self.write_floors[number], end + REACH)
 
     def _device_at(self, address: int, action: str) -> Device:
         for device in self._devices:

@@ -44,9 +44,10 @@ class Target:
 
     def fixed_cycles(self, instruction: Instruction) -> int:
         """Cycles when executed, apart from the multiplier's."""
+        accesses = instruction.accesses
         if not self.bus_cycles:
-            return max(1, sum(uop.access is Access.BLOCK_WORD for uop in instruction.uops))
-        accesses = sum(uop.access is not None for uop in instruction.uops)
+            is_swap = accesses == 2 and instruction.uops[0].access in (Access.BYTE, Access.WORD)
+            return 1 if is_swap or not accesses else accesses
         refills = instruction.flow is not Flow.NEXT or instruction.uops[-1].op in (
             Op.SOFTWARE_INTERRUPT,
             Op.UNDEFINED,

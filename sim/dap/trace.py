@@ -1,9 +1,11 @@
 """The branch trace. Recording is one append for a whole run of branches; numpy expands it later.
 
-A record is `cycle + path`. The path, in the high bits, names a list of events whose cycles count
-from the record's.
+A record is the number of a path: a span of cycles with the branch events in it. Spans follow one
+another without a gap, so no record needs a time. The first `PAUSES` paths have no events, and last
+as many cycles as their number.
 """
 
+import struct
 from array import array
 from enum import IntEnum
 
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 from systemorph.sw.isa.ir import Flow
 
 BRANCH_EVENT = np.dtype([("cycle", "<u8"), ("source", "<u4"), ("target", "<u4"), ("kind", "<u4")])
-_CYCLE_BITS = 42
+PAUSES = 4096
+_STORED_EVENT = struct.Struct("<qIII")  # its cycle counts back from the end of its path
 
 
 class Kind(IntEnum):
@@ -25,41 +28,69 @@ class Kind(IntEnum):
 KINDS = {Flow.BRANCH: Kind.BRANCH, Flow.CALL: Kind.CALL, Flow.RETURN: Kind.RETURN}
 
 Event = tuple[int, int, int, int]
-"""Cycles after the record's, source, target and kind."""
+"""Cycles after its path's start, source, target and kind."""
 
 
 class BranchTrace:
     def __init__(self) -> None:
         self.records: list[int] = []
-        self._paths: dict[tuple[Event, ...], int] = {}
-        self._first_events = array("q")
-        self._lengths = array("q")
+        self.end = 0
+        """The cycle that the records reach. Whoever appends to them keeps it right."""
+        self._start = 0
+        self._leaps: list[tuple[int, int]] = []
+        self._paths: dict[tuple[tuple[Event, ...], int], int] = {}
+        self._durations = array("q", range(PAUSES))
+        self._lengths = array("q", bytes(8 * PAUSES))
+        self._event_ends = array("q", bytes(8 * PAUSES))
         self._events = bytearray()
 
-    def path(self, events: tuple[Event, ...]) -> int:
-        path = self._paths.get(events)
+    def path(self, events: tuple[Event, ...], duration: int) -> int:
+        if not events and duration < PAUSES:
+            return duration
+        path = self._paths.get((events, duration))
         if path is None:
-            path = self._paths[events] = len(self._paths) << _CYCLE_BITS
-            self._first_events.append(len(self._events) // BRANCH_EVENT.itemsize)
+            path = self._paths[events, duration] = len(self._durations)
+            for cycle, source, target, kind in events:
+                self._events += _STORED_EVENT.pack(cycle - duration, source, target, kind)
+            self._durations.append(duration)
             self._lengths.append(len(events))
-            self._events += np.array(list(events), BRANCH_EVENT).tobytes()
+            self._event_ends.append(len(self._events) // BRANCH_EVENT.itemsize)
         return path
 
+    def advance(self, cycle: int) -> None:
+        """Record that no branch came between `end` and this cycle."""
+        gap, self.end = cycle - self.end, cycle
+        if 0 < gap < PAUSES:
+            self.records.append(gap)
+        elif gap:
+            self._leaps.append((len(self.records), gap))
+            self.records.append(0)
+
+    def add_branch(self, cycle: int, source: int, target: int, kind: int) -> None:
+        self.advance(cycle)
+        self.records.append(self.path(((0, source, target, kind),), 0))
+
     def take(self) -> NDArray[np.void]:
-        if not self.records:
-            return np.empty(0, BRANCH_EVENT)
-        records = np.frombuffer(array("Q", self.records), np.uint64)
+        paths = np.frombuffer(array("I", self.records), np.uint32).astype(np.intp)
+        ends = np.frombuffer(self._durations, np.int64).take(paths)
+        for index, gap in self._leaps:
+            ends[index] = gap
+        ends[:1] += self._start
+        ends.cumsum(out=ends)
         self.records.clear()
-        paths = (records >> np.uint64(_CYCLE_BITS)).astype(np.intp)
-        cycles = records & np.uint64((1 << _CYCLE_BITS) - 1)
-        lengths = np.frombuffer(self._lengths, np.int64)[paths]
-        ends = np.cumsum(lengths)
-        shifts = np.frombuffer(self._first_events, np.int64)[paths] - (ends - lengths)
-        rows = np.repeat(shifts, lengths) + np.arange(ends[-1])
+        self._leaps.clear()
+        self._start = self.end
+
+        lengths = np.frombuffer(self._lengths, np.int64).take(paths)
+        rows = np.frombuffer(self._event_ends, np.int64).take(paths)
+        rows -= lengths.cumsum()
+        owners = np.arange(len(paths)).repeat(lengths)
+        rows = rows.take(owners)
+        rows += np.arange(len(rows))
         # Taking rows of plain words is several times faster than taking structured items.
         table = np.frombuffer(self._events, np.uint32).reshape(-1, BRANCH_EVENT.itemsize // 4)
         events: NDArray[np.void] = table.take(rows, axis=0).view(BRANCH_EVENT).ravel()
-        events["cycle"] += np.repeat(cycles, lengths)
+        events["cycle"] += ends.take(owners).view(np.uint64)
         return events
 
 
@@ -75,5 +106,7 @@ class IndirectPaths(dict[int, int]):
 
     def __missing__(self, target: int) -> int:
         cycle, source, kind = self._branch
-        path = self[target] = self._trace.path((*self._before, (cycle, source, target, kind)))
+        path = self[target] = self._trace.path(
+            (*self._before, (cycle, source, target, kind)), cycle
+        )
         return path

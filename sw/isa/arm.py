@@ -1,10 +1,10 @@
 """The ARM instruction set of ARMv4T (ARM DDI 0029, chapter 4). Patterns leave out the condition."""
 
-from systemorph.sw.isa.builder import PC, SHIFTS, Alu, Builder, sign_extend
+from systemorph.sw.isa.builder import ALU_OPCODES, PC, SHIFTS, Alu, Builder, sign_extend
 from systemorph.sw.isa.ir import LR, MASK, Access, Const, Flags, Flow, Op, Operand, Reg
 from systemorph.sw.isa.patterns import Table
 
-ARM = Table()
+ARM = Table(index_mask=0x0F80_0010)
 
 # Opcode and S bit. The tests without S are left for the status transfers and BX.
 _ALU_FORMS = ("[0ooos]", "[11oos]", "[10oo1]")
@@ -22,14 +22,14 @@ def _immediate_shift(kind: int, amount: int, value: Operand) -> tuple[Op, tuple[
 
 
 def _shifter_sets_carry(form: int, rd: int) -> bool:
-    opcode = Alu(form >> 1)
+    opcode = ALU_OPCODES[form >> 1]
     return bool(form & 1) and not opcode.is_arithmetic and (rd != PC or opcode.is_test)
 
 
 def _alu_shifted(
     b: Builder, form: int, rn: int, rd: int, op: Op, sources: tuple[Operand, ...]
 ) -> None:
-    opcode, set_flags = Alu(form >> 1), bool(form & 1)
+    opcode, set_flags = ALU_OPCODES[form >> 1], bool(form & 1)
     if opcode is Alu.MOV and rd != PC:
         b.emit(op, Reg(rd), *sources, flags=Flags.NZC if set_flags else Flags.NONE)
     else:
@@ -42,7 +42,7 @@ def _alu_immediate(b: Builder, form: int, rn: int, rd: int, rotation: int, byte:
     value = _rotated(byte, rotation)
     if rotation and _shifter_sets_carry(form, rd):
         b.emit(Op.SET_CARRY, None, Const(value >> 31), flags=Flags.C)
-    b.alu(Alu(form >> 1), rd, b.read(rn), Const(value), bool(form & 1))
+    b.alu(ALU_OPCODES[form >> 1], rd, b.read(rn), Const(value), bool(form & 1))
 
 
 @ARM.add(*(f"000 {form} nnnn dddd iiiii kk 0 mmmm" for form in _ALU_FORMS))
@@ -52,7 +52,7 @@ def _alu_shift_by_immediate(
     if amount or kind:
         _alu_shifted(b, form, rn, rd, *_immediate_shift(kind, amount, b.read(rm)))
     else:
-        b.alu(Alu(form >> 1), rd, b.read(rn), b.read(rm), bool(form & 1))
+        b.alu(ALU_OPCODES[form >> 1], rd, b.read(rn), b.read(rm), bool(form & 1))
 
 
 @ARM.add(*(f"000 {form} nnnn dddd ssss 0 kk 1 mmmm" for form in _ALU_FORMS))
@@ -60,7 +60,7 @@ def _alu_shift_by_register(
     b: Builder, form: int, rn: int, rd: int, rs: int, kind: int, rm: int
 ) -> None:
     amount = b.read(rs)
-    b.pc += 4  # the other operands are read a cycle later
+    b.pc_ahead += 4  # the other operands are read a cycle later
     b.internal_cycles = 1
     _alu_shifted(b, form, rn, rd, SHIFTS[kind], (b.read(rm), amount))
 

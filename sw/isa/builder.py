@@ -9,6 +9,7 @@ from enum import IntEnum
 from systemorph.sw.isa.ir import (
     LR,
     MASK,
+    MAX_TEMPS,
     SP,
     Access,
     Cond,
@@ -47,15 +48,15 @@ class Alu(IntEnum):
     BIC = 14
     MVN = 15
 
-    @property
-    def is_arithmetic(self) -> bool:
-        return Alu.SUB <= self <= Alu.RSC or self in (Alu.CMP, Alu.CMN)
-
-    @property
-    def is_test(self) -> bool:
-        return Alu.TST <= self <= Alu.CMN
+    def __init__(self, code: int) -> None:
+        self.is_arithmetic = 2 <= code <= 7 or code in (10, 11)
+        self.is_test = 8 <= code <= 11
 
 
+ALU_OPCODES = tuple(Alu)
+REGISTERS = tuple(Reg(number) for number in range(16))
+_ZERO = Const(0)
+_TEMPS = tuple(Temp(number) for number in range(MAX_TEMPS))
 _ALU_OPS = (
     *(Op.AND, Op.XOR, Op.SUB, Op.SUB, Op.ADD, Op.ADC, Op.SBC, Op.SBC),
     *(Op.AND, Op.XOR, Op.SUB, Op.ADD, Op.OR, Op.MOV, Op.BIC, Op.XOR),
@@ -70,33 +71,45 @@ class Builder:
     """Collects the micro-ops of one instruction."""
 
     def __init__(self, address: int, encoding: int, thumb: bool) -> None:
-        self.address = address
-        self.encoding = encoding
         self.thumb = thumb
-        self.pc = address + (4 if thumb else 8)
         self.cond = Cond.AL
         self.flow = Flow.NEXT
         self.internal_cycles = 0
+        self.pc_ahead = 4 if thumb else 8
+        self.uses_address = False
+        self._address = address
+        self._encoding = encoding
         self._uops: list[Uop] = []
         self._temps = 0
+        self._accesses = 0
+
+    @property
+    def address(self) -> int:
+        self.uses_address = True
+        return self._address
+
+    @property
+    def pc(self) -> int:
+        return self.address + self.pc_ahead
 
     def finish(self) -> Instruction:
         return Instruction(
-            self.address,
-            self.encoding,
+            self._address,
+            self._encoding,
             self.thumb,
             self.cond,
             tuple(self._uops),
             self.flow,
             self.internal_cycles,
+            self._accesses,
         )
 
     def read(self, number: int) -> Operand:
-        return Const(self.pc & MASK) if number == PC else Reg(number)
+        return Const(self.pc & MASK) if number == PC else REGISTERS[number]
 
     def temp(self) -> Temp:
         self._temps += 1
-        return Temp(self._temps - 1)
+        return _TEMPS[self._temps - 1]
 
     def emit(
         self,
@@ -107,6 +120,7 @@ class Builder:
         access: Access | None = None,
     ) -> None:
         self._uops.append(Uop(op, target, sources, flags, access))
+        self._accesses += access is not None
 
     def compute(
         self, op: Op, *sources: Operand, flags: Flags = Flags.NONE, access: Access | None = None
@@ -129,7 +143,7 @@ class Builder:
         self.jump(self.read(number), Flow.RETURN if number == LR else Flow.BRANCH, Op.EXCHANGE)
 
     def displace(self, base: Operand, offset: Operand, up: bool) -> Operand:
-        if offset == Const(0):
+        if offset == _ZERO:
             return base
         if isinstance(base, Const) and isinstance(offset, Const):
             return Const(base.value + (offset.value if up else -offset.value) & MASK)
@@ -154,13 +168,13 @@ class Builder:
         if opcode.is_test:
             self.emit(op, None, *sources, flags=flags)
         elif rd != PC:
-            self.emit(op, Reg(rd), *sources, flags=flags)
+            self.emit(op, REGISTERS[rd], *sources, flags=flags)
         else:
             target = sources[0] if op is Op.MOV else self.compute(op, *sources)
             if set_flags:
                 self.jump(target, Flow.RETURN, Op.RETURN_FROM_EXCEPTION)
             else:
-                self.jump(target, Flow.RETURN if target == Reg(LR) else Flow.BRANCH)
+                self.jump(target, Flow.RETURN if target == REGISTERS[LR] else Flow.BRANCH)
 
     def transfer(
         self,
@@ -178,21 +192,21 @@ class Builder:
         base = self.read(rn)
         updates_base = (write_back or not pre_index) and rn != PC and not (load and rd == rn)
         address = self.displace(base, offset, up) if pre_index else base
-        if load and updates_base and not pre_index and offset == Reg(rd):
+        if load and updates_base and not pre_index and offset == REGISTERS[rd]:
             offset = self.compute(Op.MOV, offset)
 
-        destination = self.temp() if load and rd == PC else Reg(rd)
+        destination = self.temp() if load and rd == PC else REGISTERS[rd]
         if load:
             self.emit(Op.LOAD, destination, address, access=access)
             self.internal_cycles = 1
         else:
             self.emit(Op.STORE, None, address, self._stored(rd), access=access)
 
-        if updates_base and offset != Const(0):
+        if updates_base and offset != _ZERO:
             if pre_index:
-                self.emit(Op.MOV, Reg(rn), address)
+                self.emit(Op.MOV, REGISTERS[rn], address)
             else:
-                self.emit(Op.ADD if up else Op.SUB, Reg(rn), base, offset)
+                self.emit(Op.ADD if up else Op.SUB, REGISTERS[rn], base, offset)
         if isinstance(destination, Temp):
             self.jump(destination, Flow.RETURN if rn == SP else Flow.BRANCH)
 
@@ -212,7 +226,7 @@ class Builder:
         if not numbers or rn == PC:
             self.undefined()
             return
-        base = Reg(rn)
+        base = REGISTERS[rn]
         length = 4 * len(numbers)
         lowest = (0 if up else -length) + (4 if pre_index == up else 0)
         offsets = {number: lowest + 4 * index for index, number in enumerate(numbers)}
@@ -236,7 +250,7 @@ class Builder:
                     word = self.compute(Op.LOAD, address, access=Access.BLOCK_WORD)
                     self.emit(Op.WRITE_USER, None, Const(number), word)
                 else:
-                    self.emit(Op.LOAD, Reg(number), address, access=Access.BLOCK_WORD)
+                    self.emit(Op.LOAD, REGISTERS[number], address, access=Access.BLOCK_WORD)
         else:
             for number in numbers:
                 value = self._stored(number)
@@ -252,4 +266,4 @@ class Builder:
             self.jump(target, Flow.RETURN, Op.RETURN_FROM_EXCEPTION if privileged else Op.JUMP)
 
     def _stored(self, number: int) -> Operand:
-        return Const(self.pc + 4 & MASK) if number == PC else Reg(number)
+        return Const(self.pc + 4 & MASK) if number == PC else REGISTERS[number]

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 from systemorph.sw.isa.ir import LR, SP, Access, Const, Flow, Instruction, Op, Reg, Uop
 
 LOOK_BACK = 2
+_LINK = Reg(LR)
+
+
+def look_back(branch: Instruction) -> int:
+    """How many of the instructions before it `flow_in_context` needs."""
+    if branch.flow is Flow.CALL:
+        return 0
+    return LOOK_BACK if branch.thumb and branch.uops[-1].op is Op.EXCHANGE else 1
 
 
 def flow_in_context(instruction: Instruction, before: Sequence[Instruction]) -> Flow:
     """Refine a branch's flow by the `LOOK_BACK` instructions before it, the nearest first."""
     if instruction.flow in (Flow.NEXT, Flow.CALL) or not before:
         return instruction.flow
-    link = Uop(Op.MOV, Reg(LR), (Const(instruction.address + instruction.size),))
-    if before[0].uops == (link,):  # mov lr, pc; bx r3
-        return Flow.CALL
+    if before[0].uops[0].target == _LINK:
+        link = Uop(Op.MOV, _LINK, (Const(instruction.address + instruction.size),))
+        if before[0].uops == (link,):  # mov lr, pc; bx r3
+            return Flow.CALL
     if instruction.thumb and instruction.uops[-1].op is Op.EXCHANGE:
         target = instruction.uops[-1].sources[0]
         for earlier in before:  # pop {r1}; add sp, #8; bx r1

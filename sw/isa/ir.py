@@ -7,12 +7,15 @@ never an operand: the decoder knows the address, so reads become constants and w
 
 from dataclasses import dataclass
 from enum import Enum, Flag, IntEnum, auto
+from typing import NamedTuple, final
 
 MASK = 0xFFFF_FFFF
 SP = 13
 LR = 14
+MAX_TEMPS = 48
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class Reg:
     """r0 to r14 of the current mode."""
@@ -20,6 +23,7 @@ class Reg:
     number: int
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class Temp:
     """A value that lives within one instruction."""
@@ -27,6 +31,7 @@ class Temp:
     number: int
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class Const:
     value: int
@@ -129,21 +134,15 @@ class Access(Enum):
     WORD = (4, False, False)  # an unaligned load rotates
     BLOCK_WORD = (4, False, True)  # the low address bits are ignored
 
-    @property
-    def size(self) -> int:
-        return self.value[0]
+    __hash__ = object.__hash__
 
-    @property
-    def signed(self) -> bool:
-        return self.value[1]
-
-    @property
-    def in_block(self) -> bool:
-        return self.value[2]
+    def __init__(self, size: int, signed: bool, in_block: bool) -> None:
+        self.size = size
+        self.signed = signed
+        self.in_block = in_block
 
 
-@dataclass(frozen=True, slots=True)
-class Uop:
+class Uop(NamedTuple):
     op: Op
     target: Reg | Temp | None
     sources: tuple[Operand, ...]
@@ -160,8 +159,7 @@ class Flow(Enum):
     RETURN = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Instruction:
+class Instruction(NamedTuple):
     """One decoded instruction. Each half of a Thumb BL is an instruction of its own."""
 
     address: int
@@ -171,6 +169,7 @@ class Instruction:
     uops: tuple[Uop, ...]
     flow: Flow = Flow.NEXT
     internal_cycles: int = 0  # the ARM7TDMI's I cycles, apart from those of the multiplier array
+    accesses: int = 0  # how many of the micro-ops load or store
 
     @property
     def size(self) -> int:

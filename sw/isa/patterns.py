@@ -23,8 +23,11 @@ class Table:
     A handler gets the builder and then the fields, from the left. No two patterns may overlap.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, index_mask: int) -> None:
+        """The bits under `index_mask` narrow the search to a few patterns."""
         self.patterns: list[Pattern] = []
+        self._index_mask = index_mask
+        self._candidates: dict[int, list[Pattern]] = {}
 
     def add(self, *texts: str) -> Callable[[Handler], Handler]:
         """Register a handler. A field may show fixed bits too, in brackets: `[10oo]`."""
@@ -37,7 +40,14 @@ class Table:
 
     def build(self, builder: Builder, encoding: int) -> bool:
         """Run the handler that matches, if there is one."""
-        for pattern in self.patterns:
+        index = encoding & self._index_mask
+        if index not in self._candidates:
+            self._candidates[index] = [
+                pattern
+                for pattern in self.patterns
+                if not (index ^ pattern.bits) & pattern.mask & self._index_mask
+            ]
+        for pattern in self._candidates[index]:
             if encoding & pattern.mask == pattern.bits:
                 pattern.handler(builder, *[encoding >> at & mask for at, mask in pattern.fields])
                 return True

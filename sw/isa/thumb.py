@@ -4,7 +4,7 @@ from systemorph.sw.isa.builder import PC, SHIFTS, Alu, Builder, sign_extend
 from systemorph.sw.isa.ir import LR, MASK, SP, Access, Cond, Const, Flags, Flow, Op, Reg
 from systemorph.sw.isa.patterns import Table
 
-THUMB = Table()
+THUMB = Table(index_mask=0xFC00)
 
 _SHIFT_OPCODES = {2: Op.LSL, 3: Op.LSR, 4: Op.ASR, 7: Op.ROR}
 _NEGATE, _MULTIPLY = 9, 13
@@ -58,7 +58,7 @@ def _branch_and_exchange(b: Builder, rs: int) -> None:
 
 @THUMB.add("01001 ddd iiiiiiii")
 def _load_literal(b: Builder, rd: int, words: int) -> None:
-    b.pc &= ~3
+    b.pc_ahead -= b.address & 2
     b.transfer(True, Access.WORD, rd, PC, Const(4 * words))
 
 
@@ -80,7 +80,7 @@ def _transfer_stack(b: Builder, load: int, rd: int, words: int) -> None:
 
 @THUMB.add("1010 s ddd iiiiiiii")
 def _load_address(b: Builder, from_stack: int, rd: int, words: int) -> None:
-    b.pc &= ~3
+    b.pc_ahead -= b.address & 2
     b.alu(Alu.ADD, rd, b.read(SP if from_stack else PC), Const(4 * words), False)
 
 

@@ -52,7 +52,7 @@ class BusTiming(Timing):
         multiplier = self._target.multiplier(instruction)
         regions = (*self.board.regions, _REGISTERS)
         most = 0
-        if any(uop.access for uop in instruction.uops):
+        if instruction.accesses:
             most = max(_busy_cycles(instruction, region) for region in regions)
             most += _restart_cycles(code)
         elif multiplier:

@@ -40,7 +40,7 @@ class CacheTiming(Timing):
 
     def price(self, instruction: Instruction) -> Price:
         price = super().price(instruction)
-        words = sum(uop.access is not None for uop in instruction.uops)
+        words = instruction.accesses
         data_lines = min(words, (4 * words >> Cache.line_bits) + 2)
         return price._replace(most=price.most + (1 + data_lines) * Cache.miss_cycles)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from systemorph.sim.dap.target import Multiplier, Target
+from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Multiplier, Target
 from systemorph.sw.isa.ir import Instruction
 
 
@@ -28,13 +28,11 @@ class Timing:
         self._target = target
 
     def price(self, instruction: Instruction) -> Price:
-        target = self._target
-        return Price(
-            target.fixed_cycles(instruction),
-            1,
-            target.nominal_cycles(instruction),
-            target.multiplier(instruction),
+        cycles, multiplier = (
+            self._target.fixed_cycles(instruction),
+            self._target.multiplier(instruction),
         )
+        return Price(cycles, 1, cycles + MAX_MULTIPLIER_CYCLES * bool(multiplier), multiplier)
 
     def meter(self, instruction: Instruction) -> Meter | None:
         """None if m is all that there is to add."""

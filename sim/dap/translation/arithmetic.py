@@ -1,6 +1,6 @@
 """Data micro-ops as Python expressions, with bounds."""
 
-from systemorph.sim.dap.translation.code import SIGN, Path, Value, constant, expression
+from systemorph.sim.dap.translation.code import ONE_DIGIT, SIGN, Path, Value, constant, expression
 from systemorph.sw.isa.ir import MASK, Op
 
 _WIDE = 1 << 36  # operands beyond this are reduced before they grow further
@@ -44,6 +44,8 @@ def shift_right(a: Value, amount: Value) -> Value:
 
 def shift_left(a: Value, amount: Value) -> Value:
     corners = [x << y for x in (a.low, a.high) for y in (amount.low, amount.high)]
+    if amount.is_constant and amount.low < 30:  # CPython has a fast path for multiplying
+        return multiply(a, constant(1 << amount.low))
     return expression(f"{a.text} << {amount.text}", min(corners), max(corners), a, amount)
 
 
@@ -68,6 +70,8 @@ def compute(path: Path, op: Op, a: Value, b: Value) -> Value:
         case Op.XOR:
             return bitwise("^", a, b)
         case Op.BIC if b.is_constant:
+            if a.is_reduced and b.low < ONE_DIGIT:
+                return expression(f"{a.text} & {~b.low}", 0, a.high, a)
             return bitwise("&", a, constant(~b.low & MASK))
         case Op.BIC:
             return bitwise("&", a, expression(f"~{b.text}", ~b.high, ~b.low, b))

@@ -10,12 +10,14 @@ from systemorph.sim.dap.memory import Guard, Memory, Range, merge_ranges
 from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
+from systemorph.sim.dap.translation.accesses import AccessChecks, HandBack
 from systemorph.sim.dap.translation.charges import charges_for
 from systemorph.sim.dap.translation.code import REGISTERS
 from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
 from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
-from systemorph.sim.dap.translation.instructions import VIEW_FORMATS, HandBack
+from systemorph.sim.dap.translation.instructions import VIEW_FORMATS
 from systemorph.sim.dap.translation.regions import Profile, grow_region
+from systemorph.sim.dap.translation.steps import StepWriter
 from systemorph.sim.dap.views import byte_addressed_view
 from systemorph.sw.isa.ir import MASK
 
@@ -48,6 +50,7 @@ class TranslationCache:
         fetcher: Fetcher,
         timing: Timing,
         trace: BranchTrace | None,
+        profile: Profile,
         translate_after: int | None,
     ) -> None:
         self.version = 0
@@ -59,7 +62,7 @@ class TranslationCache:
         self._timing = timing
         self._trace = trace
         self._translate_after = translate_after
-        self._profile = Profile()
+        self._profile = profile
         self.note_jump = self._profile.note_jump
         self._entries: dict[int, _Entry] = {}
         self._guards: dict[Translation, list[Guard]] = {}
@@ -76,6 +79,7 @@ class TranslationCache:
             "pack_flags": pack_flags,
             "HandBack": HandBack,
             "buffer": memory.buffer,
+            "write_floors": memory.write_floors,
             "readable": memory.readable,
             "readable_around": memory.readable_around,
             "writable": memory.writable,
@@ -130,6 +134,8 @@ class TranslationCache:
         if now + entry.margin < _FAR < limit:
             limit = _FAR
         self._lazy_flags[:] = UNPACKED_FLAGS[processor.flags]
+        if self._trace:
+            self._trace.advance(now)
         try:
             while True:
                 entry.calls_to_regrow -= 1
@@ -149,6 +155,8 @@ class TranslationCache:
         processor.thumb = location & 1 == 1
         processor.flags = pack_flags(*self._lazy_flags)  # type: ignore[arg-type]
         processor.cycles = now
+        if self._trace:
+            self._trace.end = now
         processor.instructions = now - stalls
 
     def _recover(self, translation: Translation, traceback: TracebackType) -> tuple[int, int, int]:
@@ -163,8 +171,8 @@ class TranslationCache:
             for name in FLAG_VARIABLES
         ]
         now = variables["now"]
-        if self._trace and checkpoint.events:
-            self._trace.records.append(now + self._trace.path(checkpoint.events))
+        if self._trace:
+            self._trace.records.append(self._trace.path(checkpoint.events, checkpoint.cycles))
         self.handed_back = True
         self._pages_opened = self._memory.pages_opened
         return checkpoint.location, now + checkpoint.cycles, variables["stalls"] + checkpoint.stalls
@@ -188,15 +196,13 @@ class TranslationCache:
         if not blocks:
             return
 
-        writer = FunctionWriter(
-            blocks,
+        steps = StepWriter(
             self._memory,
-            self._profile,
-            self._trace,
+            AccessChecks(self._memory, self._profile),
             charges_for(self._timing),
-            self._processor.lowest_sp > 0,
+            track_stack=self._processor.lowest_sp > 0,
         )
-        translation = writer.translate(self._environment)
+        translation = FunctionWriter(blocks, steps, self._trace).translate(self._environment)
         drop = partial(self._drop, translation)
         self._guards[translation] = [self._memory.guard(*span, drop) for span in translation.ranges]
         for location, tree in translation.entries.items():

@@ -25,7 +25,7 @@ class Charges:
         self.names: dict[str, object] = {}
 
     def varies(self, step: Step) -> bool:
-        """Whether `multiply` or `access` may move `now`."""
+        """Whether the step may move `now`."""
         return step.price.multiplier is not None
 
     def multiply(self, path: Path, step: Step) -> None:
@@ -61,16 +61,12 @@ def _multiplier_cycles(path: Path, step: Step) -> str:
     return f"({value}).bit_length() + 7 >> 3 or 1"
 
 
-def _accesses_memory(step: Step) -> bool:
-    return any(uop.access for uop in step.instruction.uops)
-
-
 class _CacheCharges(Charges):
     def __init__(self, timing: CacheTiming) -> None:
         self.names = {"code_tags": timing.instructions.tags, "data_tags": timing.data.tags}
 
     def varies(self, step: Step) -> bool:
-        return _accesses_memory(step)
+        return True
 
     def access(self, path: Path, step: Step, addresses: Sequence[Value]) -> None:
         if all(address.offset is not None for address in addresses):
@@ -92,7 +88,7 @@ class _CacheCharges(Charges):
     def _touch(self, path: Path, tags: str, line: int | str) -> None:
         path.record_events()
         entry, miss = f"{tags}[{line} & {Cache.lines - 1}]", Cache.miss_cycles
-        path.emit(f"if {entry} != {line}: {entry} = {line}; now += {miss}; stalls += {miss}")
+        path.emit(f"if {entry} != {line}: {entry} = {line}; {path.passing(miss)}")
 
 
 class _Table(dict[int, _Entry]):
@@ -118,7 +114,7 @@ class _BusCharges(Charges):
         )
 
     def varies(self, step: Step) -> bool:
-        return super().varies(step) or _accesses_memory(step)
+        return super().varies(step) or step.instruction.accesses > 0
 
     def multiply(self, path: Path, step: Step) -> None:
         def pauses(prefetched: int) -> list[Pause]:

@@ -1,7 +1,7 @@
 """Writing Python along one path through a region, while tracking what is known there.
 
 A variable may hold any integer that equals the guest's value modulo 2**32. Its bounds are known,
-so it is reduced only where the upper bits matter, and at the end of the path.
+so it is reduced only where the upper bits matter, and at the end of the path if it is live.
 """
 
 from dataclasses import dataclass, field
@@ -12,7 +12,9 @@ from systemorph.sw.isa.ir import MASK
 
 SIGN = 1 << 31
 REGISTERS = tuple(f"r{number}" for number in range(15))
-_ONE_DIGIT = (1 << 30) - 1  # CPython compares integers up to here three times as fast
+_ANY_WORD = (0, MASK)
+_SURELY_WIDE = 1 << 44
+ONE_DIGIT = (1 << 30) - 1  # CPython compares integers up to here three times as fast
 
 
 class Value(NamedTuple):
@@ -78,6 +80,9 @@ class Path:
     deferred: dict[str, Value] = field(default_factory=dict)
     """Assignments to flag variables that have not been written out."""
     flag_forms: dict[str, int] = field(default_factory=dict)
+    conditions: dict[int, str] = field(default_factory=dict)
+    """Variables that are true if a condition holds under the present flags."""
+    signed_copies: dict[str, str] = field(default_factory=dict)
     cycles: int = 0
     stalls: int = 0
     """The part of `cycles` beyond one for each instruction."""
@@ -89,8 +94,14 @@ class Path:
     def branch(self, header: str) -> "Path":
         """Open an indented suite, and return the path inside it."""
         self.emit(header)
+        inner = self.fork()
+        inner.lines = self.lines
+        return inner
+
+    def fork(self) -> "Path":
+        """One arm of a choice, with lines of its own until `join`."""
         return Path(
-            self.lines,
+            [],
             self.written,
             self.trace,
             self.depth + 1,
@@ -98,6 +109,8 @@ class Path:
             self.permits.copy(),
             self.deferred.copy(),
             self.flag_forms.copy(),
+            self.conditions.copy(),
+            self.signed_copies.copy(),
             self.cycles,
             self.stalls,
             self.events,
@@ -105,15 +118,33 @@ class Path:
             self.code_line,
         )
 
-    def rejoin(self, inner: "Path") -> None:
-        """Keep what is true whether or not the suite ran."""
-        if self.lines[-1].depth == self.depth:
-            inner.emit("pass")
-        for name in inner.bounds:
-            ours, theirs = self.bounds.get(name, (0, MASK)), inner.bounds[name]
-            self.bounds[name] = min(ours[0], theirs[0]), max(ours[1], theirs[1])
-        self.permits = dict(self.permits.items() & inner.permits.items())
-        self.flag_forms = dict(self.flag_forms.items() & inner.flag_forms.items())
+    def join(self, test: str, then: "Path", otherwise: "Path") -> None:
+        """Write the choice, and keep what is true after either arm."""
+        quicker = min(then, otherwise, key=lambda arm: arm.cycles)
+        self.cycles, self.stalls, self.code_line = quicker.cycles, quicker.stalls, then.code_line
+        for arm in then, otherwise:
+            if arm.cycles > self.cycles:
+                arm.emit(arm.passing(arm.cycles - self.cycles))
+        if then.lines:
+            self.emit(f"if {test}:")
+            self.lines += then.lines
+        if otherwise.lines:
+            self.emit("else:" if then.lines else f"if not ({test}):")
+            self.lines += otherwise.lines
+
+        self.bounds = {}
+        for name, (low, high) in then.bounds.items():
+            other = otherwise.bounds.get(name, _ANY_WORD)
+            self.bounds[name] = min(low, other[0]), max(high, other[1])
+        for name in otherwise.bounds.keys() - then.bounds.keys():
+            low, high = otherwise.bounds[name]
+            self.bounds[name] = min(low, 0), max(high, MASK)
+        self.permits = dict(then.permits.items() & otherwise.permits.items())
+        self.flag_forms = dict(then.flag_forms.items() & otherwise.flag_forms.items())
+        self.deferred = then.deferred
+        self.conditions = dict(then.conditions.items() & otherwise.conditions.items())
+        self.signed_copies = dict(then.signed_copies.items() & otherwise.signed_copies.items())
+        self.temps = max(then.temps, otherwise.temps)
 
     def emit(self, text: str, checkpoint: Checkpoint | None = None) -> None:
         self.lines.append(Line(self.depth, text, checkpoint))
@@ -129,19 +160,24 @@ class Path:
     def wait(self, cycles: str, *also_assigned: str) -> None:
         """Stall for a number of cycles that is known only at run time."""
         self.record_events()
-        self.emit(f"{', '.join(('wait', *also_assigned))} = {cycles}; now += wait; stalls += wait")
+        self.emit(f"{', '.join(('wait', *also_assigned))} = {cycles}; {self.passing('wait')}")
+
+    def passing(self, cycles: int | str) -> str:
+        """The statements for a stall that does not wait for the end of the path."""
+        record = f"; records.append({cycles})" if self.trace else ""
+        return f"now += {cycles}; stalls += {cycles}{record}"
 
     def record_events(self) -> None:
         """Their cycles count from `now`, so this comes before anything that moves it."""
         if self.trace and self.events:
-            self.emit(f"records.append(now + {self.trace.path(self.events)})")
+            self.emit(f"records.append({self.trace.path(self.events, 0)})")
         self.events = ()
 
     def checkpoint(self, location: int) -> Checkpoint:
         return Checkpoint(location, self.cycles, self.stalls, self.events, self.deferred.copy())
 
     def read(self, name: str) -> Value:
-        low, high = self.bounds.get(name, (0, MASK))
+        low, high = self.bounds.get(name, _ANY_WORD)
         return constant(low) if low == high else Value(name, low, high, (name,), 0)
 
     def current(self, value: Value) -> Value:
@@ -155,6 +191,7 @@ class Path:
         self.write_out_readers(name)
         self.emit(f"{name} = {value.text}")
         self.written.add(name)
+        self.signed_copies.pop(name, None)
         self.bounds[name] = value.low, value.high
         if self.permits:
             moved = {
@@ -187,25 +224,32 @@ class Path:
         value = self.current(value)
         if value.is_reduced:
             return value
-        if not value.is_variable:
+        is_wide = value.high > _SURELY_WIDE
+        if is_wide and not value.is_variable:
             return expression(f"{value.text} & {MASK}", 0, MASK, value)
-        name = value.text
-        if value.high <= MASK:
-            self.emit(f"if {name} < 0: {name} &= {MASK}")
-        elif value.low >= 0 and value.high < MASK + _ONE_DIGIT:
-            self.emit(f"if {name} > {_ONE_DIGIT}: {name} &= {MASK}")
-        else:
-            self.emit(f"{name} &= {MASK}")
-        self.bounds[name] = 0, MASK
+        name = self.hold(value).text
+        # Masking makes a new integer, which costs as much as ten comparisons.
+        tests = [f"{name} > {ONE_DIGIT}"] * (value.high > MASK) + [f"{name} < 0"] * (value.low < 0)
+        self.emit(f"{name} &= {MASK}" if is_wide else f"if {' or '.join(tests)}: {name} &= {MASK}")
+        self.bounds[name] = _ANY_WORD
         return self.read(name)
 
     def signed(self, value: Value) -> Value:
         value = self.current(value)
         if value.low >= -SIGN and value.high < SIGN:
             return value
-        value = self.hold(self.reduce(value))
-        text = f"{value.text} if {value.text} < {SIGN} else {value.text} - {1 << 32}"
-        return expression(text, -SIGN, SIGN - 1, value)
+        if value.is_constant:
+            return constant((value.low + SIGN & MASK) - SIGN)
+        value = self.hold(value)
+        name = value.text
+        if name not in self.signed_copies:
+            wrapped = f"({name} + {SIGN} & {MASK}) - {SIGN}"
+            if value.low >= -SIGN and value.high <= MASK:
+                text = f"{name} if {name} < {SIGN} else {name} - {1 << 32}"
+            else:
+                text = f"{name} if {name} < {SIGN} and {name} >= {-SIGN} else {wrapped}"
+            self.signed_copies[name] = self.copy(Value(text, -SIGN, SIGN - 1, (name,))).text
+        return self.read(self.signed_copies[name])
 
     def write_out_readers(self, name: str) -> None:
         """Make the deferred assignments that read a variable, before it changes."""
@@ -216,14 +260,21 @@ class Path:
         value = self.current(self.deferred.pop(flag))
         self.emit(f"{flag} = {value.text}")
         self.written.add(flag)
+        self.signed_copies.pop(flag, None)
         self.bounds[flag] = value.low, value.high
 
     def write_out_flags(self) -> None:
         for flag in list(self.deferred):
             self.write_out(flag)
 
-    def reduce_registers(self) -> None:
-        for name in REGISTERS:
-            low, high = self.bounds.get(name, (0, MASK))
+    def reduce_registers(self, live: int) -> set[str]:
+        """Reduce those whose bit is set. Returns the others that would have needed it."""
+        unreduced = set()
+        for number, name in enumerate(REGISTERS):
+            low, high = self.bounds.get(name, _ANY_WORD)
             if low < 0 or high > MASK:
-                self.reduce(Value(name, low, high, (name,)))
+                if live >> number & 1:
+                    self.reduce(Value(name, low, high, (name,)))
+                else:
+                    unreduced.add(name)
+        return unreduced

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.semantics import TRUTH_TABLES, C, N, V, Z
-from systemorph.sim.dap.translation.code import SIGN, Path, Value, constant, expression
+from systemorph.sim.dap.translation import arithmetic
+from systemorph.sim.dap.translation.code import SIGN, Path, Value, constant
 from systemorph.sw.isa.ir import MASK, Cond, Const, Op
 
 FLAG_VARIABLES = ("form", "left", "right", "result", "carry")
@@ -21,6 +22,7 @@ ALL_FLAGS = N | Z | C | V
 _NONE = Value("None", 0, MASK)
 _FROM_ARITHMETIC, _EXPLICIT = 0, 1
 _COMPARISONS = ("==", "!=", ">=", "<", "", "", "", "", ">", "<=", ">=", "<", ">", "<=")
+_CARRY_READERS = (Op.ADC, Op.SBC, Op.RRX)
 _SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 LazyFlags = tuple[int, int, int, int | None, int | None]
@@ -62,17 +64,19 @@ def observed_flags(steps: Sequence[Step]) -> list[int]:
     for step in reversed(steps):
         flags = observed[-1]
         for uop in reversed(step.instruction.uops):
-            replaced = uop.flags.value
+            replaced = uop.flags._value_
             if uop.op in _SHIFTS and not isinstance(uop.sources[1], Const):
                 replaced &= ~C  # the amount may be zero
             flags &= ~replaced
-            if uop.access or uop.op in (Op.ADC, Op.SBC, Op.RRX):
+            if uop.access or uop.op in _CARRY_READERS:
                 flags = ALL_FLAGS
         observed.append(flags if step.instruction.cond is Cond.AL else ALL_FLAGS)
     return observed[::-1]
 
 
 def forget_unobserved(path: Path, observed: int) -> None:
+    if observed == ALL_FLAGS:
+        return
     for name, flags in zip(FLAG_VARIABLES, (ALL_FLAGS,) * 3 + (N | Z, C), strict=True):
         if not observed & flags:
             path.deferred.pop(name, None)
@@ -81,6 +85,7 @@ def forget_unobserved(path: Path, observed: int) -> None:
 
 def set_arithmetic(path: Path, form: int, left: Value, right: Value) -> None:
     left, right = path.hold(left), path.hold(right)
+    path.conditions.clear()
     path.deferred.update(form=constant(form), left=left, right=right, result=_NONE, carry=_NONE)
     path.flag_forms.update(form=form, result=_FROM_ARITHMETIC, carry=_FROM_ARITHMETIC)
 
@@ -90,17 +95,44 @@ def set_overflow(path: Path, bit_31: Value) -> None:
     path.deferred["left"] = path.stable(bit_31)
     path.deferred.update(form=constant(OVERFLOW), right=constant(0))
     path.flag_forms["form"] = OVERFLOW
+    path.conditions.clear()
 
 
 def set_result(path: Path, result: Value) -> None:
     path.deferred["result"] = path.stable(result)
     path.flag_forms["result"] = _EXPLICIT
+    path.conditions.clear()
 
 
 def set_carry(path: Path, truth: Value) -> None:
     """`truth` must not depend on bits above 31 of a variable that is not reduced."""
     path.deferred["carry"] = truth
     path.flag_forms["carry"] = _EXPLICIT
+    path.conditions.clear()
+
+
+def reconcile(arms: Sequence[Path], later: Sequence[Step]) -> None:
+    """End the arms of a choice that sets flags.
+
+    If they leave them in different forms, each works out the conditions that the block needs next.
+    """
+    needed: dict[Cond, None] = {}
+    if arms[0].flag_forms != arms[1].flag_forms:
+        for step in later:
+            uops, cond = step.instruction.uops, step.instruction.cond
+            if cond is not Cond.AL:
+                needed[Cond(cond & ~1)] = None
+            if any(uop.op in _CARRY_READERS for uop in uops):
+                needed[Cond.CS] = None
+            if cond is Cond.AL and any(uop.flags.value for uop in uops):
+                break
+    for arm in arms:
+        for cond in needed:
+            name = f"holds_{cond.name.lower()}"
+            if arm.conditions.get(cond) != name:
+                arm.emit(f"{name} = {condition(arm, cond)}")
+                arm.conditions[cond] = name
+        arm.write_out_flags()
 
 
 def carry_bit(path: Path) -> Value:
@@ -110,20 +142,21 @@ def carry_bit(path: Path) -> Value:
 
 def condition(path: Path, cond: Cond) -> str:
     """An expression that is true if the condition holds."""
+    if cond & ~1 in path.conditions:
+        return ("not " if cond & 1 else "") + path.conditions[cond & ~1]
     forms = path.flag_forms
     form = forms.get("form")
-    arithmetic = form in (SUBTRACT, ADD)
-    plain_result = arithmetic and forms.get("result") == _FROM_ARITHMETIC
-    plain_carry = arithmetic and forms.get("carry") == _FROM_ARITHMETIC
+    is_sum = form in (SUBTRACT, ADD)
+    plain_result = is_sum and forms.get("result") == _FROM_ARITHMETIC
+    plain_carry = is_sum and forms.get("carry") == _FROM_ARITHMETIC
     comparison = _COMPARISONS[cond]
 
     if cond in (Cond.EQ, Cond.NE, Cond.MI, Cond.PL):
         if plain_result and form == SUBTRACT and comparison:
             return _compare(path, comparison, signed=False)
         if plain_result or forms.get("result") == _EXPLICIT:
-            result = path.reduce(_arithmetic(path) if plain_result else _read(path, "result"))
-            test = {Cond.EQ: "== 0", Cond.NE: "!= 0", Cond.MI: f">= {SIGN}", Cond.PL: f"< {SIGN}"}
-            return f"{result.text} {test[cond]}"
+            result = _arithmetic(path) if plain_result else _read(path, "result")
+            return _test_result(path, cond, result)
     elif cond in (Cond.CS, Cond.CC):
         if forms.get("carry") == _EXPLICIT:
             return ("not " if cond is Cond.CC else "") + _read(path, "carry").text
@@ -155,6 +188,16 @@ def _read(path: Path, name: str) -> Value:
     return path.current(path.deferred[name]) if name in path.deferred else path.read(name)
 
 
+def _test_result(path: Path, cond: Cond, result: Value) -> str:
+    if cond in (Cond.EQ, Cond.NE):
+        if result.low < -MASK or result.high > MASK:
+            result = path.reduce(result)
+        return f"{result.text} {_COMPARISONS[cond]} 0"
+    if result.is_reduced:
+        return f"{result.text} {'>=' if cond is Cond.MI else '<'} {SIGN}"
+    return f"{path.signed(result).text} {'<' if cond is Cond.MI else '>='} 0"
+
+
 def _compare(path: Path, comparison: str, signed: bool) -> str:
     convert = path.signed if signed else path.reduce
     return f"{convert(_read(path, 'left')).text} {comparison} {convert(_read(path, 'right')).text}"
@@ -162,5 +205,6 @@ def _compare(path: Path, comparison: str, signed: bool) -> str:
 
 def _arithmetic(path: Path) -> Value:
     left, right = _read(path, "left"), _read(path, "right")
-    operator = "-" if path.flag_forms["form"] == SUBTRACT else "+"
-    return expression(f"{left.text} {operator} {right.text}", -1, MASK + 1, left, right)
+    if path.flag_forms["form"] == SUBTRACT:
+        return arithmetic.subtract(left, right)
+    return arithmetic.add(left, right)

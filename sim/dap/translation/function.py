@@ -10,17 +10,18 @@ share a `while`. A tree starts only if it is sure to end before the limit.
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import cast
 
-from systemorph.sim.dap.fetch import Step
-from systemorph.sim.dap.memory import Memory, Range, merge_ranges
+from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.dap.trace import BranchTrace, IndirectPaths
 from systemorph.sim.dap.translation import flags
-from systemorph.sim.dap.translation.charges import Charges
-from systemorph.sim.dap.translation.code import REGISTERS, Checkpoint, Line, Path, Value
-from systemorph.sim.dap.translation.instructions import InstructionWriter
-from systemorph.sim.dap.translation.regions import Block, Node, Profile
-from systemorph.sw.isa.ir import SP, Cond, Op, Reg
+from systemorph.sim.dap.translation.code import ONE_DIGIT, REGISTERS, Checkpoint, Line, Path
+from systemorph.sim.dap.translation.liveness import live_registers
+from systemorph.sim.dap.translation.regions import Block, Node
+from systemorph.sim.dap.translation.steps import StepWriter
+from systemorph.sw.isa.ir import MASK, Op
 
 _MAX_TREE_LENGTH = 48  # bounds both the nesting and the interpreted stretch before a limit
 _MAX_TREE_DEPTH = 30
@@ -48,26 +49,19 @@ class Translation:
 
 class FunctionWriter:
     def __init__(
-        self,
-        blocks: dict[Node, Block],
-        memory: Memory,
-        profile: Profile,
-        trace: BranchTrace | None,
-        charges: Charges,
-        track_stack: bool,
+        self, blocks: dict[Node, Block], steps: StepWriter, trace: BranchTrace | None
     ) -> None:
         self._blocks = blocks
-        self._memory = memory
-        self._profile = profile
+        self._steps = steps
+        self._charges = steps.charges
         self._trace = trace
-        self._charges = charges
-        self._track_stack = track_stack
+        self._live = live_registers(blocks)
         self._trees = {root: index for index, root in enumerate(_tree_roots(blocks))}
         self._tree = 0
         self._loops: set[tuple[int, int]] = set()
         self._margin = 0
-        self._literals: list[Range] = []
         self._written: set[str] = set()
+        self._unreduced: set[str] = set()
 
     def translate(self, environment: Mapping[str, object]) -> Translation:
         bodies = []
@@ -84,7 +78,7 @@ class FunctionWriter:
             Line(1, f"{', '.join(REGISTERS)} = registers"),
             Line(1, f"{lazy} = lazy_flags"),
             *self._lay_out(bodies, 0, len(bodies) - 1, 1, 0),
-            *(Line(1, f"registers[{name[1:]}] = {name}") for name in changed),
+            *(Line(1, f"registers[{name[1:]}] = {self._reduced(name)}") for name in changed),
             Line(1, f"lazy_flags[:] = {lazy}"),
             Line(1, f"return roots[at] if at < {_OUTSIDE} else at - {_OUTSIDE}, now, stalls"),
         ]
@@ -103,10 +97,15 @@ class FunctionWriter:
             entries={node[0]: tree for node, tree in self._trees.items() if not node[1]},
             margin=self._margin,
             checkpoints={n: line.checkpoint for n, line in enumerate(lines, 1) if line.checkpoint},
-            ranges=merge_ranges(code + self._literals),
+            ranges=merge_ranges(code + self._steps.literals),
             locations=frozenset(step.location for step in steps),
             nodes=frozenset(self._blocks),
         )
+
+    def _reduced(self, name: str) -> str:
+        if name not in self._unreduced:
+            return name
+        return f"{name} if {name} >= 0 and {name} <= {ONE_DIGIT} else {name} & {MASK}"
 
     def _lay_out(
         self, bodies: list[list[Line]], first: int, last: int, depth: int, loop_depth: int
@@ -146,74 +145,27 @@ class FunctionWriter:
         block = self._blocks[node]
         longest += sum(step.price.most for step in block.steps)
         self._margin = max(self._margin, longest)
-        observed = flags.observed_flags(block.steps)
-        for index, step in enumerate(block.steps):
-            flags.forget_unobserved(path, observed[index])
-            if step.kind is None:
-                self._write_step(path, step, observed[index + 1])
+        self._steps.write_until_branch(path, block.steps)
 
         last = block.steps[-1]
         if last.kind is not None:
             if block.following is None:
                 self._write_jump(path, block, last.kind, longest)
                 return
+            if not any(self._is_inside_tree(successor) for successor in block.successors):
+                self._put_away(path, self._live_at(block.successors))  # once, for both ways
             test = flags.condition(path, last.instruction.cond)
             self._write_jump(path.branch(f"if {test}:"), block, last.kind, longest)
             path = path.branch("else:")
-            self._charges.fetch(path, last)
-            path.retire(last.price.skipped)
+            self._steps.skip(path, last)
             path.events += ((path.cycles, last.location, last.following, last.kind),)
         assert block.following
         self._continue(path, block.following, longest)
 
-    def _write_step(self, path: Path, step: Step, observed: int) -> None:
-        instruction = step.instruction
-        if instruction.cond is Cond.AL:
-            self._write_body(path, step, observed)
-            self._charges.fetch(path, step)
-            path.retire(step.price.executed)
-            return
-
-        if self._charges.varies(step) or step.price.executed != step.price.skipped:
-            path.record_events()
-        test = flags.condition(path, instruction.cond)
-        sets_flags = any(uop.flags.value & observed for uop in instruction.uops)
-        if sets_flags:
-            path.write_out_flags()
-        for uop in instruction.uops:
-            if isinstance(uop.target, Reg):
-                path.write_out_readers(REGISTERS[uop.target.number])
-        inner = path.branch(f"if {test}:")
-        self._write_body(inner, step, observed)
-        if sets_flags:
-            inner.write_out_flags()
-        if extra := inner.cycles - path.cycles + step.price.executed - step.price.skipped:
-            inner.emit(f"now += {extra}; stalls += {extra}")
-        path.rejoin(inner)
-        self._charges.fetch(path, step)
-        path.retire(step.price.skipped)
-
-    def _write_body(self, path: Path, step: Step, observed: int) -> Value | None:
-        if step.price.multiplier:
-            self._charges.multiply(path, step)
-        near_edge = step.location in self._profile.near_edges
-        writer = InstructionWriter(
-            path, step, self._memory, self._literals, near_edge, self._charges
-        )
-        operand = writer.write(observed)
-        if self._track_stack and step.may_push:
-            sp = path.reduce(path.read(REGISTERS[SP])).text
-            path.emit(
-                f"if processor.lowest_sp > {sp} > processor.stack_floor: processor.lowest_sp = {sp}"
-            )
-        return operand
-
     def _write_jump(self, path: Path, block: Block, kind: int, longest: int) -> None:
         step = block.steps[-1]
-        operand = self._write_body(path, step, flags.ALL_FLAGS)
+        operand = self._steps.execute(path, step, flags.ALL_FLAGS)
         assert operand
-        self._charges.fetch(path, step)
-        path.retire(step.price.executed)
         if step.instruction.uops[-1].op is Op.EXCHANGE:
             raw, location = (
                 operand.text,
@@ -244,26 +196,35 @@ class FunctionWriter:
         self._charges.jump(path, step, None)
         if self._trace:
             paths = IndirectPaths(self._trace, path.events, path.cycles, step.location, kind)
-            path.emit(f"records.append(now + {self._charges.name(paths)}[at])")
-            path.events = ()
-        self._settle(path)
+            path.emit(f"records.append({self._charges.name(paths)}[at])")
+        self._settle(path, 0)
         path.emit(f"at += {_OUTSIDE}")
 
     def _continue(self, path: Path, node: Node, longest: int) -> None:
-        if node in self._blocks and node not in self._trees:
+        if self._is_inside_tree(node):
             self._write_block(path, node, longest)
             return
-        self._settle(path)
+        if self._trace:
+            path.emit(f"records.append({self._trace.path(path.events, path.cycles)})")
+        self._settle(path, self._live.get(node, 0))
         tree = self._trees.get(node, _OUTSIDE + node[0])
         if tree <= self._tree:
             self._loops.add((tree, self._tree))
         if tree != self._tree:
             path.emit(f"at = {tree}")
 
-    def _settle(self, path: Path) -> None:
+    def _is_inside_tree(self, node: Node) -> bool:
+        return node in self._blocks and node not in self._trees
+
+    def _live_at(self, nodes: list[Node]) -> int:
+        return reduce(or_, (self._live.get(node, 0) for node in nodes))
+
+    def _put_away(self, path: Path, live: int) -> None:
+        self._unreduced |= path.reduce_registers(live)
         path.write_out_flags()
-        path.reduce_registers()
-        path.record_events()
+
+    def _settle(self, path: Path, live: int) -> None:
+        self._put_away(path, live)
         path.emit(f"now += {path.cycles}")
         if path.stalls:
             path.emit(f"stalls += {path.stalls}")

@@ -3,12 +3,13 @@
 from collections import defaultdict
 
 from systemorph.sim.dap.fetch import Step
-from systemorph.sim.dap.memory import REACH, Memory, Range
+from systemorph.sim.dap.memory import Memory, Range
 from systemorph.sim.dap.semantics import C, N, Z
 from systemorph.sim.dap.translation import arithmetic, flags
+from systemorph.sim.dap.translation.accesses import AccessChecks
 from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path, Value, constant, expression
-from systemorph.sw.isa.ir import MASK, SP, Access, Const, Op, Operand, Reg, Temp, Uop
+from systemorph.sw.isa.ir import MASK, Access, Const, Op, Operand, Reg, Temp, Uop
 
 VIEW_FORMATS = {"words": b"I", "halves": b"H", "signed_halves": b"h", "signed_bytes": b"b"}
 _VIEWS = {
@@ -19,10 +20,6 @@ _VIEWS = {
     Access.WORD: ("words", 0, MASK),
     Access.BLOCK_WORD: ("words", 0, MASK),
 }
-
-
-class HandBack(Exception):
-    """Raised by translated code before an access that only the interpreter can make."""
 
 
 class InstructionWriter:
@@ -37,17 +34,17 @@ class InstructionWriter:
         step: Step,
         memory: Memory,
         literals: list[Range],
-        near_edge: bool,
+        checks: AccessChecks,
         charges: Charges,
     ) -> None:
         self._path = path
         self._step = step
         self._memory = memory
         self._literals = literals
-        self._near_edge = near_edge
+        self._checks = checks
         self._charges = charges
         self._addresses: list[Value] = []
-        self._accesses = sum(uop.access is not None for uop in step.instruction.uops)
+        self._accesses = step.instruction.accesses
         self._temps: dict[int, Value] = {}
         self._uses_left: defaultdict[int, int] = defaultdict(int)
 
@@ -55,19 +52,20 @@ class InstructionWriter:
         """Only the `observed` flags are set. Returns the operand of the jump, if there is one."""
         path, uops = self._path, self._step.instruction.uops
         for uop in uops:
-            for index, source in enumerate(uop.sources):
-                is_stored = uop.op is Op.STORE and index == 1
-                if isinstance(source, Temp):
+            for source in uop.sources:
+                if type(source) is Temp:
                     self._uses_left[source.number] += 1
-                elif isinstance(source, Reg) and self._accesses and not is_stored:
-                    path.reduce(path.read(REGISTERS[source.number]))
+            base = uop.sources[0]
+            # A sum with a reduced base stays an expression, and keeps its offset.
+            if self._accesses and type(base) is Reg and isinstance(uop.sources[-1], Const):
+                path.reduce(path.read(REGISTERS[base.number]))
 
         for uop in uops:
             operands = [self._read(source) for source in uop.sources]
             if uop.op in (Op.JUMP, Op.EXCHANGE):
                 return path.hold(path.reduce(operands[0]))
             if uop.access is None:
-                self._data(uop, operands[0], operands[-1], uop.flags.value & observed)
+                self._data(uop, operands[0], operands[-1], uop.flags._value_ & observed)
             elif uop.op is Op.LOAD:
                 self._set(uop.target, self._load(uop, uop.access, operands[0]))
             else:
@@ -87,7 +85,7 @@ class InstructionWriter:
         if value.is_constant:
             value = constant(value.low & MASK)
         if isinstance(target, Temp):
-            if self._uses_left[target.number] > 1 and value.offset is None:
+            if self._uses_left[target.number] > 1:
                 value = path.hold(value)
             value = self._temps[target.number] = path.stable(value)
         elif isinstance(target, Reg):
@@ -164,7 +162,7 @@ class InstructionWriter:
                 self._charge(address)
                 return constant(int.from_bytes(self._memory.read(at, size), "little"))
         else:
-            address = self._check(uop, access, address, "readable")
+            address = self._check(uop, access, address, writes=False)
         self._charge(address)
         loaded = Value(f"{view}[{address.text}]", low, high, (view, *address.names))
         return loaded if isinstance(uop.target, Reg) else self._path.hold(loaded)
@@ -172,7 +170,7 @@ class InstructionWriter:
     def _store(self, uop: Uop, access: Access, address: Value, value: Value) -> None:
         path = self._path
         view, _, high = _VIEWS[access]
-        address = self._check(uop, access, address, "writable")
+        address = self._check(uop, access, address, writes=True)
         self._charge(address)
         value = path.current(value)
         if access.size == 4:
@@ -187,40 +185,8 @@ class InstructionWriter:
         if len(self._addresses) == self._accesses:
             self._charges.access(self._path, self._step, self._addresses)
 
-    def _check(self, uop: Uop, access: Access, address: Value, table: str) -> Value:
-        """Make sure that the access is plain, and return its index."""
-        path, size, offset = self._path, access.size, address.offset
-        top = len(self._memory.buffer)
-        if offset is not None and abs(offset) < REACH and offset % size == 0:
-            base = address.names[0]
-            shared = uop.op is Op.LOAD or access is Access.BLOCK_WORD or base == REGISTERS[SP]
-            if shared and not self._near_edge and path.read(base).is_reduced:
-                table += "_around"
-                alignment, moved = path.permits.get((table, base), (0, 0))
-                if alignment < size or moved % size or abs(moved + offset) >= REACH:
-                    self._require(table, base, size)
-                    path.permits[table, base] = size, 0
-                    path.bounds[base] = REACH, top
-                    address = arithmetic.add(path.read(base), constant(offset))
-                    self._remember(uop, address)
-                return address
-
-        # A small step that wraps around misses the table, so it needs no reduction.
-        is_small_step = (
-            offset is not None and address.low > -0x1000 and address.high < MASK + 0x1000
-        )
-        address = path.hold(address if is_small_step else path.reduce(address))
-        self._require(table, address.text, size)
-        if address.is_variable:
-            path.bounds[address.text] = 0, top
-        self._remember(uop, address)
-        return address
-
-    def _remember(self, uop: Uop, address: Value) -> None:
-        """A write-back uses the address again, and now knows that it lies in memory."""
-        if isinstance(uop.sources[0], Temp):
+    def _check(self, uop: Uop, access: Access, address: Value, writes: bool) -> Value:
+        address = self._checks.check(self._path, self._step.location, address, access.size, writes)
+        if type(uop.sources[0]) is Temp:  # a write-back uses it again, now with tighter bounds
             self._temps[uop.sources[0].number] = address
-
-    def _require(self, table: str, index: str, size: int) -> None:
-        checkpoint = self._path.checkpoint(self._step.location)
-        self._path.emit(f"if {table}[{index}] < {size}: raise HandBack", checkpoint)
+        return address

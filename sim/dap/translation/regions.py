@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from systemorph.sim.dap.fetch import Fetcher, Step
@@ -22,6 +22,8 @@ Node = tuple[int, tuple[int, ...]]
 class Profile:
     """What the interpreter has seen. It steers translation and never changes a result."""
 
+    addresses: Mapping[int, int]
+    """What each load and store accessed last."""
     visits: Counter[int] = field(default_factory=Counter)
     targets: dict[int, dict[int, None]] = field(default_factory=dict)
     near_edges: set[int] = field(default_factory=set)

@@ -1,0 +1,68 @@
+"""The check before a load or store: that it is aligned, in RAM, and trips no guard.
+
+Two comparisons with the range of RAM that the instruction used last time are quicker than a permit
+table, which is asked only when they fail.
+"""
+
+from systemorph.sim.dap.memory import REACH, Memory
+from systemorph.sim.dap.translation.code import Path, Value
+from systemorph.sim.dap.translation.regions import Profile
+from systemorph.sw.isa.ir import MASK
+
+
+class HandBack(Exception):
+    """Raised by translated code before an access that only the interpreter can make."""
+
+
+class AccessChecks:
+    def __init__(self, memory: Memory, profile: Profile) -> None:
+        self._memory = memory
+        self._profile = profile
+
+    def check(self, path: Path, location: int, address: Value, size: int, writes: bool) -> Value:
+        """Returns the address as an index of the buffer."""
+        table, offset = "writable" if writes else "readable", address.offset
+        top = len(self._memory.buffer)
+        is_near_base = offset is not None and abs(offset) < REACH and offset % size == 0
+        if offset is None or not is_near_base or location in self._profile.near_edges:
+            address = path.hold(address)
+            self._require(path, location, table, address, size)
+            if address.is_variable:
+                path.bounds[address.text] = 0, top
+            return path.current(address)
+
+        base = address.names[0]
+        for permitted in {table, "writable"}:
+            alignment, moved = path.permits.get((permitted, base), (0, 0))
+            covered = alignment >= size and moved % size == 0 and abs(moved + offset) < REACH
+            if covered and path.read(base).is_reduced:
+                return address
+        self._require(path, location, f"{table}_around", path.read(base), size)
+        path.permits[table, base] = size, 0
+        path.bounds[base] = REACH, top
+        return address._replace(low=REACH + offset, high=top + offset)
+
+    def _require(self, path: Path, location: int, table: str, index: Value, size: int) -> None:
+        name = index.text
+        reduced = name if index.is_reduced else f"({name} := {name} & {MASK})"
+        test = f"{table}[{reduced}] < {size}"
+        doubts = self._doubts(location, index, size, table.startswith("writable"))
+        if doubts:
+            test = f"({' or '.join(doubts)}) and {test}"
+        if doubts != []:
+            path.emit(f"if {test}: raise HandBack", path.checkpoint(location))
+
+    def _doubts(self, location: int, index: Value, size: int, writes: bool) -> list[str] | None:
+        """Tests that all fail for a plain access. None if there is no good guess at its range."""
+        seen = index.low if index.is_constant else self._profile.addresses.get(location, -1)
+        for number, (start, end) in enumerate(self._memory.ram_ranges()):
+            low = self._memory.write_floors[number] if writes else start + REACH
+            high = end - REACH - 4
+            if low <= seen <= high:
+                doubts = [f"{index.text} > {high}"] if index.high > high else []
+                if writes:
+                    doubts.append(f"{index.text} < write_floors[{number}]")
+                elif index.low < low:
+                    doubts.append(f"{index.text} < {low}")
+                return [*doubts, f"{index.text} & {size - 1}"] if size > 1 else doubts
+        return None
