@@ -60,6 +60,8 @@ def _needs(*, tests: bool) -> list[_Need]:
             _header("xxhash.h", "libxxhash-dev"),
             _header("jsmn.h", "libjsmn-dev"),
             _header("uthash.h", "uthash-dev"),
+            _header("mgba/core/core.h", "libmgba-dev"),
+            _program("riscv64-unknown-elf-gcc"),
         ]
     return needs
 

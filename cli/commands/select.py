@@ -13,46 +13,78 @@ def split_sources_and_flags(arguments: list[str]) -> tuple[list[Path], list[str]
 
 
 def select(
-    arguments: Annotated[
+    budget: Annotated[
         list[str],
+        typer.Option(
+            help="Bytes of code (9000, 9k), or a share of the way from the smallest build to the "
+            "largest (30%). On a board, also one for each RAM that may hold code (iwram=8k)."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="A folder for program.elf, plan.json and report.json.")],
+    arguments: Annotated[
+        list[str] | None,
         typer.Argument(
             metavar="SOURCE... [-- FLAGS...]",
             help="C files, with any assembly, objects or libraries; then GCC's flags.",
         ),
-    ],
-    budget: Annotated[
-        str,
-        typer.Option(
-            help="Bytes of code (9000, 9k), or a share of the way "
-            "from the smallest build to the largest (30%)."
-        ),
-    ],
-    out: Annotated[Path, typer.Option(help="A folder for program.elf, plan.json and report.json.")],
-    target: Annotated[str, typer.Option(help="The timing: dap or arm7tdmi.")] = "dap",
+    ] = None,
+    target: Annotated[
+        str, typer.Option(help="The timing: dap, arm7tdmi, gba, or a board's TOML file.")
+    ] = "dap",
     library: Annotated[
         str, typer.Option(help="Which build of the C library to link: auto, arm or thumb.")
     ] = "auto",
+    build: Annotated[
+        str | None, typer.Option(help="In place of sources, your own build: 'make CC={cc}'.")
+    ] = None,
+    elf: Annotated[Path | None, typer.Option(help="The program that --build makes.")] = None,
+    compiler: Annotated[
+        str, typer.Option(help="The GCC that {cc} stands for.")
+    ] = "arm-none-eabi-gcc",
+    section: Annotated[
+        list[str] | None,
+        typer.Option(help="The section that your linker script sends to a RAM: ram=.ramfunc."),
+    ] = None,
+    pin: Annotated[
+        list[str] | None,
+        typer.Option(help="Decide a function yourself: mix=arm, util.c:step=thumb, mix=arm@iwram."),
+    ] = None,
+    workload: Annotated[
+        list[str] | None,
+        typer.Option(help="A weight, and variables to set for one run: 3:scene=2,input=@file."),
+    ] = None,
     max_cycles: Annotated[
         int, typer.Option(min=1, help="Stop profiling a guest that runs for longer.")
     ] = 1_000_000_000,
+    until: Annotated[
+        str | None, typer.Option(metavar="SYMBOL", help="End each run when it gets here.")
+    ] = None,
     paper_parameters: Annotated[
         bool, typer.Option("--paper-parameters", help="Search with Wu and Li's own settings.")
     ] = False,
 ) -> None:
     """Compile each function as ARM or Thumb, for the fastest program within a size budget."""
-    from systemorph.cli import select as selector
+    from systemorph.cli.select import select as run_selector
+    from systemorph.cli.select_summary import describe_builds, describe_modes
 
-    sources, flags = split_sources_and_flags(arguments)
-    result = selector.select(
+    sources, flags = split_sources_and_flags(arguments or [])
+    result = run_selector(
         sources,
-        budget=budget,
+        budget=",".join(budget),
         out=out,
         target=target,
         flags=flags,
-        max_cycles=max_cycles,
         library=library,
+        build=build,
+        elf=elf,
+        compiler=compiler,
+        sections=section or (),
+        pins=pin or (),
+        workloads=workload or (),
+        max_cycles=max_cycles,
+        until=until,
         paper_parameters=paper_parameters,
     )
-    print(*selector.describe_modes(result.selection), sep="\n")
-    print(*selector.describe_builds(result.selection), sep="\n")
-    print(f"Wrote {result.elf}, plan.json and report.json")
+    print(*describe_modes(result.selection), *describe_builds(result.selection), sep="\n")
+    files = [str(result.elf), *result.selection.link_files, "plan.json"]
+    print(f"Wrote {', '.join(files)} and report.json")

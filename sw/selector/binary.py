@@ -1,7 +1,7 @@
 """A linked build: whose each function is, how large it is, and what it calls directly."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from systemorph.sw.toolchain.elf import Function, Program, read_elf
 from systemorph.sw.toolchain.gcc import Mode
 from systemorph.sw.toolchain.link_map import LinkMap
-from systemorph.sw.toolchain.objects import code_bytes
+from systemorph.sw.toolchain.objects import code_ranges
 from systemorph.sw.toolchain.translation_unit import source_name
 
 
@@ -28,22 +28,28 @@ class Binary:
     """A function's clones count as the function, and a call through a veneer as one call."""
 
     elf: Path
-    code_bytes: int
+    link_map: LinkMap
+    code: Sequence[range]
+    """The executable sections."""
+    entry: FunctionId | None
     ids: Mapping[int, FunctionId]
     """By address, for every function but the veneers."""
     veneers: Mapping[int, FunctionId]
     """By address, where each veneer leads."""
+    addresses: Mapping[FunctionId, int]
     modes: Mapping[FunctionId, Mode]
     sizes: Mapping[FunctionId, int]
     """With literal pools and padding."""
     calls: "nx.DiGraph[FunctionId]"
     """Direct calls and tail calls: those that need a veneer to change mode."""
 
+    @property
+    def code_bytes(self) -> int:
+        return sum(map(len, self.code))
 
-def read_binary(
-    elf: Path, link_map: LinkMap, files: Mapping[str, str], chosen: set[FunctionId]
-) -> Binary:
-    """`files` names the source of each object. Among aliases, one in `chosen` is preferred."""
+
+def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary:
+    """Among aliases, one in `chosen` is preferred."""
     program = read_elf(elf)
     ids: dict[int, FunctionId] = {}
     modes: dict[FunctionId, Mode] = {}
@@ -53,8 +59,8 @@ def read_binary(
         piece = link_map.piece_at(function.address)
         if piece is None or function.is_veneer:
             continue
-        file = files.get(piece.origin) or piece.origin.rpartition("/")[2]
-        names = [FunctionId(file, source_name(name)) for name in (function.name, *function.aliases)]
+        symbols = (function.name, *function.aliases)
+        names = [FunctionId(piece.origin, source_name(symbol)) for symbol in symbols]
         identity = ids[function.address] = next(filter(chosen.__contains__, names), names[0])
         modes[identity] = "thumb" if function.thumb else "arm"
         piece_end = (piece.address + piece.size + 3) & ~3
@@ -77,7 +83,11 @@ def read_binary(
         for target in _branch_targets(_code(program, function), function.address, function.thumb)
         if target in callees and callees[target] != ids[function.address]
     )
-    return Binary(elf, code_bytes(elf), ids, veneers, modes, sizes, calls)
+    addresses = {function: address for address, function in ids.items()}
+    entry = ids.get(program.entry & ~1)
+    return Binary(
+        elf, link_map, code_ranges(elf), entry, ids, veneers, addresses, modes, sizes, calls
+    )
 
 
 def _code(program: Program, function: Function) -> bytes:

@@ -33,3 +33,16 @@ def parse_budget(text: str) -> Budget:
     if number > 100:
         raise InputError(f"a budget of {text} is past the largest build, which is 100%")
     return Budget(number / 100, is_share=True)
+
+
+def parse_budgets(text: str, home: str | None) -> tuple[Budget | None, dict[str, Budget]]:
+    """`40k,iwram=8k`: the budget for all code, which `home` has to hold, and one for each RAM."""
+    budgets: dict[str | None, Budget] = {}
+    for part in re.split(r",(?![0-9]{3}(?:,|$))", text):
+        name, _, amount = part.rpartition("=")
+        region = name.strip().lower() or home
+        if region in budgets:
+            raise InputError(f"'{text}' gives two budgets for {region or 'the code'}")
+        budgets[region] = parse_budget(amount)
+    total = budgets.pop(home, None)
+    return total, {name: budgets[name] for name in sorted(filter(None, budgets))}

@@ -15,8 +15,7 @@ from systemorph.sw.selector.binary import Binary, FunctionId
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.selector.problem import Choices, Integers, Problem, SharedCode, Switch
 from systemorph.sw.selector.profile import Profile
-from systemorph.sw.selector.sources import other_mode
-from systemorph.sw.toolchain.gcc import MODES, Mode
+from systemorph.sw.toolchain.gcc import MODES, Mode, other_mode
 
 VENEER_BYTES: Mapping[Mode, int] = {"thumb": 8, "arm": 12}  # by the caller's mode
 ARM7TDMI_VENEER_CYCLES = 6
@@ -53,7 +52,7 @@ def build_cost_model(
     profiles: Mapping[Mode, Profile],
 ) -> CostModel:
     """`binaries` all hold `library`. Of `profiles`, only `profiles[library]` has to."""
-    variables = _assign_variables(free, binaries)
+    variables = assign_variables(free, binaries)
     terms = _Terms(variables, binaries, _veneer_cycles(profiles))
     # Where both runs call a library function, the run with the right library prices it.
     prices = profiles[other_mode(library)].cycles_per_call(variables)
@@ -79,7 +78,7 @@ def build_cost_model(
     return CostModel(library, problem, variables, call_counts)
 
 
-def _assign_variables(
+def assign_variables(
     free: Sequence[FunctionId], binaries: Mapping[Mode, Binary]
 ) -> dict[FunctionId, int]:
     """A function that one mode inlines away can be costed only with a caller, so follows one."""

@@ -1,21 +1,11 @@
-"""A proven bound on the fastest choice, from HiGHS.
+"""A proven bound on the fastest choice of modes. The problem is a quadratic knapsack."""
 
-HiGHS can overrun its own time limit, so it runs in a process that we can stop. Its effort is
-limited by nodes, not seconds, so that the answer does not depend on the host.
-"""
-
-import json
-import pickle
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.errors import ToolError
+from systemorph.sw.selector.linear import LinearProgram, Row
 from systemorph.sw.selector.problem import Choices, Problem
-
-STALL_SECONDS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +17,32 @@ class ExactResult:
 
 
 def solve_exactly(problem: Problem, budget: int, start: Choices) -> ExactResult:
+    every_gain = int(np.minimum(problem.arm_cycles, 0).sum())
+    if problem.rank(start, budget)[:2] == (0, problem.base_cycles + every_gain):
+        return ExactResult(problem.base_cycles + every_gain, start)
     if not len(problem):
-        return ExactResult(problem.base_cycles if problem.base_bytes <= budget else None, start)
-    try:
-        solver = subprocess.run(
-            [sys.executable, "-P", "-m", "systemorph.sw.selector.milp"],
-            input=pickle.dumps((problem, budget, start)),
-            capture_output=True,
-            timeout=STALL_SECONDS,
-            check=True,
-        )
-        printed = solver.stdout
-    except subprocess.TimeoutExpired as stalled:
-        printed = stalled.stdout or b""
-    except subprocess.CalledProcessError as error:
-        raise ToolError(f"HiGHS failed:\n{error.stderr.decode(errors='replace')}") from None
+        return ExactResult(None, start)
+    bound, found = _linear_program(problem, budget).solve(start, every_gain)
+    if found is not None:
+        start = min(start, found, key=lambda choice: problem.rank(choice, budget))
+    return ExactResult(None if bound is None else problem.base_cycles + bound, start)
 
-    # Each whole line improves on the one before.
-    bound: int | None = problem.base_cycles + int(np.minimum(problem.arm_cycles, 0).sum())
-    best = start
-    for line in printed.split(b"\n")[:-1]:
-        answer = json.loads(line)
-        bound = answer["bound"]
-        if "choice" in answer:
-            found = np.array(answer["choice"], dtype=np.bool_)
-            best = min(best, found, key=lambda choice: problem.rank(choice, budget))
-    return ExactResult(bound, best)
+
+def _linear_program(problem: Problem, budget: int) -> LinearProgram:
+    """Columns: the variables, then one for each switch and for each piece of shared code."""
+    program = LinearProgram(problem.arm_cycles.tolist())
+    size = dict(enumerate(problem.arm_bytes.tolist()))
+    for switch in problem.switches:
+        column = program.add_column(switch.cycles)
+        program.rows.append(Row({switch.arm: 1, switch.thumb: -1, column: -1}, 0))
+    for code in problem.shared:
+        column = program.add_column()
+        size[column] = code.bytes
+        sign = 1 if code.arm else -1
+        for user in code.users:
+            if code.callee is None:
+                program.rows.append(Row({user: sign, column: -1}, 0 if code.arm else -1))
+            else:
+                program.rows.append(Row({user: sign, code.callee: -sign, column: -1}, 0))
+    program.rows.append(Row(size, budget - problem.base_bytes))
+    return program

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
-from systemorph.sw.selector.problem import Choices, Problem
-from systemorph.sw.selector.seeds import seed_choices
+from systemorph.sw.selector.nsga2 import breed, crowded_order
+from systemorph.sw.selector.problem import Choices, Integers, Problem
+from systemorph.sw.selector.seeds import along_front, near_budget
 from systemorph.sw.selector.tabu import TabuSearch, TabuSettings
 from systemorph.sw.selector.walk import Walk
 
@@ -38,8 +38,11 @@ class SearchResult:
     choice: Choices
     """The fastest choice found within the budget or, failing that, the smallest."""
     front: tuple[tuple[int, int], ...]
-    """The (size, time) pairs of the last generation that no other beats, smallest first."""
+    """The (size, time) pairs that no other individual of any generation beats, smallest first."""
     evaluations: int
+    """Individuals evaluated in full."""
+    moves: int
+    """Single flips, evaluated by their difference."""
 
 
 def smallest_choice(problem: Problem) -> Choices:
@@ -50,21 +53,25 @@ def smallest_choice(problem: Problem) -> Choices:
 
 
 def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> SearchResult:
-    best = smallest_choice(problem)
+    walk = Walk(problem)
+    walk.shrink()
+    best = walk.choice.copy()
     if not len(problem):
-        return SearchResult(best, (problem.cost(best),), 1)
+        return SearchResult(best, (problem.cost(best),), 1, 0)
     random = np.random.default_rng(settings.seed)
     mutation = settings.mutation or min(1 / len(problem), 0.5)
     patience = min(settings.patience, 2 * len(problem)) if settings.patience else None
-    tabu = TabuSearch(problem, budget, settings.tabu) if settings.tabu else None
+    tabu = TabuSearch(walk, budget, settings.tabu) if settings.tabu else None
 
     population = random.random((settings.population, len(problem))) < 0.5
     if settings.seeded:
-        population = np.vstack([population, *seed_choices(problem, budget, settings.population)])
+        seeds = along_front(walk, settings.population) + near_budget(walk, budget)
+        population = np.vstack([population, *seeds])
     population = np.vstack([population, best])
     sizes, times = problem.evaluate(population)
     best_rank, evaluations, last_gain = problem.rank(best, budget), len(population), 0
     searched: set[tuple[int, int]] = set()
+    front = unbeaten(np.column_stack([sizes, times]))
 
     for generation in range(settings.generations + 1):
         excess = np.maximum(sizes - budget, 0)
@@ -87,10 +94,16 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         newcomers = np.vstack([children, *improved, best])
         new_sizes, new_times = problem.evaluate(newcomers)
         evaluations += len(newcomers)
+        front = unbeaten(np.vstack([front, np.column_stack([new_sizes, new_times])]))
         population = np.vstack([population[kept], newcomers])
         sizes = np.concatenate([sizes[kept], new_sizes])
         times = np.concatenate([times[kept], new_times])
 
-    on_front = front_numbers(sizes, times) == 0
-    front = sorted(zip(sizes[on_front].tolist(), times[on_front].tolist(), strict=True))
-    return SearchResult(best, tuple(front), evaluations)
+    return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, walk.flips)
+
+
+def unbeaten(points: Integers) -> Integers:
+    """The (size, time) rows on the front, smallest first."""
+    points = points[np.lexsort(points.T[::-1])]
+    fastest = np.minimum.accumulate(points[:, 1])
+    return points[np.diff(fastest, prepend=fastest[0] + 1) < 0]

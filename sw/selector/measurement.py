@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
+
+from systemorph.sw.toolchain.board import Board
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +48,20 @@ class Measurement:
 
 Measure = Callable[[Path], Measurement]
 """Runs an ELF. The same file must give the same measurement wherever it lies."""
+
+
+@dataclass(frozen=True)
+class RamUse:
+    contents: Mapping[str, bytes]
+    """What each RAM held at the end of a run."""
+    stack_bytes: int
+
+
+class Runner(Protocol):
+    """The processor model, which `sw` may not import."""
+
+    def measure(self, elf: Path, board: Board | None) -> Measurement:
+        """With no board, on the target that the user named."""
+
+    def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
+        """Runs with the byte `paint` in RAM wherever the program has nothing."""

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from systemorph.sw.errors import GuestError
 from systemorph.sw.selector.measurement import Measurement
 from systemorph.sw.selector.profile import Profile, estimate_thumb_profile, read_profile
-from systemorph.sw.selector.sources import MODE_NAMES, other_mode
 from systemorph.sw.selector.workshop import Build, Workshop
-from systemorph.sw.toolchain.gcc import MODES, Mode
+from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode, other_mode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +54,9 @@ def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Referenc
     runs: dict[Mode, Measurement] = {"arm": arm, "thumb": thumb}
     profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in MODES}
     if arm.fault is not None and thumb.fault is not None:
-        raise GuestError(f"the program faults as ARM and as Thumb: {runs[workshop.home].fault}")
+        raise GuestError(
+            f"the program faults as ARM and as Thumb: {runs[workshop.project.home].fault}"
+        )
     for mode, run in runs.items():
         if run.fault is not None:
             working = other_mode(mode)
@@ -70,7 +71,7 @@ def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Referenc
         return Reference(profiles=profiles, expected=arm)
     return Reference(
         profiles=profiles,
-        expected=runs[workshop.home],
+        expected=runs[workshop.project.home],
         output_is_stable=False,
         warning="the all-ARM and all-Thumb builds differ in output or exit status, so neither "
         "was checked; the program may print times or addresses, or have undefined behaviour",

@@ -1,6 +1,7 @@
 """The model is only a guide: link what it proposes, and correct it until the real thing fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from systemorph.sw.selector.cost_model import CostModel
 from systemorph.sw.selector.problem import Choices
@@ -8,6 +9,18 @@ from systemorph.sw.selector.workshop import Build, Workshop
 from systemorph.sw.toolchain.gcc import BuildError
 
 ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Linked builds within the budget, which have yet to be run."""
+
+    found: Sequence[Build]
+    greedy: Build
+    bound: int | None
+    """No build within the budget takes fewer cycles, if the model is right."""
+    front: Sequence[tuple[int, int]] = ()
+    by_file: Build | None = None
 
 
 def link_choice(workshop: Workshop, model: CostModel, choice: Choices) -> Build | None:

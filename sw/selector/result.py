@@ -1,6 +1,7 @@
 """What a selection gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.toolchain.gcc import Mode
@@ -21,9 +22,18 @@ class ChosenFunction:
     file: str
     name: str
     mode: Mode
+    region: str | None
     code_bytes: int
     cycles: int
     pinned: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class RegionUse:
+    budget_bytes: int
+    code_bytes: int
+    stack_bytes: int
+    """The depth measured, if the stack is in this region."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +41,8 @@ class Selection:
     program: bytes
     """The linked ELF file."""
     plan: Plan
+    link_files: Mapping[str, str] = field(default_factory=dict)
+    """By name, the linker script and start-up code that we wrote for a board."""
     functions: tuple[ChosenFunction, ...]
     """The busiest first."""
     fixed_files: tuple[str, ...]
@@ -40,9 +52,12 @@ class Selection:
     smallest_bytes: int
     selected: Figures
     greedy: Figures
+    by_file: Figures | None
+    """With budgets for regions: the best build that decides each file as a whole."""
     all_arm: Figures
     all_thumb: Figures
     cycles_measured: bool
+    regions: Mapping[str, RegionUse] = field(default_factory=dict)
 
     predicted_cycles: int
     """The cost model's figure for the selected build."""

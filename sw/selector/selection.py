@@ -1,10 +1,9 @@
 """The selector from end to end: profile, model, search, link, measure, and keep the best."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
+
+import numpy as np
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.binary import FunctionId
@@ -12,125 +11,139 @@ from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.cost_model import CostModel, build_cost_model
 from systemorph.sw.selector.exact import solve_exactly
 from systemorph.sw.selector.greedy import greedy_choice
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, smallest_choice
-from systemorph.sw.selector.measurement import Measure
+from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, smallest_choice, unbeaten
+from systemorph.sw.selector.placement.placer import Placer
+from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.problem import Choices
 from systemorph.sw.selector.profile import read_profile
 from systemorph.sw.selector.reference import run_reference
-from systemorph.sw.selector.repair import link_choice, link_within_budget
+from systemorph.sw.selector.repair import Proposal, link_choice, link_within_budget
 from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
-from systemorph.sw.selector.sources import MODE_NAMES
 from systemorph.sw.selector.workshop import Build, Workshop
-from systemorph.sw.toolchain.gcc import MODES, Mode
+from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode
 
-
-def select_modes(
-    sources: Sequence[Path],
-    budget: Budget,
-    measure: Measure,
-    *,
-    flags: Sequence[str] = (),
-    library: Mode | None = None,
-    settings: SearchSettings | None = None,
-) -> Selection:
-    """The fastest build found within the budget. With no `library`, that is chosen too."""
-    with tempfile.TemporaryDirectory(prefix="systemorph-") as folder:
-        workshop = Workshop(sources, flags, measure, Path(folder))
-        return Selector(workshop, library).select(budget, settings or SearchSettings())
-
-
-@dataclass(frozen=True, eq=False)
-class _Proposal:
-    """The search's answer for one library."""
-
-    build: Build | None
-    bound: int | None
-    front: tuple[tuple[int, int], ...]
+_Front = Sequence[tuple[int, int]]
 
 
 class Selector:
-    """Profiles a program once, and then answers for any number of budgets."""
+    """Profiles a program once, and then answers for any number of budgets.
 
-    def __init__(self, workshop: Workshop, library: Mode | None = None) -> None:
-        self._workshop = workshop
+    With no `library`, that is chosen too. `ceiling` is the most code that the board can hold.
+    """
+
+    def __init__(
+        self,
+        workshop: Workshop,
+        library: Mode | None = None,
+        *,
+        ceiling: int | None = None,
+        regions: Regions | None = None,
+    ) -> None:
+        self._workshop, self._ceiling, self._regions = workshop, ceiling, regions
         self._uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
         self._reference = run_reference(workshop, self._uniform)
-        self._models = {each: self._model(each) for each in ((library,) if library else MODES)}
+        self.models = {each: self._model(each) for each in ((library,) if library else MODES)}
+        self._placer = None
 
         # Builds that need no search: they set the range of budgets, and stand in if it fails.
         if working := self._reference.only_working_mode:
             self._standbys = [self._uniform[working]]
-        else:
-            least = (
-                link_choice(workshop, model, smallest_choice(model.problem))
-                for model in self._models.values()
-            )
-            self._standbys = [*self._uniform.values(), *filter(None, least)]
+            return
+        least = (
+            link_choice(workshop, model, smallest_choice(model.problem))
+            for model in self.models.values()
+        )
+        self._standbys = [*self._uniform.values(), *filter(None, least)]
+        self._standbys.sort(key=_size)
+        if regions:
+            libraries = list(self.models)
+            self._placer = Placer(workshop, regions, self._reference, self._uniform, libraries)
 
-    def select(self, budget: Budget, settings: SearchSettings) -> Selection:
-        smallest = min(self._standbys, key=lambda build: build.code_bytes)
-        largest = max(build.code_bytes for build in self._standbys)
-        limit = budget.in_bytes(smallest.code_bytes, largest)
-        if limit < smallest.code_bytes:
+    def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
+        return self.select_build(budget, settings)[0]
+
+    def select_build(
+        self, budget: Budget | None, settings: SearchSettings
+    ) -> tuple[Selection, Build]:
+        """With no budget, all code may fill the board."""
+        smallest, largest = self._standbys[0].code_bytes, self._standbys[-1].code_bytes
+        limits = [budget.in_bytes(smallest, largest) if budget else None, self._ceiling]
+        limit = min((each for each in limits if each is not None), default=largest)
+        # For each library, its smallest build, if that fits.
+        starts = {b.library: b for b in reversed(self._standbys) if self._fits(b, limit)}
+        if not starts:
             raise self._refusal(limit, self._standbys)
-
-        models = [
-            model
-            for model in self._models.values()
-            if not self._reference.only_working_mode
-            and any(
-                b.plan.library == model.library and b.code_bytes <= limit for b in self._standbys
-            )
-        ]
-        proposals = [self._search(model, limit, settings) for model in models]
-        greedy = self._greedy(smallest, limit)
-        candidates = [*filter(None, (each.build for each in proposals)), greedy]
+        proposal = self._propose(limit, sorted(starts.values(), key=_size), settings)
+        by_file = proposal.by_file
+        candidates = [*proposal.found, proposal.greedy, *filter(None, [by_file])]
         selected, rejections = self._best(candidates, limit)
 
         predicted = self._predict(selected)
-        bound = min((each.bound for each in proposals if each.bound is not None), default=predicted)
+        bound = predicted if proposal.bound is None else proposal.bound
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
-        return Selection(
+        selection = Selection(
             program=selected.binary.elf.read_bytes(),
             plan=selected.plan,
             functions=self._functions(selected),
-            fixed_files=self._workshop.fixed_files,
+            fixed_files=self._workshop.project.fixed_files,
             budget_bytes=limit,
-            smallest_bytes=smallest.code_bytes,
+            smallest_bytes=smallest,
             selected=self._figures(selected),
-            greedy=self._figures(greedy),
+            greedy=self._figures(proposal.greedy),
+            by_file=self._figures(by_file) if by_file else None,
             all_arm=self._figures(self._uniform["arm"]),
             all_thumb=self._figures(self._uniform["thumb"]),
             cycles_measured=self._reference.complete,
             predicted_cycles=predicted,
             optimality_gap=max(predicted - bound, 0) / max(predicted, 1),
-            front=_merge_fronts(proposals),
+            front=tuple(Figures(*point) for point in proposal.front),
             warnings=tuple(dict.fromkeys(filter(None, warnings))),
         )
+        return selection, selected
 
     def _model(self, library: Mode) -> CostModel:
         workshop = self._workshop
         binaries = {mode: workshop.build_uniform(mode, library).binary for mode in MODES}
         return build_cost_model(workshop.free, library, binaries, self._reference.profiles)
 
-    def _search(self, model: CostModel, budget: int, settings: SearchSettings) -> _Proposal:
+    def _fits(self, build: Build, budget: int) -> bool:
+        if self._regions is None:
+            return build.code_bytes <= budget
+        limits = [budget, *self._regions.limits.values()]
+        return bool((self._regions.sizes_of(build.binary) <= limits).all())
+
+    def _propose(self, budget: int, starts: Sequence[Build], settings: SearchSettings) -> Proposal:
+        if self._reference.only_working_mode:
+            return Proposal([], starts[0], None)
+        if self._placer:
+            return self._placer.propose(budget, starts)
+        answers = [self._search(self.models[each.library], budget, settings) for each in starts]
+        points = np.array([point for *_, front in answers for point in front])
+        return Proposal(
+            found=[build for build, *_ in answers if build],
+            greedy=self._greedy(starts[0], budget),
+            bound=min((bound for _, bound, _ in answers if bound is not None), default=None),
+            front=[(size, cycles) for size, cycles in unbeaten(points).tolist()],
+        )
+
+    def _search(
+        self, model: CostModel, budget: int, settings: SearchSettings
+    ) -> tuple[Build | None, int | None, _Front]:
         @cache
-        def solve(limit: int) -> tuple[Choices, int | None, tuple[tuple[int, int], ...]]:
+        def solve(limit: int) -> tuple[Choices, int | None, _Front]:
             searched = hybrid_search(model.problem, limit, settings)
             proven = solve_exactly(model.problem, limit, searched.choice)
             return proven.choice, proven.bound, searched.front
 
         build = link_within_budget(self._workshop, model, budget, lambda limit: solve(limit)[0])
         _, bound, front = solve(budget)
-        return _Proposal(build, bound, front)
+        return build, bound, front
 
     def _greedy(self, smallest: Build, budget: int) -> Build:
         """The library is the last thing that it turns to ARM."""
-        if self._reference.only_working_mode:
-            return smallest
         if self._uniform["arm"].code_bytes <= budget:
             return self._uniform["arm"]
-        model = self._models[smallest.plan.library]
+        model = self.models[smallest.library]
         choose = partial(greedy_choice, model.problem, call_counts=model.call_counts)
         return link_within_budget(self._workshop, model, budget, choose) or smallest
 
@@ -138,7 +151,7 @@ class Selector:
         """The fastest build that fits and behaves, and what was wrong with any faster ones."""
         rejections: list[str] = []
         for builds in ([*candidates, *self._uniform.values()], self._standbys):
-            fitting = [build for build in builds if build.code_bytes <= budget]
+            fitting = [build for build in builds if self._fits(build, budget)]
             for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
                 wrong = self._reference.misbehaviour(self._workshop.measure(build))
                 if wrong is None:
@@ -148,18 +161,21 @@ class Selector:
         raise self._refusal(budget, [*candidates, *self._standbys])
 
     def _refusal(self, budget: int, builds: Sequence[Build]) -> InputError:
-        for build in sorted(builds, key=lambda each: each.code_bytes):
+        for build in sorted(builds, key=_size):
             if self._reference.misbehaviour(self._workshop.measure(build)) is None:
                 cause = self._reference.warning if self._reference.only_working_mode else None
+                what = "the board's room" if budget == self._ceiling else "a budget"
                 return InputError(
-                    f"a budget of {budget} bytes is too small: the smallest that works is "
+                    f"{what} of {budget} bytes is too small: the smallest that works is "
                     f"{build.code_bytes} bytes, the C library included"
                     + (f"; {cause}" if cause else "")
                 )
         return InputError(f"no build of the program works: {self._reference.expected.fault}")
 
     def _predict(self, build: Build) -> int:
-        return self._models[build.plan.library].predict_cycles(build.plan)
+        if self._placer:
+            return self._placer.predict(build)
+        return self.models[build.library].predict_cycles(build.plan)
 
     def _cycles(self, build: Build) -> int:
         if self._reference.complete:
@@ -180,6 +196,7 @@ class Selector:
                         file=function.file,
                         name=function.name,
                         mode=mode,
+                        region=planned.region if planned else None,
                         code_bytes=build.binary.sizes[function],
                         cycles=profile.own_cycles.get(function, 0),
                         pinned=planned.pinned if planned else None,
@@ -196,9 +213,5 @@ def _departures_from_plan(build: Build) -> Iterator[str]:
                 yield f"{name} in {path} was linked as {MODE_NAMES[linked]}, against the plan"
 
 
-def _merge_fronts(proposals: Sequence[_Proposal]) -> tuple[Figures, ...]:
-    front: list[Figures] = []
-    for size, cycles in sorted(point for each in proposals for point in each.front):
-        if not front or cycles < front[-1].cycles:
-            front.append(Figures(size, cycles))
-    return tuple(front)
+def _size(build: Build) -> int:
+    return build.code_bytes

@@ -6,18 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from systemorph.sw.selector.plan import FilePlan, FunctionPlan
-from systemorph.sw.toolchain.gcc import BuildError, Mode, run_gcc
+from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
+from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Compiler, Mode, other_mode
 from systemorph.sw.toolchain.objects import FunctionSymbol, function_symbols
 from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
 
-MODE_NAMES: Mapping[Mode, str] = {"arm": "ARM", "thumb": "Thumb"}
-_PINNING_ATTRIBUTES = ("target", "section", "naked", "interrupt", "isr")
-_COMPILED_SUFFIXES = (".s", ".S", ".sx", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".i", ".ii")
-
-
-def other_mode(mode: Mode) -> Mode:
-    return "thumb" if mode == "arm" else "arm"
+# Of a function's attributes the last here is reported, and the last two also fix its place.
+_PINNING_ATTRIBUTES = ("target", "interrupt", "isr", "naked", "section")
 
 
 @dataclass(frozen=True)
@@ -28,31 +23,27 @@ class CFile:
     base: Mode
     free: tuple[str, ...]
     pins: Mapping[str, FunctionPlan] = field(default_factory=dict)
+    immovable: frozenset[str] = frozenset()
     builds_in_either_mode: bool = False
     """Whether the other mode's flag gives the same program with every function switched."""
 
-    def plan(self, modes: Mapping[str, Mode]) -> FilePlan:
+    @property
+    def names(self) -> list[str]:
+        return sorted([*self.free, *self.pins])
+
+    def flag_for(self, functions: Mapping[str, FunctionPlan]) -> Mode:
         other = other_mode(self.base)
-        by_flag = self.builds_in_either_mode and all(modes[name] == other for name in self.free)
-        functions = {name: FunctionPlan(mode=modes[name]) for name in self.free} | dict(self.pins)
-        mode = other if by_flag and self.free else self.base
-        return FilePlan(mode=mode, functions=dict(sorted(functions.items())))
+        by_flag = self.builds_in_either_mode and {f.mode for f in functions.values()} == {other}
+        return other if by_flag else self.base
 
-    def compile(self, plan: FilePlan) -> Path:
-        return self.unit.compile(plan.mode, {name: plan.functions[name].mode for name in self.free})
-
-
-def fixed_object(source: Path, home: Mode, flags: Sequence[str], folder: Path) -> Path:
-    """Assembly and C++ are compiled as they are. Anything else goes straight to the linker."""
-    if source.suffix not in _COMPILED_SUFFIXES:
-        return source
-    run_gcc([source], folder / "fixed.o", home, [*flags, "-c"])
-    return folder / "fixed.o"
+    def compile(self, file: FilePlan, plan: Plan) -> Path:
+        modes = {name: file.functions[name].mode for name in self.free}
+        return self.unit.compile(file.mode, modes, plan.sections_in(file))
 
 
-def survey(source: Path, home: Mode, flags: Sequence[str], folder: Path) -> CFile:
+def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
     """`home` is the mode of the user's own build, which settles whatever is in doubt."""
-    unit = TranslationUnit(source, flags, folder)
+    unit = TranslationUnit(source, compiler, folder)
     symbols: dict[Mode, list[FunctionSymbol]] = {}
     errors = []
     for mode in (home, other_mode(home)):
@@ -63,7 +54,7 @@ def survey(source: Path, home: Mode, flags: Sequence[str], folder: Path) -> CFil
     if not symbols:
         raise errors[0]
 
-    same_text = _preprocesses_alike(unit)
+    same_text = preprocesses_alike(unit)
     base = next(iter(symbols))
     other = other_mode(base)
     if not same_text and other in symbols:
@@ -71,26 +62,23 @@ def survey(source: Path, home: Mode, flags: Sequence[str], folder: Path) -> CFil
         del symbols[other]
     modes: dict[str, Mode] = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
     modes |= {source_name(each.name): "thumb" if each.thumb else "arm" for each in symbols[base]}
-    reasons = _reasons_to_pin(unit, base, sorted(modes), same_text=same_text)
+    reasons, immovable = find_pins(unit, base, sorted(modes), same_text=same_text)
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:
         return CFile(unit, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
     if base == "thumb":
-        names_at = Counter(symbol.place for symbol in symbols[base])
+        names_at = Counter((symbol.section, symbol.offset) for symbol in symbols[base])
         for symbol in symbols[base]:
-            if names_at[symbol.place] > 1:
+            if names_at[symbol.section, symbol.offset] > 1:
                 reasons.setdefault(source_name(symbol.name), "has an alias in a -mthumb file")
 
-    untried = sorted(modes.keys() - reasons.keys())
-    refused = _culprits(untried, lambda names: unit.compile(base, dict.fromkeys(names, other)))
-    for name, diagnostics in refused.items():
-        reasons[name] = f"does not build as {MODE_NAMES[other]}: {_first_error(diagnostics)}"
+    reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))
     pins = {name: FunctionPlan(mode=modes[name], pinned=why) for name, why in reasons.items()}
-    return CFile(unit, base, tuple(sorted(modes.keys() - pins.keys())), pins)
+    return CFile(unit, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
 
 
-def _preprocesses_alike(unit: TranslationUnit) -> bool:
+def preprocesses_alike(unit: TranslationUnit) -> bool:
     def tokens(mode: Mode) -> list[bytes]:
         return re.sub(rb"(?m)^# \d+ .*$", b"", unit.preprocessed(mode)).split()
 
@@ -100,21 +88,35 @@ def _preprocesses_alike(unit: TranslationUnit) -> bool:
         return False
 
 
-def _reasons_to_pin(
+def find_pins(
     unit: TranslationUnit, base: Mode, names: Sequence[str], *, same_text: bool
-) -> dict[str, str]:
+) -> tuple[dict[str, str], frozenset[str]]:
+    """Why each function that can't change mode can't, and those that can't move either."""
     defined = unit.definitions(base)
     reasons = {name: "is not defined in C under this name" for name in names if name not in defined}
+    immovable = set(reasons)
     if not same_text:
         try:
             dependent = unit.macro_dependent_functions(base, other_mode(base))
         except BuildError:
             dependent = set(names)
-        reasons |= dict.fromkeys(dependent, "depends on a macro such as __thumb__")
+        reasons |= dict.fromkeys(dependent & set(names), "depends on a macro such as __thumb__")
     candidates = [name for name in names if name in defined]
     for name, attribute in unit.find_attributes(base, candidates, _PINNING_ATTRIBUTES).items():
         reasons[name] = f"has the {attribute} attribute"
-    return reasons
+        if attribute in _PINNING_ATTRIBUTES[-2:]:
+            immovable.add(name)
+    return reasons, frozenset(immovable)
+
+
+def refused_by_gcc(unit: TranslationUnit, base: Mode, names: Sequence[str]) -> dict[str, str]:
+    """Those that don't build in the other mode, each with the reason."""
+    other = other_mode(base)
+    refused = _culprits(names, lambda group: unit.compile(base, dict.fromkeys(group, other)))
+    return {
+        name: f"does not build as {MODE_NAMES[other]}: {_first_error(diagnostics)}"
+        for name, diagnostics in refused.items()
+    }
 
 
 def _culprits(names: Sequence[str], build: Callable[[Sequence[str]], object]) -> dict[str, str]:

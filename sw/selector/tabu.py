@@ -13,7 +13,7 @@ from itertools import cycle
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Problem, Reals
+from systemorph.sw.selector.problem import Choices, Reals
 from systemorph.sw.selector.walk import Walk
 
 
@@ -55,8 +55,8 @@ def move_values(walk: Walk, *, to_arm: bool) -> Reals:
 class TabuSearch:
     """Its memory and its place in the span schedule last from one `search` to the next."""
 
-    def __init__(self, problem: Problem, budget: int, settings: TabuSettings) -> None:
-        self._walk = Walk(problem)
+    def __init__(self, walk: Walk, budget: int, settings: TabuSettings) -> None:
+        self._walk = walk
         self._budget = budget
         self._settings = settings
         self._spans = span_schedule(settings)
@@ -118,6 +118,5 @@ class TabuSearch:
         self._recent.append(walk.choice.copy())
         flipped = walk.improve(self._budget)
         solution = walk.choice.copy()
-        for variable in reversed(flipped):
-            walk.flip(variable)
+        walk.undo(flipped)
         return solution

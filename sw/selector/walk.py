@@ -13,6 +13,8 @@ class Walk:
     """Flipping variable j would add `size_step[j]` to `size` and `time_step[j]` to `time`."""
 
     def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.flips = 0
         self._shared = problem.shared
         self.choice = np.zeros(len(problem), dtype=np.bool_)
         self.size, self.time = problem.cost(self.choice)
@@ -40,6 +42,7 @@ class Walk:
         choice, time_step = self.choice, self.time_step
         self.size += int(self.size_step[variable])
         self.time += int(time_step[variable])
+        self.flips += 1
         was_arm = choice[variable]
 
         time_step[variable] *= -1
@@ -57,6 +60,10 @@ class Walk:
             self._active_users[index] ^= {variable}
         for index in touched:
             self._account(index, 1)
+
+    def undo(self, flipped: list[int]) -> None:
+        for variable in reversed(flipped):
+            self.flip(variable)
 
     def move_to(self, choice: Choices) -> None:
         for variable in np.flatnonzero(choice != self.choice).tolist():

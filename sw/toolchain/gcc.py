@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from systemorph.sw.errors import InputError
+from systemorph.sw.errors import InputError, ToolError
 from systemorph.sw.toolchain.tools import missing_tool, require_tool
 
 GCC = "arm-none-eabi-gcc"
@@ -15,6 +16,8 @@ SPECS = "rdimon.specs"
 
 Mode = Literal["arm", "thumb"]
 MODES: tuple[Mode, Mode] = ("arm", "thumb")
+MODE_NAMES: Mapping[Mode, str] = {"arm": "ARM", "thumb": "Thumb"}
+MODE_FLAGS: Mapping[str, Mode] = {"-marm": "arm", "-mthumb": "thumb"}
 
 
 class BuildError(InputError):
@@ -23,6 +26,47 @@ class BuildError(InputError):
     def __init__(self, diagnostics: str) -> None:
         super().__init__(f"the program does not build:\n{diagnostics}")
         self.diagnostics = diagnostics
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """GCC with its flags, which follow the inputs so that -l works. It runs in `folder`."""
+
+    command: tuple[str, ...]
+    flags: tuple[str, ...]
+    folder: Path | None = None
+    fixed_date: bool = False
+    """Gives `__DATE__` and `__TIME__` a default, which keeps every build of a program the same."""
+
+    def run(
+        self, inputs: Sequence[Path], output: Path, mode: Mode, flags: Sequence[str] = ()
+    ) -> None:
+        paths = [f"./{path}" if str(path)[0] in "-@" else str(path) for path in inputs]
+        self._call([*self.command, f"-m{mode}", *paths, *self.flags, *flags, "-o", str(output)])
+
+    def rename_sections(self, original: Path, renamed: Path, names: Mapping[str, str]) -> None:
+        objcopy = self._call([*self.command, "-print-prog-name=objcopy"]).strip()
+        options = [f"--rename-section={old}={new}" for old, new in names.items()]
+        self._call([objcopy, *options, str(original), str(renamed)])
+
+    def _call(self, words: Sequence[str]) -> str:
+        date = {"SOURCE_DATE_EPOCH": "0"} if self.fixed_date else {}
+        try:
+            result = subprocess.run(
+                words,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                cwd=self.folder,
+                env={**date, **os.environ, "LC_ALL": "C"},
+            )
+        except OSError as error:
+            raise ToolError(f"cannot run {words[0]}: {error.strerror}") from None
+        if result.returncode:
+            if f"cannot read spec file '{SPECS}'" in result.stderr:
+                raise missing_tool("newlib for ARM", "libnewlib-arm-none-eabi")
+            raise BuildError(result.stderr.rstrip())
+        return result.stdout
 
 
 def build_uniform(
@@ -51,26 +95,28 @@ def check_sources(sources: Sequence[Path]) -> None:
 
 def link(inputs: Sequence[Path], elf: Path, mode: Mode, flags: Sequence[str]) -> None:
     """`mode` picks the build of newlib and libgcc, and applies to any sources among the inputs."""
-    run_gcc(inputs, elf, mode, [*flags, "-lm"])
+    hosted_compiler([*flags, "-lm"]).run(inputs, elf, mode)
 
 
-def run_gcc(inputs: Sequence[Path], output: Path, mode: Mode, flags: Sequence[str]) -> None:
-    """The flags come after our defaults, so they win, and after the inputs, so -l works."""
-    defaults = ["-O2", "-mcpu=arm7tdmi", f"-m{mode}"]
+def hosted_compiler(flags: Sequence[str]) -> Compiler:
+    """For a program that we build ourselves, with newlib and semihosting. The flags win."""
+    defaults = ["-O2", "-mcpu=arm7tdmi"]
     if not any("specs=" in flag and "nano.specs" not in flag for flag in flags):
         defaults.append(f"--specs={SPECS}")
     # Searched last, the host's header-only libraries can never shadow newlib.
     host_headers = [] if "-nostdinc" in flags else ["-idirafter", "/usr/include"]
-    paths = [f"./{path}" if str(path)[0] in "-@" else str(path) for path in inputs]
-    result = subprocess.run(
-        [require_tool(GCC), *defaults, *paths, *flags, *host_headers, "-o", str(output)],
-        capture_output=True,
-        text=True,
-        errors="replace",
-        # A fixed __DATE__ and __TIME__ keep every build of a program the same.
-        env={"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_ALL": "C"},
-    )
-    if result.returncode:
-        if f"cannot read spec file '{SPECS}'" in result.stderr:
-            raise missing_tool("newlib for ARM", "libnewlib-arm-none-eabi")
-        raise BuildError(result.stderr.rstrip())
+    return Compiler((require_tool(GCC), *defaults), (*flags, *host_headers), fixed_date=True)
+
+
+def refuse_lto(flags: Sequence[str]) -> None:
+    last = next((flag for flag in reversed(flags) if flag.startswith(("-flto", "-fno-lto"))), "")
+    if last.startswith("-flto"):
+        raise InputError(f"{last} recompiles at link time and mixes the modes up; leave it out")
+
+
+def other_mode(mode: Mode) -> Mode:
+    return "thumb" if mode == "arm" else "arm"
+
+
+def mode_of(flags: Sequence[str]) -> Mode:
+    return next((MODE_FLAGS[flag] for flag in reversed(flags) if flag in MODE_FLAGS), "arm")

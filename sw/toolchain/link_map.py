@@ -1,33 +1,94 @@
-"""Reading GNU ld's map file: which input file each piece of a linked program came from."""
+"""Which input file each piece of a linked program came from."""
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from systemorph.sw.toolchain.objects import code_ranges
+from systemorph.sw.toolchain.translation_unit import source_name
 
 # A long section name pushes the rest of its entry onto the next line.
-_INPUT_SECTION = re.compile(r"^ [^\s*]\S*\s+0x([0-9a-f]+) +0x([0-9a-f]+) (\S.*)$", re.MULTILINE)
-_UNLOADED_SECTION = (" .debug", " .comment", " .ARM.attributes", " .stab")
+_INPUT_SECTION = re.compile(r"^ ([^\s*]\S*)\s+0x([0-9a-f]+) +0x([0-9a-f]+) (\S.*)$", re.MULTILINE)
+_UNLOADED_SECTION = (".debug", ".comment", ".ARM.attributes", ".stab")
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Piece:
-    """An input section. `origin` is an object's path, or `archive(member)`."""
+    """`origin` is one of the user's files, or else a name such as `libc.a(lib_a-qsort.o)`."""
 
     address: int
     size: int
     origin: str
+    section: str = ""
 
 
 class LinkMap:
-    def __init__(self, text: str) -> None:
-        _, _, layout = text.partition("\nLinker script and memory map\n")
-        self.pieces = sorted(
-            Piece(int(match[1], 16), int(match[2], 16), match[3])
-            for match in _INPUT_SECTION.finditer(layout)
-            if int(match[2], 16) and not match[0].startswith(_UNLOADED_SECTION)
-        )
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self.pieces = sorted(pieces)
 
     def piece_at(self, address: int) -> Piece | None:
         index = bisect_right(self.pieces, address, key=lambda piece: piece.address)
         piece = self.pieces[index - 1] if index else None
         return piece if piece and address < piece.address + piece.size else None
+
+
+def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
+    """From GNU ld's `-Map`. `files` names the source of each object."""
+    text = path.read_text(errors="surrogateescape")
+    _, _, layout = text.partition("\nLinker script and memory map\n")
+    return LinkMap(
+        Piece(int(address, 16), int(size, 16), files.get(origin, PurePath(origin).name), section)
+        for section, address, size, origin in _INPUT_SECTION.findall(layout)
+        if int(size, 16) and not section.startswith(_UNLOADED_SECTION)
+    )
+
+
+def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
+    """For a link that we don't run. `functions` names those of each source.
+
+    ld keeps each object's local symbols together, after a file symbol, and among them the
+    mapping symbols (ARM IHI 0044, 5.5.5) mark the start of every piece of its code.
+    """
+    code = code_ranges(elf)
+    basenames = [""]
+    owners: dict[int, int] = {}
+    names: defaultdict[int, set[str]] = defaultdict(set)
+    with elf.open("rb") as file:
+        table = ELFFile(file).get_section_by_name(".symtab")
+        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
+            address = symbol["st_value"] & ~1
+            if symbol["st_info"]["type"] == "STT_FILE":
+                basenames.append(PurePath(symbol.name).name)
+            elif symbol["st_info"]["type"] == "STT_FUNC":
+                names[address].add(source_name(symbol.name))
+            elif symbol.name[:2] in ("$a", "$t") and any(address in each for each in code):
+                owners[address] = len(basenames) - 1
+
+    starts = sorted(owners)
+    held: defaultdict[int, set[str]] = defaultdict(set)
+    for address, aliases in names.items():
+        if index := bisect_right(starts, address):
+            held[owners[starts[index - 1]]] |= aliases
+    namesakes = defaultdict(list)
+    for source in functions:
+        namesakes[PurePath(source).name].append(source)
+
+    def origin(owner: int) -> str:
+        """Among sources of one name, the one whose functions these are."""
+        shares = {path: len(held[owner] & functions[path]) for path in namesakes[basenames[owner]]}
+        best = max(shares, key=lambda path: shares[path], default=None)
+        return best if best and shares[best] else f"({basenames[owner]})"
+
+    pieces: list[tuple[int, int]] = []
+    for start, following in zip(starts, [*starts[1:], 1 << 32], strict=False):
+        end = min(following, next(each.stop for each in code if start in each))
+        if pieces and owners[start] == owners[pieces[-1][0]] and pieces[-1][1] == start:
+            start, _ = pieces.pop()
+        pieces.append((start, end))
+    return LinkMap(Piece(start, end - start, origin(owners[start])) for start, end in pieces)

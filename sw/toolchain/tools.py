@@ -10,6 +10,7 @@ DEBIAN_PACKAGES = {
     "make": "make",
     "qemu-arm": "qemu-user",
     "iverilog": "iverilog",
+    "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
 }
 
 

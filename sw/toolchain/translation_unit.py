@@ -6,10 +6,10 @@ the function's clones inherit it. So we preprocess the file and append such decl
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from systemorph.sw.toolchain.gcc import BuildError, Mode, run_gcc
+from systemorph.sw.toolchain.gcc import BuildError, Compiler, Mode
 from systemorph.sw.toolchain.objects import function_symbols
 
 # The flag 3 marks a system header, in which GCC holds back its warnings.
@@ -34,9 +34,9 @@ def source_name(symbol: str) -> str:
 class TranslationUnit:
     """Keeps its files in `folder`, and runs GCC only once for each thing asked of it."""
 
-    def __init__(self, source: Path, flags: Sequence[str], folder: Path) -> None:
+    def __init__(self, source: Path, compiler: Compiler, folder: Path) -> None:
         self.source = source
-        self._flags = flags
+        self._compiler = compiler
         self._folder = folder
         self._texts: dict[Mode, bytes] = {}
         self._definitions: dict[Mode, dict[str, bool]] = {}
@@ -45,21 +45,33 @@ class TranslationUnit:
     def preprocessed(self, mode: Mode) -> bytes:
         if mode not in self._texts:
             output = self._folder / f"{mode}.i"
-            run_gcc([self.source], output, mode, [*self._flags, "-E"])
+            self._compiler.run([self.source], output, mode, ["-E"])
             self._texts[mode] = output.read_bytes()
         return self._texts[mode]
 
-    def compile(self, base: Mode, modes: Mapping[str, Mode] | None = None) -> Path:
-        """An object in which `modes` holds, and `base` for the other functions and for macros."""
+    def compile(
+        self,
+        base: Mode,
+        modes: Mapping[str, Mode] | None = None,
+        sections: Mapping[str, str] | None = None,
+    ) -> Path:
+        """An object in which `modes` holds, and `base` for the other functions and for macros.
+
+        The functions in `sections` move, with their clones, to the sections that it names.
+        """
         switched = {name: mode for name, mode in sorted((modes or {}).items()) if mode != base}
-        digest = hashlib.sha256(repr((base, switched)).encode()).hexdigest()[:16]
-        output = self._folder / f"{digest}.o"
+        output = self._object_for(base, switched, bool(sections))
         if not output.exists():
             lines = [self._redeclaration(name, mode, base) for name, mode in switched.items()]
             if switched:
                 lines.append(_ARM_FIRST)
-            self._translate(self.preprocessed(base), lines, base, ["-c"], output)
-        return output
+            flags = ["-c", "-ffunction-sections"] if sections else ["-c"]
+            self._translate(self.preprocessed(base), lines, base, flags, output)
+        return self._move(output, sections) if sections else output
+
+    def note_emitted(self, base: Mode, names: Collection[str]) -> None:
+        """The symbols of an object that was compiled elsewhere, which saves compiling it here."""
+        self._emitted[base] = set(names)
 
     def definitions(self, base: Mode) -> Mapping[str, bool]:
         """Every function that is defined in C, emitted or not, and whether it is static."""
@@ -90,6 +102,21 @@ class TranslationUnit:
         ours, theirs = (self._assembly(self.preprocessed(mode), base) for mode in (base, other))
         return {source_name(name) for name, body in ours.items() if theirs.get(name) != body}
 
+    def _object_for(self, *key: object) -> Path:
+        return self._folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.o"
+
+    def _move(self, original: Path, sections: Mapping[str, str]) -> Path:
+        """GCC ignores a `section` attribute on some functions, and splits others by it."""
+        output = self._object_for(original.name, sorted(sections.items()))
+        if not output.exists():
+            names = {
+                symbol.section: sections[source_name(symbol.name)]
+                for symbol in function_symbols(original)
+                if source_name(symbol.name) in sections
+            }
+            self._compiler.rename_sections(original, output, names)
+        return output
+
     def _redeclaration(self, name: str, mode: Mode, base: Mode) -> str:
         if base not in self._emitted:
             self._emitted[base] = {symbol.name for symbol in function_symbols(self.compile(base))}
@@ -119,4 +146,4 @@ class TranslationUnit:
         unit = self._folder / "unit.i"
         unit.write_bytes(text + _APPENDIX + "\n".join([*lines, ""]).encode())
         # Expanded macros draw warnings that the source doesn't, which -Werror would make fatal.
-        run_gcc([unit], output, mode, [*self._flags, "-w", *flags])
+        self._compiler.run([unit], output, mode, ["-w", *flags])

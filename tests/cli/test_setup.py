@@ -13,7 +13,15 @@ from systemorph.cli import setup
 from systemorph.cli.commands.setup import setup as setup_command
 from systemorph.sw.errors import ToolError
 
-TOOLS = ["env", "arm-none-eabi-gcc", "g++", "make", "qemu-arm", "iverilog"]
+TOOLS = [
+    "env",
+    "arm-none-eabi-gcc",
+    "g++",
+    "make",
+    "qemu-arm",
+    "iverilog",
+    "riscv64-unknown-elf-gcc",
+]
 
 
 @pytest.fixture

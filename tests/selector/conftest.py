@@ -4,6 +4,7 @@ import pytest
 
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
+from systemorph.sw.selector.source_project import SourceProject
 from systemorph.sw.selector.workshop import Workshop
 
 
@@ -20,6 +21,8 @@ def workshop_for(tmp_path, monkeypatch):
         monkeypatch.chdir(project)
         sources = [Path(name) for name in files if not name.endswith(".h")]
         target = load_target("arm7tdmi")
-        return Workshop(sources, flags, lambda elf: measure(elf, target, max_cycles), work)
+        return Workshop(
+            SourceProject(sources, flags, work), lambda elf: measure(elf, target, max_cycles), work
+        )
 
     return make

@@ -5,7 +5,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from systemorph.sw.selector import exact
+from bench.selector.graphs import budget_at, random_problem
+from systemorph.sw.selector import linear
 from systemorph.sw.selector.exact import solve_exactly
 from systemorph.sw.selector.greedy import greedy_choice
 from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
@@ -13,7 +14,7 @@ from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
 from systemorph.sw.selector.problem import Problem
 from systemorph.sw.selector.tabu import TabuSearch, TabuSettings, span_schedule
 from systemorph.sw.selector.walk import Walk
-from tests.selector.graphs import budget_at, every_cost, plain_cost, random_problem
+from tests.selector.equations import every_cost, plain_cost
 
 
 def optimum(problem, budget):
@@ -89,7 +90,7 @@ def test_highs_gives_no_bound_where_nothing_fits():
 
 
 def test_a_stopped_solver_leaves_a_valid_bound(monkeypatch):
-    monkeypatch.setattr(exact, "STALL_SECONDS", 0)
+    monkeypatch.setattr(linear, "STALL_SECONDS", 0)
     problem = random_problem(8, 0)
     budget, start = budget_at(problem, 0.2), np.zeros(8, dtype=bool)
     result = solve_exactly(problem, budget, start)
@@ -102,13 +103,11 @@ def test_a_stopped_solver_leaves_a_valid_bound(monkeypatch):
     [
         (200, 6, 0.1),
         (200, 40, 0.05),
+        (200, 40, 0.3),
         pytest.param(2000, 6, 0.03, marks=pytest.mark.long),
         pytest.param(2000, 6, 0.3, marks=pytest.mark.long),
         pytest.param(2000, 40, 0.03, marks=pytest.mark.long),
         pytest.param(2000, 40, 0.3, marks=pytest.mark.long),
-        pytest.param(
-            200, 40, 0.3, marks=[pytest.mark.long, pytest.mark.xfail(reason="2.4%", strict=True)]
-        ),
     ],
 )
 def test_hybrid_search_ends_within_one_percent_of_the_bound(count, switch_cycles, share):
@@ -134,7 +133,7 @@ def test_tabu_search_adds_to_nsga2_alone():
 def test_tabu_search_leaves_the_best_ratio_behind():
     # The best ratio belongs to the first function, but taking it shuts out the other two.
     problem = knapsack([6, 5, 5], [66, 50, 50])
-    found = TabuSearch(problem, 10, TabuSettings()).search(np.array([True, False, False]), 10)
+    found = TabuSearch(Walk(problem), 10, TabuSettings()).search(np.arange(3) == 0, 10)
     assert all(problem.cost(choice)[0] <= 10 for choice in found)
     assert [False, True, True] in [choice.tolist() for choice in found]
 

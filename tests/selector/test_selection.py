@@ -20,6 +20,7 @@ from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.selector.repair import link_within_budget
 from systemorph.sw.selector.selection import Selector
+from systemorph.sw.selector.source_project import SourceProject
 from systemorph.sw.selector.workshop import Workshop
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import build_uniform
@@ -67,6 +68,10 @@ def check_promises(selection, elf, behaviour):
     assert selection.warnings == ()
 
 
+def workshop_in(folder, source, run):
+    return Workshop(SourceProject([source], FLAGS, folder), run, folder)
+
+
 def choose(selector, budget):
     return selector.select(parse_budget(budget), SearchSettings())
 
@@ -95,7 +100,7 @@ def workshop(source, measured, tmp_path_factory):
         measured.append(elf.read_bytes())
         return measure(elf, TARGET, None)
 
-    return Workshop([source], FLAGS, recording, tmp_path_factory.mktemp("work"))
+    return workshop_in(tmp_path_factory.mktemp("work"), source, recording)
 
 
 def test_every_budget_keeps_the_promises(workshop, measured, behaviour, tmp_path):
@@ -122,7 +127,7 @@ def test_the_ends_of_the_range_and_the_library(workshop, behaviour, tmp_path):
 
 
 def test_repair_corrects_a_model_that_underestimates(workshop):
-    model = Selector(workshop, "thumb")._models["thumb"]
+    model = Selector(workshop, "thumb").models["thumb"]
     budget = model.problem.cost(model.call_counts < 0)[0] + 24
     wrong = replace(model.problem, base_bytes=model.problem.base_bytes - 200)
     limits = []
@@ -143,7 +148,7 @@ def test_a_mix_that_prints_something_else_is_passed_over(source, tmp_path):
         runs.append(measure(elf, TARGET, None))
         return runs[-1] if len(runs) <= 2 else replace(runs[-1], output=b"wrong")
 
-    selector = Selector(Workshop([source], FLAGS, spoil_mixed_builds, tmp_path), "thumb")
+    selector = Selector(workshop_in(tmp_path, source, spoil_mixed_builds), "thumb")
     selection = choose(selector, "70%")
     assert selection.selected == selection.all_thumb
     assert "prints something else" in selection.warnings[0]
@@ -207,6 +212,6 @@ def test_the_suite_keeps_the_promises(program, tmp_path):
     sources, elf = [Path(ROOT, program)], tmp_path / "program.elf"
     build_uniform(sources, elf, thumb=False)
     behaviour = run_qemu(elf)
-    selector = Selector(Workshop(sources, [], lambda elf: measure(elf, TARGET, None), tmp_path))
+    selector = Selector(workshop_in(tmp_path, sources[0], lambda elf: measure(elf, TARGET, None)))
     for budget in ("0%", "2%", "30%", "100%"):
         check_promises(choose(selector, budget), elf, behaviour)

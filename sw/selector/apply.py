@@ -1,0 +1,163 @@
+"""Applying a plan to one command of the user's own build.
+
+The command first runs as it is, so diagnostics, dependency files and other side outputs are
+GCC's own. Objects that the plan changes are then compiled again, silently.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from systemorph.sw.errors import InputError, ToolError
+from systemorph.sw.selector.plan import FilePlan, Plan
+from systemorph.sw.selector.sources import find_pins, preprocesses_alike, refused_by_gcc
+from systemorph.sw.toolchain.command_line import CommandLine, read_command
+from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Mode, refuse_lto
+from systemorph.sw.toolchain.objects import function_symbols, is_arm_object
+from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    warnings: tuple[str, ...] = ()
+
+
+def compile_with_plan(plan: Plan, words: Sequence[str]) -> Outcome:
+    command = read_command(words, Path.cwd())
+    if command.c_sources:
+        refuse_lto(command.words)
+    with tempfile.TemporaryDirectory(prefix="systemorph-") as name:
+        if command.links and command.c_sources:
+            return _compile_and_link(plan, command, words, Path(name))
+        library = [f"-m{plan.library}"] if plan.library and _only_links(command) else []
+        if status := run_command([*words, *library]):
+            return Outcome(status)
+        warnings: list[str] = []
+        for index, source in command.c_sources.items():
+            output = command.object_of(source)
+            if output.is_file():  # and not /dev/null, as when a build tries out a flag
+                unit = _unit(command, index, Path(name))
+                _replace_object(plan, command.mode, unit, output, warnings)
+        return Outcome(0, tuple(warnings))
+
+
+def run_command(words: Sequence[str], *, quiet: bool = False) -> int:
+    try:
+        stream = subprocess.DEVNULL if quiet else None
+        status = subprocess.run(words, stderr=stream, check=False).returncode
+    except OSError as error:
+        raise ToolError(f"cannot run {words[0]}: {error.strerror}") from None
+    return status if status >= 0 else 128 - status
+
+
+def _replace_object(
+    plan: Plan, mode: Mode, unit: TranslationUnit, output: Path, warnings: list[str]
+) -> None:
+    try:
+        planned = _planned_object(plan, mode, unit, output, warnings)
+        if planned != output:
+            shutil.copyfile(planned, output)
+    except BaseException:
+        output.unlink()  # or make would take the unplanned object as up to date
+        raise
+
+
+def _only_links(command: CommandLine) -> bool:
+    return command.links and all(path.suffix in (".o", ".a") for path in command.other_inputs)
+
+
+def _unit(command: CommandLine, index: int, folder: Path) -> TranslationUnit:
+    (folder / str(index)).mkdir()
+    return TranslationUnit(command.c_sources[index], command.compiler, folder / str(index))
+
+
+def _compile_and_link(
+    plan: Plan, command: CommandLine, words: Sequence[str], folder: Path
+) -> Outcome:
+    """The program as written may not fit its memory, so that first link may fail unnoticed."""
+    first = subprocess.run(_found(words), capture_output=True, check=False)
+    planned = list(command.words)
+    warnings: list[str] = []
+    try:
+        for index in command.c_sources:
+            unit = _unit(command, index, folder)
+            plain = unit.compile(command.mode)
+            planned[index] = str(_planned_object(plan, command.mode, unit, plain, warnings))
+    except BuildError:
+        return Outcome(run_command(words))
+    for index in sorted(command.c_sources, reverse=True):
+        if any(word in ("-x", "-xc") for word in command.words[:index]):
+            planned[index:index] = ["-x", "none"]
+    if plan.library and _only_links(command):
+        planned.append(f"-m{plan.library}")
+    if first.returncode == 0 and run_command(planned, quiet=True) == 0:
+        sys.stderr.buffer.write(first.stderr)
+        return Outcome(0, tuple(warnings))
+    return Outcome(run_command(planned), tuple(warnings))
+
+
+def _found(words: Sequence[str]) -> Sequence[str]:
+    if shutil.which(words[0]) is None:
+        raise ToolError(f"cannot run {words[0]}: No such file or directory")
+    return words
+
+
+def _planned_object(
+    plan: Plan, own: Mode, unit: TranslationUnit, plain: Path, warnings: list[str]
+) -> Path:
+    """`plain` was compiled in the command's `own` mode, which holds wherever the plan can't."""
+    if not is_arm_object(plain):
+        raise InputError(f"{unit.source} was not compiled for ARM; name arm-none-eabi-gcc")
+    symbols = function_symbols(plain)
+    unit.note_emitted(own, {symbol.name for symbol in symbols})
+    actual: dict[str, Mode] = {source_name(s.name): "thumb" if s.thumb else "arm" for s in symbols}
+    file = plan.file_for(unit.source) or FilePlan(mode=own, functions={})
+    defined = unit.definitions(own) if file.functions else {}
+    names = sorted(file.functions.keys() & (defined.keys() | actual.keys()))
+    modes = {name: actual[name] for name in actual if name in defined} | {
+        name: file.functions[name].mode for name in names
+    }
+    sections = {name: to for name, to in plan.sections_in(file).items() if name in names}
+
+    result, overruled = plain, {}
+    if sections or any(mode != actual.get(name, own) for name, mode in modes.items()):
+        alike = preprocesses_alike(unit)
+        pins, immovable = find_pins(unit, own, sorted(modes), same_text=alike)
+        overruled = {
+            name: why for name, why in pins.items() if modes[name] != actual.get(name, own)
+        }
+        overruled |= {name: pins[name] for name in immovable & sections.keys()}
+        modes = {name: mode for name, mode in modes.items() if name not in pins}
+        sections = {name: to for name, to in sections.items() if name not in immovable}
+        try:
+            result = unit.compile(file.mode if alike and not pins else own, modes, sections)
+        except BuildError:
+            refused = refused_by_gcc(unit, own, [name for name in modes if modes[name] != own])
+            overruled |= refused
+            result = unit.compile(
+                own, {n: m for n, m in modes.items() if n not in refused}, sections
+            )
+
+    if faults := list(_staleness(file, actual, names, overruled, own)):
+        warnings.append(f"the plan is stale for {unit.source}: {'; '.join(faults)}")
+    return result
+
+
+def _staleness(
+    file: FilePlan,
+    actual: Mapping[str, Mode],
+    present: Sequence[str],
+    overruled: Mapping[str, str],
+    own: Mode,
+) -> Iterator[str]:
+    if new := sorted(actual.keys() - file.functions.keys()):
+        yield f"not in the plan: {', '.join(new)}"
+    if gone := sorted(file.functions.keys() - set(present)):
+        yield f"no longer defined: {', '.join(gone)}"
+    for name, reason in sorted(overruled.items()):
+        yield f"{name} {reason}, so stays {MODE_NAMES[actual.get(name, own)]}"

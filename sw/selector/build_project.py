@@ -1,0 +1,138 @@
+"""A program that the user's own build command makes, with our wrapper as its compiler."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.selector.plan import FilePlan, Plan
+from systemorph.sw.selector.recorder import OVERFLOW_FLAG
+from systemorph.sw.selector.sources import CFile, survey
+from systemorph.sw.toolchain.command_line import CommandLine, read_command
+from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
+from systemorph.sw.toolchain.link_map import LinkMap, map_from_symbols
+from systemorph.sw.toolchain.tools import require_tool
+
+_SHOWN_LINES = 30
+_OVERFLOW = re.compile(r"will not fit in region|overflowed by|is not within region")
+
+
+class BuildProject:
+    """`command` is a line for the shell that holds `{cc}` and makes `elf`."""
+
+    def __init__(self, command: str, elf: Path, folder: Path, compiler: str = GCC) -> None:
+        if "{cc}" not in command:
+            raise InputError("--build needs {cc} where the compiler goes, as in 'make CC={cc}'")
+        self._elf, self._folder = elf, folder
+        self._command = command.replace("{cc}", shlex.quote(str(self._write_wrapper(compiler))))
+        self._applied: Mapping[str, FilePlan] = {}
+        self.owns_link = False
+
+        # We must see every file compiled, so make is told that all are out of date.
+        commands = self._build({"MAKEFLAGS": f"{os.environ.get('MAKEFLAGS', '')} -B"})
+        read_elf(elf)
+        self._outputs: dict[str, set[Path]] = {}
+        c_files: dict[str, CFile] = {}
+        homes: list[Mode] = []
+        for path, (each, source) in sorted(self._sources(commands).items()):
+            refuse_lto(each.words)
+            (own_folder := folder / str(len(c_files))).mkdir()
+            c_files[path] = survey(source, each.mode, each.compiler, own_folder)
+            homes.append(each.mode)
+        if not c_files:
+            raise InputError("the build compiled no C file with {cc}; is it already up to date?")
+        self.c_files: Mapping[str, CFile] = c_files
+        self.home = max(sorted(set(homes)), key=homes.count)
+        self.fixed_files = tuple(self._fixed_files(elf))
+
+    def link(self, plan: Plan, elf: Path) -> LinkMap:
+        self._rebuild(plan)
+        shutil.copyfile(self._elf, elf)
+        return self._map(elf)
+
+    def finish(self, plan: Plan) -> None:
+        """Leaves the user's tree built under the plan, which must now fit its linker script."""
+        self._rebuild(plan, strict=True)
+
+    def _write_wrapper(self, compiler: str) -> Path:
+        found = require_tool(GCC) if compiler == GCC else shutil.which(compiler)
+        if found is None:
+            raise InputError(f"cannot find the compiler {compiler}")
+        words = [sys.executable, "-P", "-m", "systemorph.sw.selector.recorder", str(self._folder)]
+        wrapper = self._folder / GCC
+        wrapper.write_text(
+            f'#!/bin/sh\nexec {shlex.join([*words, str(Path(found).absolute())])} "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        return wrapper
+
+    def _rebuild(self, plan: Plan, *, strict: bool = False) -> None:
+        changed = {path for path, file in plan.files.items() if self._applied.get(path) != file}
+        self._applied = {p: file for p, file in self._applied.items() if p not in changed}
+        (self._folder / "plan.json").write_text(plan.to_json())
+        for output in {self._elf}.union(*(self._outputs[path] for path in changed)):
+            if output.is_file():
+                os.utime(output, (1, 1))
+        if missed := changed - self._sources(self._build({}, strict=strict)).keys():
+            raise InputError(
+                f"the build did not compile {min(missed)} again when its object was out of date; "
+                "give a command that always compiles, such as 'make -B CC={cc}'"
+            )
+        self._applied = plan.files
+
+    def _build(self, variables: Mapping[str, str], *, strict: bool = False) -> list[CommandLine]:
+        """A build that is only for profiling, such as all ARM, may be too big for the flash."""
+        notes, overflow = self._folder / "commands", self._folder / OVERFLOW_FLAG
+        shutil.rmtree(notes, ignore_errors=True)
+        notes.mkdir()
+        overflow.unlink(missing_ok=True)
+        result = self._run(variables)
+        if result.returncode and not strict and _OVERFLOW.search(result.stdout):
+            overflow.touch()
+            result = self._run(variables)
+        if result.returncode:
+            raise BuildError("\n".join(result.stdout.splitlines()[-_SHOWN_LINES:]))
+        if not self._elf.is_file() or self._elf.stat().st_mtime == 1:
+            raise InputError(f"the build did not write {self._elf}; check --elf")
+        noted = sorted(json.loads(note.read_text()) for note in notes.iterdir())
+        return [read_command(words, Path(folder)) for folder, words in noted]
+
+    def _run(self, variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            self._command,
+            shell=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env={"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C", **variables},
+        )
+
+    def _sources(self, commands: list[CommandLine]) -> dict[str, tuple[CommandLine, Path]]:
+        """The C files that were compiled and are still there, unlike a configure step's tests."""
+        found: dict[str, tuple[CommandLine, Path]] = {}
+        for command in commands:
+            folder = command.compiler.folder or Path()
+            for source in command.c_sources.values():
+                output = folder / command.object_of(source)
+                if (folder / source).is_file() and not output.is_char_device():
+                    path = os.path.relpath((folder / source).resolve())
+                    found.setdefault(path, (command, source))
+                    self._outputs.setdefault(path, set()).add(output)
+        return found
+
+    def _map(self, elf: Path) -> LinkMap:
+        return map_from_symbols(elf, {path: set(file.names) for path, file in self.c_files.items()})
+
+    def _fixed_files(self, elf: Path) -> list[str]:
+        """Whatever else has code in the program, by the name that its object gives."""
+        origins = {piece.origin for piece in self._map(elf).pieces} - self.c_files.keys()
+        return sorted(origin.strip("()") for origin in origins if origin != "()")

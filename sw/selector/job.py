@@ -1,0 +1,184 @@
+"""The selector's entry point: from a program and its budgets to the files of the best build."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.selector.budget import Budget
+from systemorph.sw.selector.build_project import BuildProject
+from systemorph.sw.selector.hybrid import SearchSettings
+from systemorph.sw.selector.measurement import Measure, Runner
+from systemorph.sw.selector.pins import Pin
+from systemorph.sw.selector.placement.regions import (
+    Regions,
+    after_startup,
+    code_bytes_in,
+    with_room_to_profile,
+)
+from systemorph.sw.selector.placement.room import PAINT, find_room, move_variables
+from systemorph.sw.selector.result import RegionUse, Selection
+from systemorph.sw.selector.selection import Selector
+from systemorph.sw.selector.source_project import SourceProject, names_script
+from systemorph.sw.selector.workloads import Workload, over_workloads, workload_programs
+from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.board_link import linker_script, section_of, startup_code
+from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sw.toolchain.gcc import GCC, Mode
+
+
+@dataclass(frozen=True)
+class Sources:
+    paths: Sequence[Path]
+    flags: Sequence[str] = ()
+    library: Mode | None = None
+    """With none, that is chosen too."""
+
+
+@dataclass(frozen=True)
+class BuildCommand:
+    command: str
+    elf: Path
+    compiler: str = GCC
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    program: Sources | BuildCommand
+    runner: Runner
+    board: Board | None = None
+    region_budgets: Mapping[str, Budget] = field(default_factory=dict)
+    sections: Mapping[str, str] = field(default_factory=dict)
+    """For a region, the section that the user's linker script sends there, if not `.REGION`."""
+    pins: Sequence[Pin] = ()
+    workloads: Sequence[Workload] = ()
+
+
+@contextmanager
+def profile_program(job: Job) -> Iterator["Session"]:
+    with tempfile.TemporaryDirectory(prefix="systemorph-") as folder:
+        yield Session(job, Path(folder))
+
+
+class Session:
+    """Builds and profiles a program once, and then answers for any budget on all its code."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job, self._folder = job, folder
+        self._sections = _sections(job)
+        self._board = with_room_to_profile(job.board) if job.board else None
+        self._warnings: list[str] = []
+        self._regions: dict[str, RegionUse] = {}
+        self._project: SourceProject | BuildProject
+        program = job.program
+        if isinstance(program, Sources):
+            self._project = SourceProject(program.paths, program.flags, folder, self._board)
+            library = program.library
+        else:
+            self._project = BuildProject(program.command, program.elf, folder, program.compiler)
+            library = self._project.home
+
+        workshop = self._workshop("builds")
+        regions = ceiling = None
+        if job.board and self._board:
+            probe = workshop.build_uniform(self._project.home, library or self._project.home)
+            ceiling = _room_at_home(job.board, probe)
+            if job.region_budgets:
+                regions = self._divide_ram(self._board, probe)
+                if self._own_script and self._own_script.variables:
+                    workshop = self._workshop("builds with data moved")
+                    probe = workshop.build_uniform(self._project.home, probe.library)
+                    ceiling = _room_at_home(job.board, probe)
+        self.selector = Selector(workshop, library, ceiling=ceiling, regions=regions)
+
+    def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
+        selection, build = self.selector.select_build(budget, settings)
+        board, files = self._job.board, {}
+        if isinstance(self._project, BuildProject):
+            self._project.finish(selection.plan)
+        elif board and self._own_script:
+            script = linker_script(board, self._own_script.layout(selection.plan))
+            files = {"link.ld": script, "startup.s": startup_code(board)}
+        regions = {
+            name: replace(use, code_bytes=code_bytes_in(board, build.binary, name))
+            for name, use in self._regions.items()
+            if board
+        }
+        warnings = (*self._warnings, *selection.warnings)
+        return replace(selection, link_files=files, regions=regions, warnings=warnings)
+
+    @property
+    def _own_script(self) -> SourceProject | None:
+        project = self._project
+        return project if isinstance(project, SourceProject) and project.board else None
+
+    def _measure_on(self, board: Board | None) -> Measure:
+        return over_workloads(lambda elf: self._job.runner.measure(elf, board), self._job.workloads)
+
+    def _workshop(self, name: str) -> Workshop:
+        (folder := self._folder / name).mkdir()
+        measure = self._measure_on(self._board)
+        return Workshop(self._project, measure, folder, self._job.pins, self._sections)
+
+    def _divide_ram(self, board: Board, probe: Build) -> Regions:
+        """Code gets its budget if that is free. With our script, data may then take the rest."""
+        programs = workload_programs(probe.binary.elf, self._job.workloads)
+        rooms = find_room(board, (self._job.runner.ram_use(e, board, PAINT) for e in programs))
+        spare = {}
+        for name, budget in self._job.region_budgets.items():
+            held = code_bytes_in(board, probe.binary, name)
+            room = held + rooms[name].free_bytes
+            limit = budget.in_bytes(held, room)
+            if limit < held:
+                raise InputError(
+                    f"a budget of {limit} bytes is too small for {name}: the smallest that works "
+                    f"is {held} bytes, for the code that is pinned there"
+                )
+            if limit > room:
+                self._warnings.append(
+                    f"the budget for {name} is cut from {limit} to {room} bytes, to leave room for "
+                    f"data and for {rooms[name].stack_bytes} bytes of stack with a margin"
+                )
+            self._regions[name] = RegionUse(min(limit, room), 0, rooms[name].stack_bytes)
+            spare[name] = max(room - limit, 0)
+        if self._own_script:
+            self._own_script.variables = move_variables(board, probe.binary.link_map, spare)
+        limits = {name: use.budget_bytes for name, use in self._regions.items()}
+        return Regions(after_startup(board), limits, bool(self._own_script), self._measure_on)
+
+
+def _sections(job: Job) -> dict[str, str]:
+    """The section for each RAM that code may move to. Refuses a region that can take none."""
+    pinned = {pin.region for pin in job.pins if pin.region}
+    named = sorted({*job.region_budgets, *job.sections, *pinned})
+    if not named:
+        return {}
+    if job.board is None:
+        raise InputError(f"the region {named[0]} needs a board, such as --target gba")
+    for name in named:
+        if job.board.region(name).read_only and name != job.board.code:
+            raise InputError(f"{name} is read-only, so start-up code cannot copy functions to it")
+    has_own_script = isinstance(job.program, Sources) and not names_script(job.program.flags)
+    if job.sections and has_own_script:
+        raise InputError(
+            "--section is for a linker script of your own; give one with -T or --build"
+        )
+    movable = (name for name in named if name != job.board.code)
+    return {name: job.sections.get(name, section_of(name)) for name in movable}
+
+
+def _room_at_home(board: Board, build: Build) -> int:
+    """What the code's region has left once it holds constants and the initial values of data."""
+    home, stretched = board.region(board.code), with_room_to_profile(board).region(board.code)
+    used = max(
+        (
+            segment.load_address + len(segment.data)
+            for segment in read_elf(build.binary.elf).segments
+            if segment.data and stretched.start <= segment.load_address < stretched.end
+        ),
+        default=home.start,
+    )
+    return home.end - used + build.code_bytes

@@ -1,0 +1,64 @@
+"""A mixed-integer linear program, and HiGHS to bound it.
+
+HiGHS can overrun its own time limit, so it runs in a process that we can stop. Its effort is
+limited first by nodes, so that the answer does not depend on the host.
+"""
+
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from systemorph.sw.errors import ToolError
+from systemorph.sw.selector.problem import Choices
+
+STALL_SECONDS = 30
+
+
+class Row(NamedTuple):
+    """The sum of coefficient × column is at most `limit`, or is exactly that."""
+
+    terms: dict[int, int]
+    limit: int
+    is_equation: bool = False
+
+
+@dataclass
+class LinearProgram:
+    """Minimises the sum of cost × column. Every column lies between 0 and 1."""
+
+    costs: list[int]
+    rows: list[Row] = field(default_factory=list)
+
+    def add_column(self, cost: int = 0) -> int:
+        self.costs.append(cost)
+        return len(self.costs) - 1
+
+    def solve(self, start: Choices, known_bound: int) -> tuple[int | None, Choices | None]:
+        """A bound on the cost, or None if nothing is feasible; and the best choice found.
+
+        The first columns are the whole ones, and `start` gives them a value each.
+        """
+        try:
+            solver = subprocess.run(
+                [sys.executable, "-P", "-m", "systemorph.sw.selector.milp"],
+                input=pickle.dumps((self, start)),
+                capture_output=True,
+                timeout=STALL_SECONDS,
+                check=True,
+            )
+            printed = solver.stdout
+        except subprocess.TimeoutExpired as stalled:
+            printed = stalled.stdout or b""
+        except subprocess.CalledProcessError as error:
+            raise ToolError(f"HiGHS failed:\n{error.stderr.decode(errors='replace')}") from None
+
+        # Each whole line improves on the one before.
+        lines = printed.split(b"\n")[:-1]
+        answer = json.loads(lines[-1]) if lines else {"bound": known_bound}
+        choice = np.array(answer["choice"], dtype=np.bool_) if "choice" in answer else None
+        return answer["bound"], choice

@@ -1,0 +1,1 @@
+"""Mode and memory region as one decision, for boards."""

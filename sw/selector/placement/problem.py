@@ -1,0 +1,128 @@
+"""Wu and Li's problem with more than two answers for a function, and more than one budget.
+
+A unit is code that is decided together. It has options, which are numbered through all units.
+A choice is a vector of booleans, true for one option of each unit.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from systemorph.sw.selector.linear import LinearProgram, Row
+from systemorph.sw.selector.problem import Choices, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Stub:
+    """A veneer, linked if any of `callers` is chosen with any of `callees`."""
+
+    bytes: Integers
+    callers: tuple[int, ...]
+    callees: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class PlacementProblem:
+    """Sizes are vectors, with an entry for each budget."""
+
+    units: Sequence[range]
+    base_bytes: Integers
+    base_cycles: int
+    bytes: Integers
+    """A row for each option."""
+    cycles: Integers
+    pairs: Mapping[tuple[int, int], int]
+    """Cycles paid when two options, of different units, are both chosen."""
+    stubs: Sequence[Stub]
+
+    def choice_of(self, options: Iterable[int]) -> Choices:
+        choice = np.zeros(len(self.cycles), dtype=np.bool_)
+        choice[list(options)] = True
+        return choice
+
+    def sizes(self, choice: Choices) -> Integers:
+        sizes: Integers = self.base_bytes + self.bytes[choice].sum(axis=0)
+        if self.stubs:
+            options, starts, stub_bytes = self._stub_table
+            ends = np.logical_or.reduceat(choice[options], starts)
+            sizes += stub_bytes[ends[::2] & ends[1::2]].sum(axis=0)
+        return sizes
+
+    def time(self, choice: Choices) -> int:
+        first, second, cycles = self._pair_table
+        paid = cycles[choice[first] & choice[second]].sum()
+        return int(self.base_cycles + self.cycles[choice].sum() + paid)
+
+    def fits(self, choice: Choices, limits: Integers) -> bool:
+        return bool((self.sizes(choice) <= limits).all())
+
+    def take_in_order(
+        self, start: Choices, options: Iterable[int], limits: Integers, *, only_gains: bool
+    ) -> Choices:
+        """Switches to each option in turn, passing over those that don't fit."""
+        choice = start
+        for option in options:
+            unit = self.units[self._unit_of[option]]
+            trial = choice.copy()
+            trial[unit.start : unit.stop] = False
+            trial[option] = True
+            if self.fits(trial, limits) and not (
+                only_gains and self.time(trial) >= self.time(choice)
+            ):
+                choice = trial
+        return choice
+
+    def solve(self, start: Choices, limits: Integers) -> tuple[Choices, int | None]:
+        """The fastest choice found within the limits, or else `start`; and a bound on its time."""
+        least = [int(self.cycles[unit].min()) for unit in self.units]
+        gains = np.array([self.cycles[unit][start[unit]][0] for unit in self.units])[self._unit_of]
+        gains -= self.cycles
+        order = np.argsort(-gains / np.maximum(self.bytes[:, 0], 1), kind="stable")
+        best = self.take_in_order(start, order[gains[order] > 0].tolist(), limits, only_gains=True)
+
+        bound, found = self._linear_program(limits).solve(best, sum(least))
+        if found is not None:
+            best = min(best, found, key=lambda each: (not self.fits(each, limits), self.time(each)))
+        return best, None if bound is None else self.base_cycles + bound
+
+    def _linear_program(self, limits: Integers) -> LinearProgram:
+        program = LinearProgram(self.cycles.tolist())
+        program.rows += [Row(dict.fromkeys(unit, 1), 1, is_equation=True) for unit in self.units]
+
+        # A column for each pair of options, summing to each option's: far tighter than a + b - 1.
+        for one, other in sorted({(self._unit_of[a], self._unit_of[b]) for a, b in self.pairs}):
+            sums: defaultdict[int, dict[int, int]] = defaultdict(dict)
+            for pair in product(self.units[one], self.units[other]):
+                column = program.add_column(self.pairs.get(pair, 0))
+                sums[pair[0]][column] = sums[pair[1]][column] = 1
+            program.rows += [Row({**terms, option: -1}, 0, True) for option, terms in sums.items()]
+
+        sizes = dict(enumerate(self.bytes))
+        for stub in self.stubs:
+            column = program.add_column()
+            sizes[column] = stub.bytes
+            for caller in stub.callers:
+                terms = Counter([caller, *stub.callees])
+                program.rows.append(Row({**terms, column: -1}, 1))
+        for index, room in enumerate((limits - self.base_bytes).tolist()):
+            program.rows.append(Row({c: int(n[index]) for c, n in sizes.items() if n[index]}, room))
+        return program
+
+    @cached_property
+    def _unit_of(self) -> list[int]:
+        return [index for index, unit in enumerate(self.units) for _ in unit]
+
+    @cached_property
+    def _pair_table(self) -> Integers:
+        rows = [(*pair, cycles) for pair, cycles in self.pairs.items()]
+        return np.array(rows, dtype=np.int64).reshape(-1, 3).T
+
+    @cached_property
+    def _stub_table(self) -> tuple[Integers, Integers, Integers]:
+        ends = [end for stub in self.stubs for end in (stub.callers, stub.callees)]
+        starts = np.cumsum([0, *map(len, ends[:-1])])
+        return np.concatenate(ends), starts, np.array([stub.bytes for stub in self.stubs])

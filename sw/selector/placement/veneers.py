@@ -1,0 +1,42 @@
+"""What a direct call costs when ld has to route it through a veneer (bfd/elf32-arm.c, ARMv4T)."""
+
+from typing import NamedTuple
+
+from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.gcc import Mode
+
+_REACH = {"arm": 32 << 20, "thumb": 4 << 20}
+
+
+class Place(NamedTuple):
+    mode: Mode
+    region: str
+
+
+class Veneer(NamedTuple):
+    """It lies beside its caller, in the caller's region."""
+
+    bytes: int
+    cycles: int
+
+
+def veneer_between(board: Board, caller: Place, callee: Place) -> Veneer:
+    home = board.region(caller.region)
+    near = abs(board.region(callee.region).start - home.start) < _REACH[caller.mode]
+    if near and caller.mode == callee.mode:
+        return Veneer(0, 0)
+
+    def fetch(size: int, sequential: bool = True) -> int:
+        return home.access_cycles(size, sequential)
+
+    load = 2 * fetch(4, sequential=False) + 1
+    if callee.mode == "thumb":
+        size, cycles = 12, load + fetch(4)  # ldr ip, =callee; bx ip
+    elif near:
+        size, cycles = 4, fetch(4)  # b callee
+    else:
+        size, cycles = 8, load  # ldr pc, =callee
+    cycles += fetch(4, sequential=False) + fetch(4)
+    if caller.mode == "thumb":  # bx pc; nop
+        size, cycles = size + 4, cycles + fetch(2, sequential=False) + 2 * fetch(2)
+    return Veneer(size, cycles)

@@ -1,0 +1,94 @@
+"""A program given as a list of sources, which we compile and link ourselves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.selector.plan import Plan
+from systemorph.sw.selector.project import plan_name
+from systemorph.sw.selector.sources import CFile, survey
+from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.board_link import Layout, linker_script, startup_code
+from systemorph.sw.toolchain.gcc import (
+    MODE_FLAGS,
+    check_sources,
+    hosted_compiler,
+    link,
+    mode_of,
+    refuse_lto,
+)
+from systemorph.sw.toolchain.link_map import LinkMap, read_map_file
+
+_COMPILED_SUFFIXES = (".s", ".S", ".sx", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".i", ".ii")
+_NOT_FOR_A_PROGRAM = ("-c", "-S", "-E", "-M", "-MM", "-o", "-fsyntax-only", "-r", "-shared")
+
+
+def names_script(flags: Sequence[str]) -> bool:
+    return any(flag.startswith(("-T", "-Wl,-T", "-Wl,--script")) for flag in flags)
+
+
+class SourceProject:
+    """On a `board` it links with our script and start-up code, unless the flags name a script."""
+
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        flags: Sequence[str],
+        folder: Path,
+        board: Board | None = None,
+    ) -> None:
+        check_sources(sources)
+        refuse_lto(flags)
+        for flag in set(flags).intersection(_NOT_FOR_A_PROGRAM):
+            raise InputError(f"the selector links a whole program itself; leave out {flag}")
+        if len({source.resolve() for source in sources}) < len(sources):
+            raise InputError("a source file is named twice")
+        self.board = None if names_script(flags) else board
+        self.home = mode_of(flags)
+        self.owns_link = True
+        self.variables: Mapping[str, str] = {}
+        """Sections of data that the script moves, each with its region."""
+        self._folder = folder
+        self._flags = [flag for flag in flags if flag not in MODE_FLAGS]
+        if self.board:
+            self._flags.insert(0, "-fdata-sections")
+
+        self._inputs = {
+            plan_name(source): self._prepare(source, folder / str(index))
+            for index, source in enumerate(sources)
+        }
+        self.c_files: Mapping[str, CFile] = {
+            name: given for name, given in self._inputs.items() if isinstance(given, CFile)
+        }
+        self.fixed_files = tuple(name for name in self._inputs if name not in self.c_files)
+        if self.board:
+            (folder / "startup.s").write_text(startup_code(self.board))
+            self._inputs["(startup.s)"] = self._prepare(folder / "startup.s", folder / "startup")
+
+    def link(self, plan: Plan, elf: Path) -> LinkMap:
+        objects = {
+            path: given.compile(plan.files[path], plan) if isinstance(given, CFile) else given
+            for path, given in self._inputs.items()
+        }
+        map_file = elf.with_suffix(".map")
+        flags = [*self._flags, "-Xlinker", f"-Map={map_file}"]
+        if self.board:
+            script = self._folder / "link.ld"
+            script.write_text(linker_script(self.board, self.layout(plan)))
+            flags += ["-T", str(script)]
+        link(list(objects.values()), elf, plan.library or self.home, flags)
+        return read_map_file(map_file, {str(built): path for path, built in objects.items()})
+
+    def layout(self, plan: Plan) -> Layout:
+        return Layout(plan.library_regions, self.variables)
+
+    def _prepare(self, source: Path, folder: Path) -> CFile | Path:
+        """Assembly and C++ are compiled as they are. Anything else goes straight to the linker."""
+        folder.mkdir()
+        compiler = hosted_compiler(self._flags)
+        if source.suffix == ".c":
+            return survey(source, self.home, compiler, folder)
+        if source.suffix not in _COMPILED_SUFFIXES:
+            return source
+        compiler.run([source], folder / "fixed.o", self.home, ["-c"])
+        return folder / "fixed.o"
