@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from systemorph.cli.commands.bench import bench
 from systemorph.cli.commands.fpga import fpga
 from systemorph.cli.commands.profile import profile
 from systemorph.cli.commands.run import run
@@ -18,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sim, select, run, profile, fpga, setup):
+for command in (sim, select, run, profile, fpga, bench, setup):
     app.command()(command)
 
 

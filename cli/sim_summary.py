@@ -21,8 +21,9 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
             lines += [f"{name}:", *(f"  {line}" for line in output.text.splitlines())]
     lines += _regions(run.regions)
     lines += [
-        f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA "
-        f"({run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA + {ledger.overhead_cycles:,} overhead)",
+        f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA",
+        f"  {run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA"
+        f" + {ledger.overhead_cycles:,} overhead",
         f"Speed-up: {comparison.speedup:.2f}x, assuming that a synthesis takes "
         f"{settings.synthesis_latency:,} cycles",
     ]
@@ -43,7 +44,8 @@ def _regions(regions: list[RegionRecord]) -> Iterator[str]:
         path = " > ".join(blocks[:_SHOWN_BLOCKS]) + " > ..." * (len(blocks) > _SHOWN_BLOCKS)
         place = f"{path} in {region.function or '?'} ({'Thumb' if region.thumb else 'ARM'})"
         if region.status is Status.PATCHED:
-            yield f"  {place}: patched at cycle {region.patched_at:,}, saved {region.cycles_saved:,}"
+            saved = region.cycles_saved
+            yield f"  {place}: patched at cycle {region.patched_at:,}, saved {saved:,}"
             yield from (f"    {_context(context)}" for context in region.contexts)
         else:
             yield f"  {place}: {region.status}, {region.reason}"
@@ -60,4 +62,5 @@ def _context(context: ContextRecord) -> str:
     else:
         unrolled = f"x{context.unrolled} " if context.unrolled > 1 else ""
         timing = f"{unrolled}looping at interval {context.interval} (limit: {context.limited_by})"
-    return f"{context.head:#x}: {context.instructions} instructions {timing}; {elements or 'no elements'}"
+    length = f"{context.instructions} instruction" + "s" * (context.instructions > 1)
+    return f"{context.head:#x}: {length} {timing}; {elements or 'no elements'}"

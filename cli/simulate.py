@@ -44,6 +44,7 @@ def simulate(
     regions: str = "full",
     synthesis_latency: int = Settings.synthesis_latency,
     max_cycles: int = Settings.max_cycles,
+    caches: bool = False,
     host_folder: Path | None = None,
     simulator: str = "verilator",
     waves: bool = False,
@@ -77,6 +78,7 @@ def simulate(
         regions=RegionStyle(regions),
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
+        caches=caches,
         host_folder=host_folder,
     )
     comparison = cosimulate(settings, Simulator(simulator), out / "waves.fst" if waves else None)
@@ -114,6 +116,7 @@ def _report(
         "mismatch": comparison.mismatch,
         "speedup": comparison.speedup,
         "geometry": settings.geometry.name,
+        "caches": settings.caches,
         "assumptions": {"synthesis_latency_cycles": settings.synthesis_latency},
         "baseline": {
             "cycles": comparison.baseline_cycles,

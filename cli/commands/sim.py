@@ -37,6 +37,9 @@ def sim(
     max_cycles: Annotated[
         int, typer.Option(min=1, help="Stop a guest that runs for longer.")
     ] = 1_000_000_000,
+    caches: Annotated[
+        bool, typer.Option("--caches", help="Add 8 KB instruction and data caches.")
+    ] = False,
     host_folder: Annotated[
         Path | None,
         typer.Option(help="Let the guest use files under this folder. It runs twice."),
@@ -56,6 +59,7 @@ def sim(
         regions=regions,
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
+        caches=caches,
         host_folder=host_folder,
         simulator=simulator,
         waves=waves,

@@ -54,6 +54,8 @@ class CommitUnit(Configurable):
     flags_written: Signal
     header: Any
     committed_stores: Signal
+    ending: Signal
+    last_iteration: Signal
     verdict: Any
 
     def __init__(self, geometry: Geometry) -> None:
@@ -76,6 +78,8 @@ class CommitUnit(Configurable):
                 "flags_written": Out(4),
                 "header": Out(HEADER),
                 "committed_stores": Out(WAVE_BITS),
+                "ending": Out(1),  # no iteration after `last_iteration` can commit
+                "last_iteration": Out(WAVE_BITS),
                 "verdict": Out(broadcast(VERDICT)),
             },
         )
@@ -109,11 +113,12 @@ class CommitUnit(Configurable):
 
     def _queue_predicate(
         self, m: Module, name: str, port: Any, predicate: Any, time: Any, used: Value
-    ) -> Value:
+    ) -> tuple[Value, Value]:
+        """The predicate of the oldest iteration, and that which is being sampled now."""
         due, sample = self.due(m, f"{name}_due", time, used), Signal(name=name)
         with m.If(due):
             m.d.comb += sample.eq(self.predicate(m, port, predicate, time))
-        return used & self._queue(m, name, due, time, sample)
+        return used & self._queue(m, name, due, time, sample), sample
 
     def _judge(self, m: Module, header: Any) -> Signal:
         """Give the verdict. Returns how many probes the iteration got past."""
@@ -123,7 +128,15 @@ class CommitUnit(Configurable):
             name = f"probe{number}"
             word, used = self.word(m, name, PROBE, Unit.PROBE, number)
             words.append(word)
-            outcomes.append(self._queue_predicate(m, name, port, word.predicate, word.time, used))
+            outcome, fires = self._queue_predicate(m, name, port, word.predicate, word.time, used)
+            outcomes.append(outcome)
+            stops_now = fires & (word.action != Action.COUNT) & ~self.ending
+            with m.If(stops_now & (self.beat.started >= word.time.stage)):
+                m.d.sync += self.last_iteration.eq(self.beat.wave - word.time.stage)
+                with m.If(self.beat.advance):
+                    m.d.sync += self.ending.eq(1)
+        with m.If(self.beat.switch):
+            m.d.sync += self.ending.eq(0)
 
         fired, stops, counted = Signal(count), Signal(count), Signal(count)
         passed = Signal(5, init=31)
@@ -191,7 +204,7 @@ class CommitUnit(Configurable):
                     Mux(word.value.mode == Mode.CONSTANT, word.constant, port.data)
                 )
             value = self._queue(m, name, due, word.time, sample)
-            enabled = self._queue_predicate(
+            enabled, _ = self._queue_predicate(
                 m, f"{name}_enable", self.enables[number], word.predicate, word.predicate_time, used
             )
             with m.If(self.verdict.commit & used):

@@ -132,6 +132,8 @@ class Fabric(wiring.Component):
             m.d.sync += scope.first_store.eq(commit.committed_stores)
             m.d.sync += entry_sp.eq(commit.registers[_SP])
         m.d.comb += [
+            scope.ending.eq(commit.ending),
+            scope.last_iteration.eq(commit.last_iteration),
             scope.stores.eq(commit.header.stores),
             scope.frame.start.eq(entry_sp + commit.header.frame_start),
             scope.frame.end.eq(entry_sp + commit.header.frame_end),

@@ -31,6 +31,8 @@ SCOPE = wiring.Signature(
     {
         "first_store": Out(WAVE_BITS),
         "stores": Out(6),
+        "ending": Out(1),
+        "last_iteration": Out(WAVE_BITS),
         "windows": Out(RANGE).array(WINDOWS),
         "fences": Out(RANGE).array(FENCES),
         "frame": Out(RANGE),
@@ -106,8 +108,13 @@ class _Lane(Configurable):
         with m.If(self._live):
             self.route(m, self.base, word.base, word.time)
             self.route(m, self.index, word.index, word.time)
+            holds = self.predicate(m, self.condition, word.predicate, word.time)
+            # Iterations past an exit would only keep the port from those that count.
+            doomed = (
+                self.scope.ending & (self.scope.last_iteration - self._iteration)[WAVE_BITS - 1]
+            )
             m.d.comb += [
-                self._wanted.eq(self.predicate(m, self.condition, word.predicate, word.time)),
+                self._wanted.eq(holds & ~doomed),
                 self._address.eq(self.base.data + (self.index.data << word.scale) + word.offset),
                 self._iteration.eq(self.beat.wave - word.time.stage),
                 self._number.eq(

@@ -42,7 +42,7 @@ class AcceleratedRun:
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
     return Machine(
         read_elf(settings.elf),
-        load_target("dap"),
+        load_target("dap", caches=settings.caches),
         trace_branches=trace_branches,
         host_folder=settings.host_folder,
     )
@@ -56,6 +56,8 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
     profiler = ProfilerDriver(dut, settings.profiler)
     await profiler.start(settings.threshold, settings.ageing_period)
     fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
+    if cache := machine.data_cache:
+        fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
     patcher = Patcher(machine, fabric, settings.geometry)
     optimiser = Optimiser(machine, profiler, patcher, settings)
 
@@ -82,6 +84,8 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
             break
         await optimiser.act()
 
+    for region in patcher.regions:
+        await patcher.activities(region)  # for their records
     return AcceleratedRun(
         stop=stop,
         problem=machine.problem,

@@ -5,7 +5,7 @@ guest's present state.
 """
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from systemorph.sim.dap.machine import Machine
@@ -19,8 +19,9 @@ from systemorph.sw.hotpath.heat import shares
 from systemorph.sw.hotpath.path import hot_path
 from systemorph.sw.hotpath.tables import BranchTables
 from systemorph.sw.isa.ir import Instruction
-from systemorph.sw.synthesis.assumptions import Assumptions, Guest
+from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.errors import UnmappableError
+from systemorph.sw.synthesis.estimate import Neighbours
 from systemorph.sw.synthesis.feedback import diagnose
 from systemorph.sw.synthesis.planner import Plan, Planner
 
@@ -61,6 +62,7 @@ class _Account:
     cycles: int
     entries: int
     saved: int
+    loading: int = 0
     balance: int = 0
 
 
@@ -78,8 +80,9 @@ class Optimiser:
         self._tables_read_at = -1
         self._candidates: dict[int, _Candidate] = {}
         self._first_raised: dict[int, int] = {}
-        self._assumptions: dict[int, Assumptions] = defaultdict(Assumptions)
+        self._lessons = Lessons()
         self._attempts: Counter[int] = Counter()
+        self._preempted: set[int] = set()
         self._resting_until: dict[int, int] = {}
         self._accounts: dict[Region, _Account] = {}
         self._synthesis: _Synthesis | None = None
@@ -102,20 +105,17 @@ class Optimiser:
         self._measure_dap_share()
         self._patcher.drop_overwritten()
         for region in self._patcher.overwritten:
-            head = region.plan.head
-            self._assumptions[head] = replace(self._assumptions[head], tables=False)
+            self._forgo_tables(region)
         self._patcher.overwritten.clear()
         for region in self._patcher.regions:
             await self._review(region)
         await self._finish_synthesis()
 
         raised = [head for head in await self._profiler.hot_heads() if self._may_try(head)]
-        news = [head for head in raised if head not in self._candidates]
-        for head in news:
+        for head in raised:
             self._first_raised.setdefault(head, self._machine.cycles)
-            self._candidates[head] = _Candidate()
-        awake = any(c.registers and not c.waste for c in self._candidates.values())
-        if self._candidates and (news or awake or not self._synthesis):
+            self._candidates.setdefault(head, _Candidate())
+        if self._candidates:
             await self._choose()
             await self._finish_synthesis()
 
@@ -166,6 +166,7 @@ class Optimiser:
             self._profile.absorb(self._tables, patched)
 
     async def _choose(self) -> None:
+        earlier = self._tables.heads
         await self._read_tables()
         candidates, synthesis = self._candidates, self._synthesis
         rivals = candidates | ({synthesis.head: synthesis.candidate} if synthesis else {})
@@ -175,7 +176,15 @@ class Optimiser:
         for head in [head for head in candidates if candidates[head].promise < _LEAST_PROMISE]:
             self._drop(head)
 
-        bar = _PREEMPTS * synthesis.candidate.promise if synthesis else 0
+        bar = 0.0
+        if synthesis:
+            bar = _PREEMPTS * synthesis.candidate.promise
+            head, count = synthesis.head, self._tables.heads.get(synthesis.head, 0)
+            before = earlier.get(head, 0)
+            stopped = count in (before, (before + 1) // 2)  # ageing halves it
+            # A loop that has stopped gives way, unless it has come back from that before.
+            if stopped and head not in self._preempted and not synthesis.candidate.waste:
+                bar = synthesis.candidate.promise / _PREEMPTS
         ranked = sorted(candidates, key=lambda head: -candidates[head].promise)
         for head in ranked:
             if candidates[head].promise > bar and candidates[head].registers is not None:
@@ -202,6 +211,7 @@ class Optimiser:
     def _start_synthesis(self, head: int) -> None:
         if (old := self._synthesis) is not None:
             self._attempts[old.head] -= 1
+            self._preempted.add(old.head)
             self._give_up(old, Status.SKIPPED, "a hotter loop took its turn")
         candidate = self._candidates[head]
         self._drop(head)
@@ -210,30 +220,32 @@ class Optimiser:
         self._records.append(record)
         ends = self._machine.cycles + self._settings.synthesis_latency
         self._synthesis = synthesis = _Synthesis(head, candidate, record, None, ends)
-        assumptions = replace(self._assumptions[head], registers=candidate.registers or {})
-        self._assumptions[head] = assumptions
-        started = time.perf_counter()
+        registers = candidate.registers or {}
+        started = time.process_time()
         try:
-            plan = self._plan(head, assumptions)
+            plan = self._plan(head, registers)
         except UnmappableError as error:
             record.status, record.reason = Status.REJECTED, str(error)
         else:
             record.contexts = [ContextRecord.of(mapping) for mapping in plan.mappings.values()]
-            synthesis.region = Region(plan, assumptions, record)
+            synthesis.region = Region(plan, self._lessons, registers, record)
             self._patcher.watch(synthesis.region)
-        self.host_seconds.append(time.perf_counter() - started)
+        self.host_seconds.append(time.process_time() - started)
 
-    def _plan(self, head: int, assumptions: Assumptions) -> Plan:
+    def _plan(self, head: int, registers: dict[int, int]) -> Plan:
         settings = self._settings
         graph = FlowGraph(self._profile, self._fetch)
-        plan = Planner(graph, self._guest, settings.geometry, assumptions, settings.regions).plan(
-            head
-        )
+        entries = self._patcher.entries
+        others = frozenset(h for h, (region, _) in entries.items() if region.plan.head != head)
+        neighbours = Neighbours(others, self._patcher.crowding)
+        plan = Planner(
+            graph, self._guest, settings.geometry, self._lessons, settings.regions, neighbours
+        ).plan(head, registers)
         if not settings.patch_all:
             plan.require_gain()
         if head in self._patcher.entries:
             current, _ = self._patcher.entries[head]
-            if current.assumptions == assumptions and current.plan.shape == plan.shape:
+            if current.lessons == self._lessons and current.plan.shape == plan.shape:
                 raise UnmappableError("remapping found nothing better than its present patch")
         return plan
 
@@ -248,7 +260,7 @@ class Optimiser:
             try:
                 await self._patcher.install(region)
             except UnmappableError as error:
-                self._assumptions[synthesis.head] = replace(region.assumptions, tables=False)
+                self._forgo_tables(region)
                 self._give_up(synthesis, Status.REJECTED, str(error))
                 return
             record = region.record
@@ -263,6 +275,10 @@ class Optimiser:
         if synthesis.region:
             self._patcher.remove(synthesis.region, status, reason)
 
+    def _forgo_tables(self, region: Region) -> None:
+        heads = self._lessons.no_tables.union(region.plan.mappings)
+        self._lessons = replace(self._lessons, no_tables=heads)
+
     def _rest(self, head: int) -> None:
         self._resting_until[head] = _PATIENCE * self._machine.cycles
 
@@ -276,21 +292,23 @@ class Optimiser:
             return
         elapsed = self._machine.cycles - account.reviewed_at
         account.reviewed_at, account.cycles = self._machine.cycles, record.cycles
-        account.entries = record.entries
+        loading = record.configuration_cycles - account.loading
+        account.entries, account.loading = record.entries, record.configuration_cycles
 
+        activities = await self._patcher.activities(region)
         diagnosis = None
         pending = head in self._candidates or (self._synthesis and self._synthesis.head == head)
         if self._attempts[head] < _ATTEMPTS and not pending:
-            activities = await self._patcher.activities(region)
             if entries > _FEW_ENTRIES:
                 await self._read_tables()
-            diagnosis = diagnose(region.plan, activities, cost, region.assumptions, self._profile)
-        if diagnosis and (diagnosis.assumptions != region.assumptions or self._is_rested(head)):
-            self._assumptions[head] = diagnosis.assumptions
-            promise = diagnosis.waste / elapsed
-            self._candidates[head] = _Candidate(
-                promise, diagnosis.reason, dict(region.assumptions.registers)
+            diagnosis = diagnose(
+                region.plan, activities, cost, loading, self._lessons, self._profile
             )
+        # With nothing new learnt, a remapping is worth one try: the profile has grown meanwhile.
+        if diagnosis and (diagnosis.informative or self._attempts[head] == 1):
+            self._lessons = diagnosis.lessons
+            promise = diagnosis.waste / elapsed
+            self._candidates[head] = _Candidate(promise, diagnosis.reason, region.registers)
         if losing:
             why = f": {diagnosis.reason}" if diagnosis else ""
             self._patcher.remove(region, Status.REMOVED, f"it was slower than the DAP{why}")

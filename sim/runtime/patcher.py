@@ -11,7 +11,7 @@ from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.runtime.records import Ledger, RegionRecord, Status
 from systemorph.sim.runtime.stub_runner import Stub
-from systemorph.sw.synthesis.assumptions import Assumptions
+from systemorph.sw.synthesis.assumptions import Lessons
 from systemorph.sw.synthesis.configuration import context_words, table_words
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.feedback import Activity
@@ -19,11 +19,14 @@ from systemorph.sw.synthesis.planner import Plan
 from systemorph.sw.synthesis.ram_space import RamSpace
 from systemorph.sw.synthesis.stub import stub_words
 
+_CROWDING_WEIGHT = 1 / 64
+
 
 @dataclass(eq=False)
 class Region:
     plan: Plan
-    assumptions: Assumptions
+    lessons: Lessons  # that it was planned with
+    registers: dict[int, int]
     record: RegionRecord
     watches: list[int] = field(default_factory=list)
     contexts: dict[int, int] = field(default_factory=dict)  # numbers, by head
@@ -44,6 +47,7 @@ class Patcher:
         self._fences: list[Range] | None = None
         self._fenced_version = -1
         self.ledger = Ledger()
+        self.crowding = 0.0  # the share of recent entries that had to load a context
         self.entries: dict[int, tuple[Region, Stub]] = {}
         self.overwritten: list[Region] = []  # for the optimiser to learn from
 
@@ -90,14 +94,18 @@ class Patcher:
             self._charge(region, overhead=1, clocks=outcome.clocks)
         await self.activities(region)
 
-        displaced = [self.entries[head][0] for head in plan.entries if head in self.entries]
-        for head in plan.entries:
+        # A region gives way to one that holds all of its loops. Others keep their own entries.
+        heads = dict.fromkeys(plan.entries)
+        for old in self.regions:
+            owned = {head for head, (owner, _) in self.entries.items() if owner is old}
+            if plan.head in owned or owned <= set(plan.mappings):
+                heads |= dict.fromkeys(sorted(owned & set(plan.mappings)))
+                await self.activities(old)
+                self.remove(old, Status.SUPERSEDED, f"by the region at {plan.head & ~1:#x}")
+        for head in [head for head in heads if head not in self.entries]:
             stub = Stub(stub_words(head, region.contexts[head], plan.mappings), machine.target)
             self.entries[head] = region, stub
             machine.patch(head & ~1, bool(head & 1))
-        for old in dict.fromkeys(displaced):
-            if old not in self.regions:
-                self.remove(old, Status.SUPERSEDED, f"by the region at {plan.head & ~1:#x}")
         region.record.status, region.record.reason = Status.PATCHED, "runs on the array"
         region.record.patched_at = region.last_entered = machine.cycles
 
@@ -136,24 +144,35 @@ class Patcher:
         record.replays += outcome.replay
         record.instructions += outcome.instructions
         record.cycles += cycles
+        record.configuration_cycles += outcome.loading
         record.cycles_saved += outcome.replaced - cycles
         region.last_entered = machine.cycles
+        self.crowding += _CROWDING_WEIGHT * (bool(outcome.loading) - self.crowding)
         return True
 
     async def activities(self, region: Region) -> dict[int, Activity]:
         """What each context's counters have gained since the last call."""
         found = {}
-        for head, context in region.contexts.items():
+        for (head, context), record in zip(
+            region.contexts.items(), region.record.contexts, strict=True
+        ):
             totals = Register.TOTALS + 4 * context
             leaves = range(
                 Register.LEAVES + CAUSES * context, Register.LEAVES + CAUSES * (context + 1)
             )
-            reads = [totals + Total.CONFLICT, totals + Total.COMMITS, *leaves]
+            reads = [
+                totals + Total.CONFLICT,
+                totals + Total.CLOCKS,
+                totals + Total.COMMITS,
+                *leaves,
+            ]
             conflict, *now = (await self._fabric.access([], reads)).values
             before, region.counters[head] = region.counters.get(head, now), now
-            commits, *causes = (
+            clocks, commits, *causes = (
                 (new - old) % (1 << 32) for new, old in zip(now, before, strict=True)
             )
+            record.cycles += clocks
+            record.iterations += commits
             found[head] = Activity(commits, +Counter(dict(enumerate(causes))), conflict)
         return found
 

@@ -15,7 +15,7 @@ class Status(StrEnum):
     SKIPPED = "skipped"  # hot, but never synthesised to the end
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class ContextRecord:
     """One configuration of the array. The intervals are None unless it loops."""
 
@@ -27,6 +27,8 @@ class ContextRecord:
     limited_by: str | None
     latency: int
     elements: dict[str, int]
+    cycles: int = 0  # from the fabric's counters
+    iterations: int = 0
 
     @classmethod
     def of(cls, mapping: Mapping) -> "ContextRecord":
@@ -67,6 +69,7 @@ class RegionRecord:
     replays: int = 0  # entries that ended in a failed iteration
     instructions: int = 0
     cycles: int = 0  # on the array, and in its trap and stub
+    configuration_cycles: int = 0
     cycles_saved: int = 0  # the most that its synthesis could cost and still pay
 
 

@@ -18,6 +18,7 @@ class Settings:
     max_cycles: int = 1_000_000_000
     host_folder: Path | None = None
     patch_all: bool = False  # even loops that lose, which tests the mapper harder
+    caches: bool = False
     port_bits: int = 128  # that the array's memory moves in a clock
     threshold: int = 96  # back edges that make a loop hot
     ageing_period: int = 16_384  # branches

@@ -59,7 +59,8 @@ class Body:
                 reach[outcome.to] += reach[index] * outcome.probability
         return reach
 
-    def unrolled(self, copies: int) -> "Body":
+    def unrolled(self, copies: int, *, early_exits: bool) -> "Body":
+        """Without `early_exits`, leaving before the last copy fails the iteration."""
         length = len(self.steps)
 
         def moved(outcome: Outcome, copy: int) -> Outcome:
@@ -69,10 +70,15 @@ class Body:
                 return replace(outcome, to=(copy + 1) * length)
             return outcome
 
+        def outcomes(step: Step, copy: int) -> tuple[Outcome, ...]:
+            may_leave = early_exits or copy + 1 == copies
+            kept = (way for way in step.outcomes if may_leave or not isinstance(way.to, Leave))
+            return tuple(moved(outcome, copy) for outcome in kept)
+
         return Body(
             self.head,
             tuple(
-                Step(step.instruction, tuple(moved(outcome, copy) for outcome in step.outcomes))
+                Step(step.instruction, outcomes(step, copy))
                 for copy in range(copies)
                 for step in self.steps
             ),

@@ -15,10 +15,10 @@ class Linear(NamedTuple):
     offset: int
 
 
-def linear(value: Node) -> Linear:
+def linear(value: Node, depth: int = _DEPTH) -> Linear:
     factors: dict[Node, int] = {}
     offset = 0
-    pending = [(value, 1, _DEPTH)]
+    pending = [(value, 1, depth)]
     while pending:
         node, factor, depth = pending.pop()
         if node.op is Op.CONSTANT:

@@ -25,9 +25,31 @@ class Guest:
 
 
 @dataclass(frozen=True)
-class Assumptions:
+class Lessons:
+    """What the fabric's counters have taught so far. The sets hold the heads of bodies."""
+
     waits: frozenset[Wait] = frozenset()
     # Load only under the guest's own conditions, and assume nothing of where stores go.
+    careful: frozenset[int] = frozenset()
+    in_order: frozenset[int] = frozenset()  # no load passes a store of its own iteration
+    no_tables: frozenset[int] = frozenset()
+
+    def about(self, head: int, registers: Mapping[int, int]) -> "Assumptions":
+        return Assumptions(
+            waits=self.waits,
+            careful=head in self.careful,
+            in_order=head in self.in_order,
+            tables=head not in self.no_tables,
+            registers=registers,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumptions:
+    """The lessons for one body, and the registers last seen at its head, if any."""
+
+    waits: frozenset[Wait] = frozenset()
     careful: bool = False
+    in_order: bool = False
     tables: bool = True
-    registers: Mapping[int, int] = field(default_factory=dict, compare=False)  # seen at the head
+    registers: Mapping[int, int] = field(default_factory=dict)

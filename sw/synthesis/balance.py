@@ -5,6 +5,7 @@ A reduction then costs its recurrence one operation however many terms it has.
 
 import heapq
 
+from systemorph.sw.synthesis.addresses import linear
 from systemorph.sw.synthesis.dataflow import Dataflow
 from systemorph.sw.synthesis.errors import TooLargeError
 from systemorph.sw.synthesis.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product
@@ -12,6 +13,9 @@ from systemorph.sw.synthesis.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product
 RECURRENT = 1000  # a value that waits for the previous iteration counts as this late
 _DEEPEST = 100
 _MOST_LEAVES = 24
+_LONG_CHAIN = 4
+_DEEPEST_SUM = 12
+_MOST_PRODUCTS = 1
 
 
 class Balance:
@@ -30,6 +34,8 @@ class Balance:
             self._arrivals[node] = self._estimate(node)
             if node.op in (*COMMUTATIVE, Op.SUB):
                 self._rebalance(node)
+            if node.op in (Op.ADD, Op.SUB):
+                self._collect_terms(node)
 
     def best(self, node: Node) -> Node:
         return self._better.get(node, node)
@@ -53,7 +59,7 @@ class Balance:
 
     def _rebalance(self, root: Node) -> None:
         family = (Op.ADD, Op.SUB) if root.op in (Op.ADD, Op.SUB) else (root.op,)
-        leaves: list[tuple[float, int, Node, bool]] = []
+        leaves: list[tuple[Node, bool]] = []
         pending = [(root, False)]
         while pending:
             node, negative = pending.pop()
@@ -63,20 +69,31 @@ class Balance:
                 a, b = node.arguments
                 pending += [(a, negative), (b, negative != (node.op is Op.SUB))]
             else:
-                leaves.append((self._arrivals[node], len(leaves), node, negative))
-        if len(leaves) < 3:
-            return
+                leaves.append((node, negative))
+        if len(leaves) > 2:
+            self._offer(root, family[0], leaves)
 
-        heapq.heapify(leaves)
-        order = len(leaves)
-        while len(leaves) > 1:
-            first, second = sorted(
-                (heapq.heappop(leaves), heapq.heappop(leaves)), key=lambda leaf: leaf[3]
+    def _collect_terms(self, root: Node) -> None:
+        """A compiler multiplies by a constant with a chain of adds, which an AMAM does sooner."""
+        if self._arrivals[root] >= RECURRENT + _LONG_CHAIN:
+            graph, (terms, offset) = self._flow.graph, linear(root, _DEEPEST_SUM)
+            products = [graph.multiply(term, graph.constant(factor)) for term, factor in terms]
+            if 0 < sum(product.op is Op.PRODUCT for product in products) <= _MOST_PRODUCTS:
+                leaves = [*products, *([graph.constant(offset)] if offset else [])]
+                self._offer(root, Op.ADD, [(leaf, False) for leaf in leaves])
+
+    def _offer(self, root: Node, op: Op, leaves: list[tuple[Node, bool]]) -> None:
+        """Join the earliest two leaves until one is left. Those marked are subtracted."""
+        heap = [
+            (self.arrival(node), order, node, minus) for order, (node, minus) in enumerate(leaves)
+        ]
+        heapq.heapify(heap)
+        for order in range(len(leaves), 2 * len(leaves) - 1):
+            first, second = sorted((heapq.heappop(heap), heapq.heappop(heap)), key=lambda e: e[3])
+            joined = self._flow.graph.apply(
+                Op.SUB if first[3] != second[3] else op, first[2], second[2]
             )
-            op = Op.SUB if first[3] != second[3] else family[0]
-            joined = self._flow.graph.apply(op, first[2], second[2])
-            heapq.heappush(leaves, (self.arrival(joined), order, joined, first[3]))
-            order += 1
-        arrival, _, tree, _ = leaves[0]
-        if arrival <= self._arrivals[root] - 1 and tree.op in family:
+            heapq.heappush(heap, (self.arrival(joined), order, joined, first[3]))
+        arrival, _, tree, _ = heap[0]
+        if arrival <= self._arrivals[root] - 1 and tree.op in (*COMMUTATIVE, Op.SUB, Op.PRODUCT):
             self._better[root], self._arrivals[root] = tree, arrival

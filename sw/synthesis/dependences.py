@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from systemorph.sw.synthesis.addresses import overlap
-from systemorph.sw.synthesis.assumptions import Wait
-from systemorph.sw.synthesis.dataflow import Access, Dataflow
+from systemorph.sw.synthesis.assumptions import Assumptions
+from systemorph.sw.synthesis.dataflow import Access, Dataflow, Site
 from systemorph.sw.synthesis.netlist import Netlist, Role, Task
+from systemorph.sw.synthesis.nodes import Op
+from systemorph.sw.synthesis.preview import foreseen_waits
 
 _FARTHEST = 32  # iterations; no more are ever in flight
 
@@ -28,7 +30,12 @@ class Dependences:
     doubtful: list[Dependence]
 
 
-def find_dependences(netlist: Netlist, waits: frozenset[Wait]) -> Dependences:
+def find_dependences(netlist: Netlist, assumptions: Assumptions) -> Dependences:
+    seen: dict[tuple[Site, Site], int] = {}
+    for load_site, store_site, distance in assumptions.waits | foreseen_waits(
+        netlist.flow, assumptions.registers
+    ):
+        seen[load_site, store_site] = min(distance, seen.get((load_site, store_site), distance))
     found = Dependences([], [])
     for task in netlist.tasks:
         for _, wire in task.wires():
@@ -38,7 +45,10 @@ def find_dependences(netlist: Netlist, waits: frozenset[Wait]) -> Dependences:
     for store in netlist.having(Role.STORE):
         for load in netlist.having(Role.LOAD):
             assert store.access and load.access
-            wait, doubt = _distances(netlist.flow, store.access, load.access, waits)
+            conflict = seen.get((load.access.site, store.access.site))
+            wait, doubt = _distances(netlist.flow, store.access, load.access, conflict)
+            if doubt == 0 and assumptions.in_order:
+                wait = 0
             # A load sees a store of the same clock, by forwarding.
             if wait is not None:
                 found.ordered.append(Dependence(store, load, 0, wait))
@@ -48,7 +58,7 @@ def find_dependences(netlist: Netlist, waits: frozenset[Wait]) -> Dependences:
 
 
 def _distances(
-    flow: Dataflow, store: Access, load: Access, waits: frozenset[Wait]
+    flow: Dataflow, store: Access, load: Access, conflict: int | None
 ) -> tuple[int | None, int | None]:
     """The least distance at which the load waits for the store, and at which it may overlap it."""
     if flow.is_fenced(load) and not store.in_frame:
@@ -59,19 +69,21 @@ def _distances(
 
     if store.sum.terms == load.sum.terms:
         stride = flow.stride(load)
+        # An update in place at an address that comes from data, like a histogram's, tends to
+        # repeat. A pointer that moves on by an unknown step does not.
+        moves_on = stride is None and all(term.op is Op.REGISTER for term, _ in load.sum.terms)
         for distance in distances:
             offset = load.sum.offset + distance * (stride or 0)
-            # Without a stride this is an update in place, like a histogram's: it tends to repeat.
-            if overlap(store.sum.offset, store.size, offset, load.size):
+            repeats = distance == 0 or not moves_on
+            if repeats and overlap(store.sum.offset, store.size, offset, load.size):
                 return distance, None
         if stride is not None:
             return None, None
         distances = range(1, distances.stop)
 
-    seen = [wait.distance for wait in waits if (wait.load, wait.store) == (load.site, store.site)]
     waiting = (
         distance
         for distance in distances
-        if seen and distance * flow.copies + load.copy - store.copy >= min(seen)
+        if conflict is not None and distance * flow.copies + load.copy - store.copy >= conflict
     )
     return next(waiting, None), next(iter(distances), None)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping as Map
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from systemorph.sw.synthesis.stub import stub_cycles
 _SCATTERED_MISSES = 0.6
 _SURE = 0.999  # nothing is taken to repeat for ever
 _SWITCH_CLOCKS = 2
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The other regions: their patched heads, and how often an entry finds its bank taken."""
+
+    patched: frozenset[int] = frozenset()
+    crowding: float = 0
 
 
 @dataclass(frozen=True)
@@ -88,10 +96,17 @@ def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
     )
 
 
-def estimate_region(mappings: Map[int, Mapping], guest: Guest, banks: int) -> Estimate:
+def estimate_region(
+    mappings: Map[int, Mapping], guest: Guest, banks: int, neighbours: Neighbours
+) -> Estimate:
     """The entry is the first of `mappings`."""
     heads = list(mappings)
     visits = [estimate_visit(mapping, guest) for mapping in mappings.values()]
+    for number, head in enumerate(heads):
+        if number and head in neighbours.patched:
+            # It runs on the array already, so taking it in saves only its stub.
+            clocks = visits[number].clocks + stub_cycles(head, {head: mappings[head]})
+            visits[number] = replace(visits[number], replaced=clocks)
     onward = np.array([[visit.exits.get(head, 0.0) for visit in visits] for head in heads])
     counts = np.linalg.solve(np.eye(len(heads)) - onward, np.eye(len(heads))[0]).round(9).tolist()
     weighted = list(zip(counts, visits, strict=True))
@@ -99,6 +114,8 @@ def estimate_region(mappings: Map[int, Mapping], guest: Guest, banks: int) -> Es
     # Each visit to a context that has no bank of its own is taken to displace all the others.
     words = sum(map(_words, mappings.values())) * (banks + 1) / len(heads)
     reloads = sum(sorted(counts, reverse=True)[banks:]) * words
+    first_uses = zip(counts, mappings.values(), strict=True)
+    reloads += neighbours.crowding * sum(min(1, n) * _words(mapping) for n, mapping in first_uses)
     loose_ends: dict[int, float] = defaultdict(float)
     for count, visit in weighted:
         for target, share in visit.exits.items():

@@ -8,11 +8,13 @@ from typing import Any
 from systemorph.rtl.dna_fabric.registers import CONFLICT, Cause
 from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.branches import BranchProfile
-from systemorph.sw.synthesis.assumptions import Assumptions, Wait
+from systemorph.sw.synthesis.assumptions import Lessons, Wait
 from systemorph.sw.synthesis.mapper import Mapping
 from systemorph.sw.synthesis.planner import Plan
 from systemorph.sw.synthesis.stub import stub_cycles
 
+_GUARDS = "its guards failed often"
+_BANKS = "other regions kept taking its banks"
 _NOTABLE = 0.08  # of the region's cycles
 
 
@@ -29,18 +31,26 @@ class Activity:
 class Diagnosis:
     waste: float  # cycles
     reason: str
-    assumptions: Assumptions
+    lessons: Lessons
+    informative: bool  # whether a remapping would know more
 
 
 def diagnose(
     plan: Plan,
     activities: Map[int, Activity],
     cost: int,
-    assumptions: Assumptions,
+    loading: int,
+    lessons: Lessons,
     profile: BranchProfile,
 ) -> Diagnosis | None:
-    """Also corrects `profile` for the guards that fail. `cost` is the region's cycles meanwhile."""
+    """Also corrects `profile` for the guards that fail.
+
+    `cost` is the region's cycles meanwhile, and `loading` those spent on configuration.
+    """
     wastes: Counter[str] = Counter()
+    before = lessons
+    if len(plan.mappings) > 1:
+        wastes[_BANKS] = loading // 2
     for head, activity in activities.items():
         mapping = plan.mappings[head]
         refill = mapping.commit + 2
@@ -51,25 +61,30 @@ def diagnose(
             if cause in (Cause.ORDER, Cause.RESTART):
                 wastes["loads ran ahead of stores to the same bytes"] += waste
                 if notable:
-                    waits = assumptions.waits | {_wait(mapping, activity.conflict)}
-                    assumptions = replace(assumptions, waits=waits)
+                    waits = lessons.waits | {_wait(mapping, activity.conflict)}
+                    lessons = replace(lessons, waits=waits)
+                if notable and cause == Cause.ORDER:
+                    lessons = replace(lessons, in_order=lessons.in_order | {head})
             elif cause == Cause.ADDRESS:
                 wastes["it touched addresses that the array must leave to the DAP"] += waste
-                assumptions = replace(assumptions, careful=assumptions.careful or notable)
+                if notable:
+                    lessons = replace(lessons, careful=lessons.careful | {head})
             elif cause != Cause.INTERRUPT:
                 probe = mapping.flow.probes[cause]
                 if probe.address is None:
                     wastes["a table's address changed"] += waste
-                    assumptions = replace(assumptions, tables=assumptions.tables and not notable)
+                    if notable:
+                        lessons = replace(lessons, no_tables=lessons.no_tables | {head})
                 elif probe.action is Action.FAIL:
-                    wastes["its guards failed often"] += waste
+                    wastes[_GUARDS] += waste
                     passes = activity.commits + count
                     _correct(profile, mapping, probe.address, activity, passes)
                 elif probe.target not in plan.mappings:
                     wastes["it returned to the DAP often"] += waste // 2
     if wastes.total() <= _NOTABLE * cost:
         return None
-    return Diagnosis(wastes.total(), wastes.most_common(1)[0][0], assumptions)
+    informative = lessons != before or max(wastes[_GUARDS], wastes[_BANKS]) > _NOTABLE * cost
+    return Diagnosis(wastes.total(), wastes.most_common(1)[0][0], lessons, informative)
 
 
 def _wait(mapping: Mapping, conflict: int) -> Wait:

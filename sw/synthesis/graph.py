@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from systemorph.sw.isa.ir import MASK, Cond
 from systemorph.sw.synthesis.nodes import (
+    ARITHMETIC,
     COMMUTATIVE,
     SHIFTS,
     Atom,
@@ -14,6 +15,7 @@ from systemorph.sw.synthesis.nodes import (
     Op,
     Product,
     Table,
+    evaluate,
     infer_bits,
     shift,
     signed,
@@ -23,6 +25,7 @@ from systemorph.sw.synthesis.predicates import Logic, Predicate, holds_when_all_
 V, C, Z, N = range(4)
 _SINGLE_FLAG = {Cond.EQ: Z, Cond.CS: C, Cond.MI: N, Cond.VS: V}
 _FLAGS_READ = {Cond.HI: (C, Z), Cond.GE: (N, V), Cond.GT: (N, V, Z)}
+_SPECIALISED_DEPTH = 8
 
 
 class Graph:
@@ -68,8 +71,7 @@ class Graph:
         a, b = self._ordered(op, a, b)
         x, y = a.constant, b.constant
         if x is not None and y is not None:
-            results = {Op.ADD: x + y, Op.SUB: x - y, Op.AND: x & y, Op.OR: x | y, Op.XOR: x ^ y}
-            return self.constant(results.get(op, x & ~y))
+            return self.constant(evaluate(op, x, y))
         if a is b and op is not Op.ADD:
             return a if op in (Op.AND, Op.OR) else self.constant(0)
         if a is b:
@@ -130,6 +132,24 @@ class Graph:
                 break
             node = node.arguments[0 if decided else 1]
         return node
+
+    def specialised(self, nodes: Sequence[Node], known: Predicate) -> list[Node]:
+        """Like `under`, but also for the selects that lie deeper."""
+        done: dict[Node, Node] = {}
+
+        def visit(original: Node, depth: int) -> Node:
+            node = self.under(original, known)
+            if node not in done and depth and node.op in (*ARITHMETIC, Op.SELECT):
+                a, b = (visit(argument, depth - 1) for argument in node.arguments)
+                if (a, b) == node.arguments:
+                    done[node] = node
+                elif node.op is Op.SELECT:
+                    done[node] = self.select(node.predicate, a, b)
+                else:
+                    done[node] = self.apply(node.op, a, b)
+            return done.get(node, node)
+
+        return [visit(node, _SPECIALISED_DEPTH) for node in nodes]
 
     def flags(self, op: Op, a: Node, b: Node, carry: Predicate = True) -> Node:
         """The status of an operation, which folding its value would lose."""

@@ -83,7 +83,8 @@ class _Lifter:
             Exit(numbers[id(probe)], probe.predicate, arrival.known, arrival.state)
             for probe, arrival in self._exits
         ]
-        final = again.state if again else None
+        # An iteration that goes round again has passed every guard, which settles many selects.
+        final = graph.specialised(again.state, again.known) if again else None
         return Dataflow(
             graph=graph,
             head=self._body.head,

@@ -52,7 +52,7 @@ def map_body(body: Body, guest: Guest, assumptions: Assumptions, geometry: Geome
     def attempt(split_products: bool) -> Mapping:
         netlist = lower(flow, careful=assumptions.careful, split_products=split_products)
         _check_size(netlist, geometry)
-        return _Mapper(body, netlist, find_dependences(netlist, assumptions.waits), geometry).run()
+        return _Mapper(body, netlist, find_dependences(netlist, assumptions), geometry).run()
 
     mapping = attempt(split_products=False)
     if mapping.limit == "multipliers":

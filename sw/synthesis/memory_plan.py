@@ -8,6 +8,7 @@ from systemorph.sw.isa.ir import MASK, SP
 from systemorph.sw.synthesis.assumptions import Assumptions, Guest
 from systemorph.sw.synthesis.dataflow import Access, Dataflow, Site
 from systemorph.sw.synthesis.nodes import Node, Op, Table, signed
+from systemorph.sw.synthesis.preview import preview
 
 _ARRAY_GAP = 32  # unused stack bytes that suggest a local array rather than more spill slots
 _MOST_ENTRIES = 1024
@@ -43,7 +44,7 @@ def plan_memory(
         ):
             tables.add((load.site, load.copy))
             pinned |= {n.number: steady[n.number] for n, _ in load.sum.terms if _in(n, steady)}
-    return MemoryPlan(_frame(flow), frozenset(tables), pinned)
+    return MemoryPlan(_frame(flow, assumptions.registers), frozenset(tables), pinned)
 
 
 def _in(node: Node, registers: Mapping[int, int]) -> bool:
@@ -75,7 +76,7 @@ def _as_table(load: Access, registers: Mapping[int, int]) -> tuple[Table, Node] 
     return Table(address, stride * spacing, entries, load.size, load.signed), index
 
 
-def _frame(flow: Dataflow) -> tuple[int, int] | None:
+def _frame(flow: Dataflow, registers: Mapping[int, int]) -> tuple[int, int] | None:
     """The busiest run of stack slots, if any store could otherwise be taken to hit them."""
     if flow.changes(SP) or all(store.in_frame for store in flow.stores):
         return None
@@ -84,7 +85,12 @@ def _frame(flow: Dataflow) -> tuple[int, int] | None:
         if not runs or offset - runs[-1][-1] > _ARRAY_GAP:
             runs.append([])
         runs[-1].append(offset)
-    if not runs:
-        return None
-    busiest = max(runs, key=len)
-    return busiest[0] & ~3, (busiest[-1] & ~3) + 4
+    frames = [(run[0] & ~3, (run[-1] & ~3) + 4) for run in sorted(runs, key=len, reverse=True)]
+    written = [
+        signed(addresses[store] - registers.get(SP, 0) & MASK)
+        for addresses in preview(flow, registers)
+        for store in flow.stores
+        if store in addresses and not store.in_frame
+    ]
+    clear = (f for f in frames if not any(f[0] - _ARRAY_GAP <= at < f[1] for at in written))
+    return next(clear, None)

@@ -35,6 +35,7 @@ class Op(Enum):
 
 SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 COMMUTATIVE = (Op.ADD, Op.AND, Op.OR, Op.XOR)
+ARITHMETIC = (*COMMUTATIVE, *SHIFTS, Op.SUB, Op.BIC)
 
 
 class Product(NamedTuple):
@@ -107,6 +108,13 @@ def shift(op: Op, value: int, amount: int) -> int:
             return signed(value) >> amount & MASK
         case _:
             return (value | value << 32) >> amount % 32 & MASK
+
+
+def evaluate(op: Op, a: int, b: int) -> int:
+    if op in SHIFTS:
+        return shift(op, a, b & 0xFF)
+    results = {Op.ADD: a + b, Op.SUB: a - b, Op.AND: a & b, Op.OR: a | b, Op.XOR: a ^ b}
+    return results.get(op, a & ~b) & MASK
 
 
 def _up_to(largest: int) -> int:

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from collections.abc import Mapping as Map
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.hotpath.body import AGAIN, Body
 from systemorph.sw.hotpath.flow import FlowGraph, Point
 from systemorph.sw.hotpath.growth import Growth, Territory
-from systemorph.sw.synthesis.assumptions import Assumptions, Guest
+from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
-from systemorph.sw.synthesis.estimate import Estimate, estimate_region
+from systemorph.sw.synthesis.estimate import Estimate, Neighbours, estimate_region
 from systemorph.sw.synthesis.mapper import Mapping, map_body
+from systemorph.sw.synthesis.preview import registers_after
 
 _THRESHOLDS = (0.004, 0.03, 0.2)  # the rarest path that a body takes in
 _COPIES = (2, 4, 8)
 _WORTH_MORE_ELEMENTS = 0.96  # a larger mapping must cost at most this share of a smaller one
 _WORTH_PATCHING = 1.15
 _EXTRA_CONTEXTS = 2  # beyond the banks
-_CUTS_TRIED = 5
+_CUTS_TRIED = 6
 _STEPS_PER_ALU = 2.5
+_LONG_LOOP = 0.98
 _RARE_END = 0.05
 _SHORTEST_PIECE = 4
 
@@ -68,27 +70,29 @@ class _Choice:
 
 
 class Planner:
-    """Plans one region. `assumptions.registers` are those seen at its head."""
+    """Plans one region."""
 
     def __init__(
         self,
         graph: FlowGraph,
         guest: Guest,
         geometry: Geometry,
-        assumptions: Assumptions,
-        style: RegionStyle = RegionStyle.FULL,
+        lessons: Lessons,
+        style: RegionStyle,
+        neighbours: Neighbours,
     ) -> None:
         self._graph = graph
         self._guest = guest
         self._geometry = geometry
-        self._assumptions = assumptions
+        self._lessons = lessons
         self._single_path = style is RegionStyle.SINGLE_PATH
-        self._head = 0
+        self._neighbours = neighbours
+        self._registers: dict[int, Map[int, int]] = {}  # seen or foreseen, by head
 
-    def plan(self, head: int) -> Plan:
+    def plan(self, head: int, registers: Map[int, int]) -> Plan:
         """Raises UnmappableError with the reason why the loop stays on the DAP."""
-        self._head = head
-        choice = self._context(Point(head), {})
+        self._registers[head] = registers
+        choice = self._next_context(Point(head), {})
         mappings, exits = {head: choice.mapping}, dict(choice.exits)
         best = latest = Plan(mappings, self._estimate(mappings))
         hopeless: set[int] = set()
@@ -98,7 +102,7 @@ class Planner:
             if target is None or ends[target] < _RARE_END:
                 break
             try:
-                choice = self._context(exits[target], mappings)
+                choice = self._next_context(exits[target], mappings)
             except UnmappableError:
                 hopeless.add(target)
                 continue
@@ -109,13 +113,19 @@ class Planner:
         return best
 
     def _estimate(self, mappings: Map[int, Mapping]) -> Estimate:
-        return estimate_region(mappings, self._guest, self._geometry.banks)
+        return estimate_region(mappings, self._guest, self._geometry.banks, self._neighbours)
 
     def _map(self, body: Body) -> Mapping:
-        assumptions = self._assumptions
-        if body.head != self._head:
-            assumptions = replace(assumptions, registers={})
-        return map_body(body, self._guest, assumptions, self._geometry)
+        registers = self._registers[body.head]
+        return map_body(
+            body, self._guest, self._lessons.about(body.head, registers), self._geometry
+        )
+
+    def _next_context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
+        choice = self._context(point, others)
+        foreseen = registers_after(choice.mapping.flow, self._registers[point.address])
+        self._registers = dict.fromkeys(choice.exits, foreseen) | self._registers
+        return choice
 
     def _context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
         """The best loop at `point`, or else the code from there to a loop."""
@@ -144,18 +154,20 @@ class Planner:
         return self._estimate({mapping.body.head: mapping})
 
     def _unrolled(self, mapping: Mapping) -> Mapping:
-        best = mapping
-        for copies in () if self._single_path else _COPIES:
-            body = mapping.body.unrolled(copies)
-            if len(body.steps) > self._most_steps:
-                break
+        best, early_exits = mapping, True
+        pending = [] if self._single_path else list(_COPIES)
+        while pending and len(mapping.body.steps) * pending[0] <= self._most_steps:
             try:
-                rival = self._map(body)
+                rival = self._map(mapping.body.unrolled(pending[0], early_exits=early_exits))
             except UnmappableError:
+                rival = None
+            if rival and self._pace(rival) <= _WORTH_MORE_ELEMENTS * self._pace(best):
+                best = rival
+                pending = pending[1:] if early_exits else []
+            elif early_exits and pending[0] == 2 and mapping.body.reach()[AGAIN] > _LONG_LOOP:
+                early_exits = False  # they cost a select for each register; a replay is rare
+            else:
                 break
-            if self._pace(rival) > _WORTH_MORE_ELEMENTS * self._pace(best):
-                break
-            best = rival
         return best
 
     def _pace(self, mapping: Mapping) -> float:
@@ -167,17 +179,28 @@ class Planner:
         return int(_STEPS_PER_ALU * (self._geometry.smas + self._geometry.amams))
 
     def _passage(self, territory: Territory) -> _Choice:
+        """As much as fits, found by bisection: a shorter piece may cost a further context."""
+        best, fits, too_many = None, 0, self._most_steps + 1
         most_steps = self._most_steps
         for _ in range(_CUTS_TRIED):
             growth = territory.passage(most_steps)
-            if growth is None or most_steps < _SHORTEST_PIECE:
+            if growth is None:
                 break
+            steps = len(growth.body.steps)
             try:
-                return _Choice(self._map(growth.body), growth.exits)
+                if steps > fits:
+                    best = _Choice(self._map(growth.body), growth.exits)
+                fits = most_steps
+                most_steps = (fits + too_many) // 2
             except UnmappableError as error:
-                share = error.share if isinstance(error, TooLargeError) else 1
-                most_steps = int(len(growth.body.steps) * min(0.85, max(0.4, share)))
-        raise UnmappableError("no part of it fits the array")
+                too_many = steps
+                share = error.share if isinstance(error, TooLargeError) else 0.8
+                most_steps = max(int(steps * min(0.95, max(0.4, share))), (fits * 3 + steps) // 4)
+            if too_many - fits <= max(1, fits // 12) or most_steps < _SHORTEST_PIECE:
+                break
+        if best is None:
+            raise UnmappableError("no part of it fits the array")
+        return best
 
 
 def _distinct(growths: Iterator[Growth | None]) -> list[Growth]:

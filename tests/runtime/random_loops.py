@@ -8,6 +8,8 @@ import random
 
 CONDITIONS = ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"]
 SHIFTS = ["lsl", "lsr", "asr", "ror"]
+ARM_OPERATIONS = "add add sub rsb adc sbc rsc and orr eor eor bic mov mvn cmp cmn tst teq"
+THUMB_OPERATIONS = "ands eors lsls lsrs asrs adcs sbcs rors tst cmp cmn orrs bics mvns negs movs"
 WIDTHS = {"": 4, "h": 2, "b": 1, "sh": 2, "sb": 1}
 TRIPS = [40, 40, 40, 40, 40, 40, 0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 33, 40, 21, 1, 0, 40]
 EDGES = [0, 1, 2, 31, 32, 33, 255, 256, 0x7FFF, 0x8000, 0xFFFF, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF]
@@ -148,9 +150,7 @@ class ArmLoop(Loop):
         )
 
     def compute(self, depth):
-        name = self.chance.choice(
-            ["add", "add", "sub", "rsb", "adc", "sbc", "rsc", "and", "orr", "eor", "eor", "bic", "mov", "mvn", "cmp", "cmn", "tst", "teq"]
-        )
+        name = self.chance.choice(ARM_OPERATIONS.split())
         if name in ("cmp", "cmn", "tst", "teq"):
             return [f"{name}{self.suffix(flags=False)} {self.register()}, {self.operand()}"]
         first = "" if name in ("mov", "mvn") else f"{self.register()}, "
@@ -199,17 +199,18 @@ class ThumbLoop(Loop):
 
     def compute(self, depth):
         chance, a, b, c = self.chance, self.register(), self.register(), self.register()
-        two = ["ands", "eors", "lsls", "lsrs", "asrs", "adcs", "sbcs", "rors", "tst", "cmp", "cmn", "orrs", "bics", "mvns", "negs", "movs"]
+        two = THUMB_OPERATIONS.split()
         high = chance.choice(["r8", "r9", "r10"])
+        mixed, byte = chance.choice([f"{a}, {high}", f"{high}, {a}"]), chance.getrandbits(8)
         return [
             chance.choice(
                 [
                     f"{chance.choice(two)} {a}, {b}",
                     f"{chance.choice(two)} {a}, {b}",
                     f"{chance.choice(['adds', 'subs'])} {a}, {b}, {chance.choice([c, '#3'])}",
-                    f"{chance.choice(['adds', 'subs', 'cmp', 'movs'])} {a}, #{chance.getrandbits(8)}",
+                    f"{chance.choice(['adds', 'subs', 'cmp', 'movs'])} {a}, #{byte}",
                     f"{chance.choice(SHIFTS[:3])}s {a}, {b}, #{chance.choice([1, 5, 16, 24, 31])}",
-                    f"{chance.choice(['mov', 'add', 'cmp'])} {chance.choice([f'{a}, {high}', f'{high}, {a}'])}",
+                    f"{chance.choice(['mov', 'add', 'cmp'])} {mixed}",
                 ]
             )
         ]

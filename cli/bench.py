@@ -1,0 +1,156 @@
+"""`systemorph bench`: the published figures, measured on the suite of a checkout."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import geometric_mean, median
+from tempfile import TemporaryDirectory
+
+from systemorph.cli.output import prepare_folder, write_file, write_report
+from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.sim.harness.job import run_job
+from systemorph.sim.harness.progress import announce
+from systemorph.sim.runtime.accelerate import accelerate, make_machine
+from systemorph.sim.runtime.cosimulate import build_system, compare
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.errors import InputError
+from systemorph.sw.synthesis.planner import RegionStyle
+from systemorph.sw.toolchain.gcc import build_uniform
+
+GROUPS = {"kernels": "examples", "third-party": "bench/programs"}
+
+# What the headline rests on: each variant changes one thing.
+VARIANTS: dict[str, Callable[[Settings], Settings]] = {
+    "headline": lambda settings: settings,
+    "single-path": lambda settings: replace(settings, regions=RegionStyle.SINGLE_PATH),
+    "latency-10M": lambda settings: replace(settings, synthesis_latency=10_000_000),
+    "32-bit-port": lambda settings: replace(settings, port_bits=32),
+    "caches": lambda settings: replace(settings, caches=True),
+    "small": lambda settings: replace(settings, geometry=SMALL),
+}
+_RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    program: str
+    group: str
+    variant: str
+    verified: bool
+    baseline_cycles: int
+    cycles: int
+    speedup: float
+    speedup_over_best_build: float | None  # against the fastest of -O2 and _RIVAL_FLAGS
+    array_share: float  # of the instructions
+    loop_cycles: int  # spent in looping contexts
+    bound_cycles: float  # the same, weighted by lower bound over interval
+    synthesis_seconds: list[float]
+
+
+def bench(
+    checkout: Path,
+    out: Path,
+    *,
+    programs: Sequence[str] = (),
+    variants: Sequence[str] = ("headline",),
+    jobs: int = 1,
+) -> list[Row]:
+    """Writes report.json and results.md into `out`."""
+    suite = {
+        source.stem: (group, source)
+        for group, folder in GROUPS.items()
+        for source in sorted((checkout / folder).glob("*.c"))
+    }
+    if not suite:
+        raise InputError(f"{checkout} has no examples/ folder; run this in a systemorph checkout")
+    variants = list(VARIANTS) if "all" in variants else variants
+    for what, wanted, known in (("program", programs, suite), ("variant", variants, VARIANTS)):
+        if unknown := [name for name in wanted if name not in known]:
+            raise InputError(f"unknown {what} {unknown[0]!r}; choose from {', '.join(known)}")
+    prepare_folder(out)
+
+    rows: list[Row] = []
+    points = [(*suite[name], variant) for variant in variants for name in programs or suite]
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for row in pool.map(lambda point: _measure(*point), points):
+            announce(f"{row.program} ({row.variant}): {row.speedup:.2f}x")
+            rows.append(row)
+            write_report(out, "bench", {"rows": [asdict(row) for row in rows]})
+            write_file(out / "results.md", tabulate(rows).encode())
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return rows
+
+
+def _measure(group: str, source: Path, variant: str) -> Row:
+    with TemporaryDirectory(prefix="systemorph-") as folder:
+        elf = Path(folder) / "program.elf"
+        build_uniform([source], elf, thumb=False)
+        settings = VARIANTS[variant](Settings(elf=elf))
+        run = run_job(build_system(settings), accelerate, settings)
+        comparison = compare(run, make_machine(settings, trace_branches=False), settings)
+        fastest = comparison.baseline_cycles
+        for flags in _RIVAL_FLAGS if variant == "headline" else ():
+            build_uniform([source], elf, thumb=False, flags=flags)
+            rival = make_machine(settings, trace_branches=False)
+            rival.run(fastest)
+            fastest = min(fastest, rival.cycles)
+
+    loops = [
+        (context.cycles, context.lower_bound / context.interval)
+        for region in run.regions
+        for context in region.contexts
+        if context.interval and context.lower_bound
+    ]
+    return Row(
+        program=source.stem,
+        group=group,
+        variant=variant,
+        verified=comparison.mismatch is None and run.problem is None,
+        baseline_cycles=comparison.baseline_cycles,
+        cycles=run.cycles,
+        speedup=comparison.speedup,
+        speedup_over_best_build=fastest / run.cycles if variant == "headline" else None,
+        array_share=run.ledger.dna_instructions / run.instructions,
+        loop_cycles=sum(cycles for cycles, _ in loops),
+        bound_cycles=sum(cycles * ratio for cycles, ratio in loops),
+        synthesis_seconds=run.synthesis_seconds,
+    )
+
+
+def tabulate(rows: Sequence[Row]) -> str:
+    """Markdown: a line a program, a column a variant, and each group's geometric means."""
+    columns: dict[str, dict[str, float]] = {}
+    for row in rows:
+        columns.setdefault(row.variant, {})[row.program] = row.speedup
+        if row.speedup_over_best_build:
+            columns.setdefault("best build", {})[row.program] = row.speedup_over_best_build
+    first = {row.program: row for row in reversed(rows)}
+    lines = [
+        ["Program", "Cycles", "On the array", *columns],
+        ["---", *["---:"] * (2 + len(columns))],
+    ]
+    for group in GROUPS:
+        names = sorted(name for name, row in first.items() if row.group == group)
+        for name in names:
+            figures = [f"{first[name].baseline_cycles:,}", f"{first[name].array_share:.0%}"]
+            lines.append([name, *figures, *(_mean(column, [name]) for column in columns.values())])
+        if names:
+            means = (f"**{_mean(column, names)}**" for column in columns.values())
+            lines.append([f"**{group}**", "", "", *means])
+
+    notes = [f"NOT VERIFIED: {row.program} ({row.variant})" for row in rows if not row.verified]
+    main = [row for row in rows if row.variant == rows[0].variant]
+    if loop_cycles := sum(row.loop_cycles for row in main):
+        ratio = sum(row.bound_cycles for row in main) / loop_cycles
+        seconds = median(time for row in main for time in row.synthesis_seconds)
+        notes.append(f"Lower bound over interval, weighted by cycles: {ratio:.2f}")
+        notes.append(f"Median processor time to plan and map a region: {seconds:.2f} s")
+    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
+
+
+def _mean(column: dict[str, float], names: Iterable[str]) -> str:
+    values = [column.get(name, 0) for name in names]
+    return f"{geometric_mean(values):.2f}" if all(values) else ""

@@ -1,0 +1,34 @@
+"""The `bench` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def bench(
+    programs: Annotated[
+        list[str] | None, typer.Argument(help="Names from the suite.", show_default="all")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="A folder for report.json and results.md.")] = Path(
+        "build/bench"
+    ),
+    variant: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="headline, single-path, latency-10M, 32-bit-port, caches, small, or all. "
+            "May be repeated.",
+            show_default="headline",
+        ),
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Programs to simulate at once.")] = 1,
+    checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
+) -> None:
+    """Measure the array's speed-up on the kernels and the third-party programs."""
+    from systemorph.cli import bench as suite
+
+    variants = variant or ["headline"]
+    rows = suite.bench(checkout, out, programs=programs or (), variants=variants, jobs=jobs)
+    print(suite.tabulate(rows), end="")
+    if not all(row.verified for row in rows):
+        raise typer.Exit(1)
