@@ -6,13 +6,16 @@ BLOCK ?= profiler
 DEVICE ?= ecp5
 BIN := .venv/bin
 
-.PHONY: sim fpga setup setup-dev test test-long lint clean
+.PHONY: sim fpga bench-selector setup setup-dev test test-long lint clean
 
 sim: setup
 	@$(BIN)/systemorph sim $(SRC) --out "$(OUT)" $(ARGS)
 
 fpga: .venv/installed-fpga
 	@$(BIN)/systemorph fpga $(BLOCK) --device $(DEVICE) --out build/fpga/$(BLOCK)-$(DEVICE) $(ARGS)
+
+bench-selector: setup-dev
+	@$(BIN)/python bench/selector/run.py $(ARGS)
 
 setup: .venv/installed
 	@$(BIN)/systemorph setup --quiet

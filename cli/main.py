@@ -5,6 +5,7 @@ import sys
 import typer
 
 from systemorph.cli.commands.bench import bench
+from systemorph.cli.commands.cc import cc
 from systemorph.cli.commands.fpga import fpga
 from systemorph.cli.commands.profile import profile
 from systemorph.cli.commands.run import run
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sim, select, run, profile, fpga, bench, setup):
+for command in (sim, select, cc, run, profile, fpga, bench, setup):
     app.command()(command)
 
 
