@@ -53,6 +53,7 @@ class Node:
             yield value, guard
 
 
+_MIXED_CASES = "a lazy block's Switch must ignore the same bits in every case"
 _STATE = ("input", "output", "register", "memory")
 
 
@@ -153,14 +154,17 @@ class LazyNetlist:
             tests = [self._match(match) for match in switch.inputs[: arm + 1]]
             *earlier, own = tests
             parts = [self._condition(switch.en)]
-            if len(own.bits) > 1 or (not own.bits and earlier and len(earlier[0].bits) > 1):
-                taken = tuple(value for test in earlier for value in test.values)
-                values = tuple(value for value in own.values if value not in taken)
-                chosen = Test(own.bits, values) if own.bits else Test(earlier[0].bits, taken, True)
-                parts.append((chosen,) if chosen.values else None)
-            else:
+            tested = [test for test in tests if test.bits]
+            if all(len(test.bits) == len(test.values) == 1 for test in tested):
                 parts += [self._bit_is(test.bits[0], 1 - test.values[0]) for test in earlier]
                 parts += [self._bit_is(own.bits[0], own.values[0])] if own.bits else []
+            elif len({test.bits for test in tested}) == 1:
+                taken = tuple(value for test in earlier for value in test.values)
+                values = tuple(value for value in own.values if value not in taken)
+                chosen = Test(own.bits, values) if own.bits else Test(tested[0].bits, taken, True)
+                parts.append((chosen,) if chosen.values else None)
+            else:
+                raise NotImplementedError(_MIXED_CASES)
             self._conditions[net] = _joined(parts)
         return self._conditions[net]
 
@@ -169,7 +173,9 @@ class LazyNetlist:
         if net == 1:
             return Test((), (0,))
         cell = self._cells[net >> 16]
-        (cared,) = {tuple(digit != "-" for digit in reversed(p)) for p in cell.patterns}
+        cared, *others = {tuple(digit != "-" for digit in reversed(p)) for p in cell.patterns}
+        if others:
+            raise NotImplementedError(_MIXED_CASES)
         bits = self._value(net for net, matters in zip(cell.value, cared, strict=True) if matters)
         return Test(bits, tuple(int(p.replace("-", "") or "0", 2) for p in cell.patterns))
 

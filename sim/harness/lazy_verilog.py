@@ -62,7 +62,9 @@ class _Writer:
             elif node.kind == "memory":
                 lines.append(f"reg {shape} [0:{len(node.detail) - 1}] = '{{default: 0}};")
                 lines += [
-                    f"initial {node.name}[{a}] = {v};" for a, v in enumerate(node.detail) if v
+                    f"initial {node.name}[{address}] = {node.width}'d{value % (1 << node.width)};"
+                    for address, value in enumerate(node.detail)
+                    if value
                 ]
             elif node.kind == "register":
                 lines.append(f"reg {shape} = {node.width}'d{node.detail};")
