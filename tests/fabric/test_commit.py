@@ -77,6 +77,10 @@ class Context:
             *((Unit.WRITE_BACK, r, WRITE_BACK, word) for r, word in self.writes.items()),
         ]
 
+    def stopping_taps(self):
+        numbers = [n for n, word in enumerate(self.probes) if word["action"] is not Action.COUNT]
+        return [f"probes__{number}__data" for number in numbers]
+
     def samples(self):
         """When each tap is read, as a clock of its iteration."""
         times = {f"probes__{n}__data": word["time"] for n, word in enumerate(self.probes)}
@@ -160,12 +164,15 @@ class Guest:
 
 def run_until_it_leaves(rng, script, guest, context, bank):
     iterations = [random_taps(rng, context, 0.12) for _ in range(LONGEST_RUN + GEOMETRY.iterations)]
+    ending = {"ending": 0}
     for time, advance, beat in beats(rng, bank, context.interval, 1000):
+        stopped = []
         inputs = beat | {"context": CONTEXT} | random_taps(rng, context, 0.5)
         for tap, due in context.samples().items():
             iteration, offset = divmod(time - due, context.interval)
             if advance and iteration >= 0 and not offset:
                 inputs[tap] = iterations[iteration][tap]
+                stopped += [iteration] if inputs[tap] and tap in context.stopping_taps() else []
 
         oldest, offset = divmod(time - context.commit, context.interval)
         doubts = [name for name in DOUBTS if rng.random() < 0.05]
@@ -178,7 +185,9 @@ def run_until_it_leaves(rng, script, guest, context, bank):
         before, verdict = guest.outputs(context.writes), {"commit": 0, "leave": 0}
         if advance and oldest >= 0 and not offset:
             verdict = guest.retire(context, iterations[oldest], doubts, inputs["interrupt"])
-        script.clock(inputs, before | ports("verdict", **verdict))
+        script.clock(inputs, before | ending | ports("verdict", **verdict))
+        if stopped and not ending["ending"]:
+            ending = {"ending": 1} | ({"last_iteration": stopped[0]} if len(stopped) == 1 else {})
         if verdict["leave"]:
             break
     return verdict

@@ -94,10 +94,14 @@ def random_runs(rng, script, unit, layout, own_fields, forbidden):
         own = [(unit, 16 * LANE + slot, layout, word) for slot, word in enumerate(slots)]
         script.load(bank, [*own, (unit, 16 * (LANE - 1), layout, {})])
         script.switch(bank)
-        clocks = []
+        clocks, last_iteration = [], rng.randrange(4, 9)
         for time, advance, beat in beats(rng, bank, interval, 10 * interval):
             wave, phase = divmod(time, interval)
-            inputs, access = beat | SCOPE, None
+            ending = wave >= last_iteration
+            inputs = (
+                beat | SCOPE | ports("scope", ending=ending, last_iteration=ending * last_iteration)
+            )
+            access = None
             if phase in phases and wave >= (word := slots[phases.index(phase)])["time"]["stage"]:
                 address = rng.choice(WINDOWS)[0] + rng.randrange(-8, 72)
                 address -= address % (1 << word["size"]) * (rng.random() < 0.8)
@@ -105,7 +109,7 @@ def random_runs(rng, script, unit, layout, own_fields, forbidden):
                 base = address - (index << word["scale"]) - word["offset"] & MASK
                 inputs |= {"base__data": base, "index__data": index, "condition__data": wanted << 2}
                 iteration = wave - word["time"]["stage"]
-                slot = phases.index(phase)
+                slot, wanted = phases.index(phase), wanted and iteration <= last_iteration
                 access = Access(slot, word, iteration, address, wanted, forbidden(word))
                 fates[access.fate] += 1
             clocks.append((inputs, advance, access))
