@@ -29,6 +29,7 @@ class Access:
     position: int  # stores before it
     value: Node  # loaded or stored
     signed: bool = False
+    passed: list["Access"] = field(default_factory=list)  # stores that a load must run ahead of
     sum: Linear = field(init=False)
 
     def __post_init__(self) -> None:

@@ -47,7 +47,10 @@ def find_dependences(netlist: Netlist, assumptions: Assumptions) -> Dependences:
             assert store.access and load.access
             conflict = seen.get((load.access.site, store.access.site))
             wait, doubt = _distances(netlist.flow, store.access, load.access, conflict)
-            if doubt == 0 and assumptions.in_order:
+            if store.access in load.access.passed and 0 in (wait, doubt):
+                found.ordered.append(Dependence(load, store, 1, 0))
+                wait, doubt = wait or None, 0
+            elif doubt == 0 and assumptions.in_order:
                 wait = 0
             # A load sees a store of the same clock, by forwarding.
             if wait is not None:

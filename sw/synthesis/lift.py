@@ -35,13 +35,10 @@ class _Way(NamedTuple):
 
 
 def lift(body: Body, guest: Guest, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
-    flow = _Lifter(body, guest, MemoryPlan()).run()
-    if assumptions.careful:
-        return flow
-    plan = plan_memory(flow, guest, assumptions, geometry)
-    if plan == MemoryPlan():
-        return flow
-    return _Lifter(body, guest, plan).run()
+    first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
+    flow = _Lifter(body, guest, first).run()
+    plan = first if assumptions.careful else plan_memory(flow, first, guest, assumptions, geometry)
+    return flow if plan == first else _Lifter(body, guest, plan).run()
 
 
 class _Lifter:

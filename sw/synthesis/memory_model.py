@@ -52,9 +52,7 @@ class MemoryModel:
                 missing = logic.both(missing, logic.negate(store.predicate))
                 if missing is False:
                     break
-            elif store.sum.terms != load.sum.terms or overlap(
-                store.sum.offset, store.size, load.sum.offset, load.size
-            ):
+            elif store.sum.terms != load.sum.terms or _overlaps(store, load):
                 first_harmless = store.position + 1
                 break
 
@@ -64,17 +62,26 @@ class MemoryModel:
         return result
 
     def _fetch(self, load: Access, first_harmless: int) -> Node:
-        for earlier in self.loads:
+        for earlier in reversed(self.loads):
             same = (earlier.sum, earlier.size, earlier.signed) == (load.sum, load.size, load.signed)
-            untouched = earlier.position >= first_harmless
-            if (
-                same
-                and untouched
-                and self._graph.logic.given(earlier.predicate, load.predicate) is True
-            ):
+            if not same or self._graph.logic.given(earlier.predicate, load.predicate) is not True:
+                continue
+            if earlier.position >= first_harmless:
+                return earlier.value
+            between = self.stores[earlier.position :]
+            if self._plan.reuse_loads and not any(_overlaps(store, load) for store in between):
+                # The earlier load takes this one's place in the order, and runs ahead of the stores
+                # between them. The hardware then fails the iteration if one of those hits it.
+                earlier.passed += between
+                earlier.position = load.position
                 return earlier.value
         load.value = self._graph.read(
             Op.LOAD, detail=len(self.loads), size=load.size, signed=load.signed
         )
         self.loads.append(load)
         return load.value
+
+
+def _overlaps(store: Access, load: Access) -> bool:
+    related = store.sum.terms == load.sum.terms
+    return related and overlap(store.sum.offset, store.size, load.sum.offset, load.size)

@@ -8,7 +8,7 @@ from systemorph.sw.isa.ir import MASK, SP
 from systemorph.sw.synthesis.assumptions import Assumptions, Guest
 from systemorph.sw.synthesis.dataflow import Access, Dataflow, Site
 from systemorph.sw.synthesis.nodes import Node, Op, Table, signed
-from systemorph.sw.synthesis.preview import preview
+from systemorph.sw.synthesis.preview import foreseen_waits, preview
 
 _ARRAY_GAP = 32  # unused stack bytes that suggest a local array rather than more spill slots
 _MOST_ENTRIES = 1024
@@ -16,6 +16,7 @@ _MOST_ENTRIES = 1024
 
 @dataclass(frozen=True)
 class MemoryPlan:
+    reuse_loads: bool = False  # even across stores through other pointers
     frame: tuple[int, int] | None = None  # offsets from SP that only SP-based stores may write
     tables: frozenset[tuple[Site, int]] = frozenset()  # loads, with their copy of the loop
     pinned: Mapping[int, int] = field(default_factory=dict)  # registers that point at tables
@@ -25,8 +26,9 @@ class MemoryPlan:
 
 
 def plan_memory(
-    flow: Dataflow, guest: Guest, assumptions: Assumptions, geometry: Geometry
+    flow: Dataflow, first: MemoryPlan, guest: Guest, assumptions: Assumptions, geometry: Geometry
 ) -> MemoryPlan:
+    """Improve on `first`, with which `flow` was lifted."""
     steady = {r: value for r, value in assumptions.registers.items() if not flow.changes(r)}
     steady.pop(SP, None)
     written = [_start(store, assumptions.registers) for store in flow.stores]
@@ -44,7 +46,10 @@ def plan_memory(
         ):
             tables.add((load.site, load.copy))
             pinned |= {n.number: steady[n.number] for n, _ in load.sum.terms if _in(n, steady)}
-    return MemoryPlan(_frame(flow, assumptions.registers), frozenset(tables), pinned)
+    passing = {(load.site, store.site) for load in flow.loads for store in load.passed}
+    waits = assumptions.waits | foreseen_waits(flow, assumptions.registers) if passing else ()
+    reuse_loads = first.reuse_loads and not any(wait[:2] in passing for wait in waits)
+    return MemoryPlan(reuse_loads, _frame(flow, assumptions.registers), frozenset(tables), pinned)
 
 
 def _in(node: Node, registers: Mapping[int, int]) -> bool:

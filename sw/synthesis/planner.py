@@ -139,14 +139,16 @@ class Planner:
                     choices.append(_Choice(self._map(growth.body), growth.exits))
                 except UnmappableError as error:
                     problem = error
-        if choices:
-            choice = max(choices, key=lambda choice: self._alone(choice.mapping).gain)
-            if choice.mapping.body.reach()[AGAIN] >= 0.5:
-                return _Choice(self._unrolled(choice.mapping), choice.exits)
+        choice = max(choices, key=lambda choice: self._alone(choice.mapping).gain, default=None)
+        if choice and choice.mapping.body.reach()[AGAIN] >= 0.5:
+            # The body with the fewest paths unrolls best, and may win by that.
+            rivals = [choice] if choice is choices[-1] else [choice, choices[-1]]
+            unrolled = [_Choice(self._unrolled(rival.mapping), rival.exits) for rival in rivals]
+            return max(unrolled, key=lambda rival: self._alone(rival.mapping).gain)
         try:
             return self._passage(territories[len(territories) // 2])
         except UnmappableError:
-            if choices:
+            if choice:
                 return choice
             raise problem from None
 
