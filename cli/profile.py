@@ -1,34 +1,28 @@
-"""`systemorph profile`: a program's hot loops, as the RTL profiler finds them."""
+"""`systemorph profile`: hot loops as the RTL profiler finds them, beside the other methods."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_report
+from systemorph.cli.profile_places import find_places, is_arm
+from systemorph.cli.profile_report import Profile, report_fields
 from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.profiler.driver import ProfilerConfig, check_settings, profiler_block
-from systemorph.sim.profiler.job import ProfiledRun, ProfileJob, profile_guest
-from systemorph.sw.hotpath.path import HotPath, hot_path
-from systemorph.sw.hotpath.tables import Edge
-from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sim.profiler.job import Guest, ProfileJob, run_profile
+from systemorph.sim.profiler.monitor import build_monitor
+from systemorph.sim.profiler.trace_file import TraceFile
+from systemorph.sw.errors import InputError
+from systemorph.sw.hotpath.object_code import ObjectCodeWalker
+from systemorph.sw.toolchain.elf import Program, read_elf
 
+THRESHOLD = 1024
 # So long that most programs' counts are totals, yet so short that none reaches its limit.
-_LONG_AGEING_PERIOD = 1 << 22
+AGEING_PERIOD = 1 << 22
 
-
-@dataclass(frozen=True)
-class Loop:
-    function: str | None
-    back_edges: int
-    path: HotPath
-
-
-@dataclass(frozen=True)
-class Profile:
-    run: ProfiledRun
-    loops: tuple[Loop, ...]  # the heads at or over the threshold, hottest first
+_CONFIG = ProfilerConfig()
 
 
 def profile_program(
@@ -36,99 +30,84 @@ def profile_program(
     out: Path,
     *,
     target: str = "dap",
-    threshold: int = 1024,
-    ageing_period: int | None = None,
     max_cycles: int = 1_000_000_000,
+    software: bool = False,
+    threshold: int = THRESHOLD,
+    ageing_period: int = AGEING_PERIOD,
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
 ) -> Profile:
     """Write report.json, and with `waves` waves.fst. A guest that faults is still reported."""
+    check_settings(_CONFIG, threshold, ageing_period)
+    guest = Guest(program=read_elf(elf), target=load_target(target), max_cycles=max_cycles)
+    load_program(guest.program, guest.target)  # refuses before the simulator is built
+    if software:
+        if target not in ("dap", "arm7tdmi"):
+            raise InputError("the software profiler runs only on the dap and arm7tdmi targets")
+        guest = replace(guest, monitor=build_monitor(_CONFIG, threshold, ageing_period))
+    job = ProfileJob(source=guest, config=_CONFIG, threshold=threshold, ageing_period=ageing_period)
+    return _profile(job, elf, guest.program, out, simulator, waves)
+
+
+def profile_trace(
+    trace: Path,
+    out: Path,
+    *,
+    elf: Path | None = None,
+    hexadecimal: bool = False,
+    threshold: int = THRESHOLD,
+    ageing_period: int = AGEING_PERIOD,
+    simulator: Simulator = Simulator.VERILATOR,
+    waves: bool = False,
+) -> Profile:
+    """The same for a CSV trace. Any processor's `elf` gives names; an ARMv4T one, method 1 too."""
+    check_settings(_CONFIG, threshold, ageing_period)
+    source = TraceFile(trace, hexadecimal)
+    next(source.batches())  # refuses most bad files before the simulator is built
     job = ProfileJob(
-        program=read_elf(elf),
-        target=load_target(target),
-        config=ProfilerConfig(),
-        threshold=threshold,
-        ageing_period=_LONG_AGEING_PERIOD if ageing_period is None else ageing_period,
-        max_cycles=max_cycles,
+        source=source, config=_CONFIG, threshold=threshold, ageing_period=ageing_period
     )
-    # Whatever can be refused is refused before the simulator is built.
-    check_settings(job.config, job.threshold, job.ageing_period)
-    load_program(job.program, job.target)
+    return _profile(job, elf, _decodable(elf), out, simulator, waves)
+
+
+def _decodable(elf: Path | None) -> Program | None:
+    if elf is None or not is_arm(elf):
+        return None
+    try:
+        return read_elf(elf)
+    except InputError:  # a later architecture, which still gives names
+        return None
+
+
+def _profile(
+    job: ProfileJob,
+    elf: Path | None,
+    program: Program | None,
+    out: Path,
+    simulator: Simulator,
+    waves: bool,
+) -> Profile:
     prepare_folder(out)
-
     built = build([profiler_block(job.config)], simulator, waves)
-    run = run_job(built, profile_guest, job, waves=out / "waves.fst" if waves else None)
+    findings, guest = run_job(built, run_profile, job, waves=out / "waves.fst" if waves else None)
 
-    loops = []
-    for head, count in sorted(run.tables.heads.items(), key=lambda row: -row[1]):
-        if count >= threshold:
-            function = job.program.function_at(head & ~1)
-            loops.append(
-                Loop(function.name if function else None, count, hot_path(run.tables, head))
-            )
-    profile = Profile(run, tuple(loops))
-    write_report(out, "profile", _report(job, profile))
+    methods = {}
+    if program:
+        walker = ObjectCodeWalker(findings.tables, program)
+        methods["method1"] = {head: walker.hot_path(head).route for head in findings.walked}
+    methods |= {"method2": findings.walked, "net": findings.net}
+    if guest and guest.software:
+        methods["software"] = guest.software.routes
+
+    state_bit = int(elf is not None and is_arm(elf))
+    blocks = [block for route in findings.walked.values() for block in route.blocks]
+    addresses = [address & ~state_bit for address in [*findings.walked, *blocks]]
+    profile = Profile(
+        findings=findings,
+        guest=guest,
+        methods=methods,
+        places=find_places(elf, addresses) if elf else {},
+        state_bit=state_bit,
+    )
+    write_report(out, "profile", report_fields(job, profile))
     return profile
-
-
-def summary(profile: Profile, most_loops: int = 10) -> str:
-    run = profile.run
-    lines = [
-        f"{run.cycles:,} cycles, {run.counters.events:,} branches, "
-        f"{run.counters.evicted:,} evicted, {run.counters.dropped:,} dropped"
-    ]
-    if run.stopped_at:
-        lines.append(f"Stopped by --max-cycles at {run.stopped_at}")
-    if not profile.loops:
-        return "\n".join([*lines, "No loop reached the threshold."])
-    lines.append(f"{'head':<10}  {'state':<5}  {'back edges':>11}  {'hot path':<17}  function")
-    for loop in profile.loops[:most_loops]:
-        head, blocks = loop.path.head, len(loop.path.edges)
-        path = f"{blocks} block{'s' * (blocks != 1)}, {'closed' if loop.path.closed else 'open'}"
-        lines.append(
-            f"{head & ~1:#010x}  {'Thumb' if head & 1 else 'ARM':<5}  "
-            f"{loop.back_edges:>11,}  {path:<17}  {loop.function or '?'}"
-        )
-    if len(profile.loops) > most_loops:
-        lines.append(f"and {len(profile.loops) - most_loops} more in report.json")
-    return "\n".join(lines)
-
-
-def _report(job: ProfileJob, profile: Profile) -> dict[str, object]:
-    run = profile.run
-    return {
-        "exit_code": run.exit_code,
-        "fault": run.fault,
-        "cycles": run.cycles,
-        "instructions": run.instructions,
-        "stdout": run.stdout,
-        "profiler": {
-            **asdict(run.counters),
-            "counted": sum(edge.count for edge in run.tables.edges),
-            "threshold": job.threshold,
-            "ageing_period": job.ageing_period,
-        },
-        "loops": [
-            {
-                "head": loop.path.head & ~1,
-                "thumb": bool(loop.path.head & 1),
-                "function": loop.function,
-                "back_edges": loop.back_edges,
-                "closed": loop.path.closed,
-                "path": [_edge_fields(edge) for edge in loop.path.edges],
-            }
-            for loop in profile.loops
-        ],
-        "edges": [_edge_fields(edge) for edge in run.tables.edges],
-    }
-
-
-def _edge_fields(edge: Edge) -> dict[str, object]:
-    return {
-        "block_start": edge.block_start & ~1,
-        "source": edge.source & ~1,
-        "target": edge.target & ~1,
-        "thumb": bool(edge.source & 1),
-        "kind": edge.kind.name.lower(),
-        "count": edge.count,
-    }

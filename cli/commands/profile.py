@@ -5,38 +5,67 @@ from typing import Annotated, Literal
 
 import typer
 
-from systemorph.sw.errors import GuestError
+from systemorph.sw.errors import GuestError, InputError
 
 
 def profile(
-    elf: Annotated[Path, typer.Argument(help="A program linked with --specs=rdimon.specs.")],
     out: Annotated[Path, typer.Option(help="A folder for report.json.")],
-    target: Annotated[str, typer.Option(help="The timing: dap or arm7tdmi.")] = "dap",
+    elf: Annotated[
+        Path | None,
+        typer.Argument(help="A program to run; with --trace, only the source of names."),
+    ] = None,
+    trace: Annotated[
+        Path | None, typer.Option(help="A CSV file of branches: source, target and maybe kind.")
+    ] = None,
+    hexadecimal: Annotated[
+        bool, typer.Option("--hex", help="The trace's addresses are hexadecimal even without 0x.")
+    ] = False,
+    software: Annotated[
+        bool, typer.Option("--software", help="Also run the paper's software profiler on the DAP.")
+    ] = False,
+    target: Annotated[str, typer.Option(help="The processor's timing.")] = "dap",
     threshold: Annotated[int, typer.Option(help="Back edges that make a loop hot.")] = 1024,
     ageing_period: Annotated[
-        int | None,
-        typer.Option(help="Branches between two halvings of all counts; 0 for never."),
-    ] = None,
+        int, typer.Option(help="Branches between two halvings of all counts; 0 for never.")
+    ] = 1 << 22,
     max_cycles: Annotated[
-        int, typer.Option(min=1, help="Profile no more than this many cycles.")
+        int, typer.Option(min=1, help="Run the program for no more than this many cycles.")
     ] = 1_000_000_000,
     simulator: Annotated[Literal["verilator", "icarus"], typer.Option()] = "verilator",
     waves: Annotated[bool, typer.Option("--waves", help="Also write waves.fst.")] = False,
 ) -> None:
-    """Find a program's hot loops and their hot paths with the RTL profiler."""
-    from systemorph.cli.profile import profile_program, summary
+    """Find the hot loops and hot paths of a program or a trace with the RTL profiler."""
+    from systemorph.cli.profile import profile_program, profile_trace
+    from systemorph.cli.profile_report import summary
     from systemorph.sim.harness.build import Simulator
 
-    result = profile_program(
-        elf,
-        out,
-        target=target,
-        threshold=threshold,
-        ageing_period=ageing_period,
-        max_cycles=max_cycles,
-        simulator=Simulator(simulator),
-        waves=waves,
-    )
+    if trace:
+        if software:
+            raise InputError("--software needs a program that runs, and not a --trace")
+        result = profile_trace(
+            trace,
+            out,
+            elf=elf,
+            hexadecimal=hexadecimal,
+            threshold=threshold,
+            ageing_period=ageing_period,
+            simulator=Simulator(simulator),
+            waves=waves,
+        )
+    elif elf:
+        result = profile_program(
+            elf,
+            out,
+            target=target,
+            max_cycles=max_cycles,
+            software=software,
+            threshold=threshold,
+            ageing_period=ageing_period,
+            simulator=Simulator(simulator),
+            waves=waves,
+        )
+    else:
+        raise InputError("name an ELF file to run, or a trace with --trace")
     print(summary(result))
-    if result.run.fault:
-        raise GuestError(f"the guest faulted at {result.run.fault}")
+    if result.guest and result.guest.fault:
+        raise GuestError(f"the guest faulted at {result.guest.fault}")

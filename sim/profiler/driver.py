@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from systemorph.rtl.profiler import profiler as hardware
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.rtl.profiler.registers import Control, Register, Status
+from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.harness.block import Block, Shell
 from systemorph.sim.harness.shell_port import ShellPort
 from systemorph.sw.errors import InputError
+from systemorph.sw.hotpath.path import Route
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 
-__all__ = ["EVENT", "Counters", "ProfilerConfig", "ProfilerDriver", "Walk", "profiler_block"]
+__all__ = ["EVENT", "Counters", "ProfilerConfig", "ProfilerDriver", "profiler_block"]
 
-EVENT = np.dtype([("cycle", "<u8"), ("source", "<u4"), ("target", "<u4"), ("kind", "<u4")])
+EVENT = BRANCH_EVENT
 
 _NAME = "profiler"
 _MAILBOX, _ITEMS = 0, 1
@@ -40,14 +42,6 @@ class Counters:
     events: int
     evicted: int
     dropped: int
-
-
-@dataclass(frozen=True)
-class Walk:
-    """A hot path as the hardware delivers it: the start of each block, from the head on."""
-
-    blocks: tuple[int, ...]
-    closed: bool
 
 
 def profiler_block(config: ProfilerConfig) -> Block:
@@ -131,7 +125,7 @@ class ProfilerDriver:
             evicted = await self.read(Register.EVICTED)
             return Counters(events, evicted, await self.read(Register.DROPPED))
 
-    async def walk(self, head: int) -> Walk:
+    async def walk(self, head: int) -> Route:
         """Have the hardware find the hot path from a head."""
         async with self._frozen():
             await self.write(Register.WALK, head)
@@ -139,7 +133,7 @@ class ProfilerDriver:
         steps = np.arange(await self.read(Register.PATH_LENGTH))
         blocks = await self._select(Register.PATH_INDEX, steps, [Register.PATH_BLOCK])
         closed = await self.read(Register.STATUS) & Status.PATH_CLOSED
-        return Walk(tuple(blocks[:, 0].tolist()), bool(closed))
+        return Route(tuple(blocks[:, 0].tolist()), bool(closed))
 
     async def read(self, register: Register) -> int:
         access = np.array([register.address, 0], np.uint32)

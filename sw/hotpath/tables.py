@@ -6,9 +6,12 @@ Addresses are as the tap saw them: on the DAP, bit 0 is the Thumb state.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from systemorph.rtl.profiler.events import Kind
 
-__all__ = ["BranchTables", "Edge", "Kind"]
+__all__ = ["BranchTables", "Edge", "Kind", "backward_branches"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +33,8 @@ class Edge:
 class BranchTables:
     edges: tuple[Edge, ...]
     heads: Mapping[int, int]  # loop head -> count of the backward branches to it
+
+
+def backward_branches(events: NDArray[np.void]) -> NDArray[np.intp]:
+    """The positions of the back edges among events with a `source`, a `target` and a `kind`."""
+    return np.flatnonzero((events["kind"] == Kind.BRANCH) & (events["target"] <= events["source"]))

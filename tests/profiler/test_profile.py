@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from systemorph.cli.profile import profile_program, summary
+from systemorph.cli.profile import profile_program
+from systemorph.cli.profile_report import summary
 from systemorph.sim.harness.build import Simulator
 from systemorph.sw.errors import InputError
 from tests.guests import build_assembly, build_c
@@ -40,7 +41,7 @@ def test_an_endless_loop_is_profiled_to_the_limit_alike_on_both_simulators(tmp_p
         for simulator in Simulator
     )
     assert first == second
-    assert [loop.back_edges for loop in first.loops] == [300]
+    assert list(first.findings.tables.heads.values()) == [300]
     assert "Stopped by --max-cycles" in summary(first)
 
 
