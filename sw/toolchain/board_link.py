@@ -89,6 +89,7 @@ SECTIONS {{
 {_zeroed(f"bss_{board.data}", board.data, general_bss)}\
     end = ALIGN(__bss_{board.data}_end, 8);
     _end = end;
+    __stack = {board.initial_sp:#x};
     __end__ = end;
     /* startup.s clears every region, which leaves nothing for newlib's crt0 to clear. */
     __bss_start__ = end;
@@ -152,6 +153,13 @@ __reset:
     .space 32
     .pool
     .size __reset, . - __reset
+
+@ newlib's own would set 20 KB aside for the stacks of the exception modes.
+    .global _stack_init
+    .type _stack_init, %function
+_stack_init:
+    bx lr
+    .size _stack_init, . - _stack_init
 """
 
 

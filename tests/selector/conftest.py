@@ -26,3 +26,11 @@ def workshop_for(tmp_path, monkeypatch):
         )
 
     return make
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty current folder, with a space in its name."""
+    (folder := tmp_path / "my game").mkdir()
+    monkeypatch.chdir(folder)
+    return folder

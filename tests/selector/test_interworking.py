@@ -179,6 +179,21 @@ def test_assembly_that_cannot_interwork_keeps_its_callers_arm(workshop_for):
         selector.select(parse_budget(str(selection.all_thumb.code_bytes)), SearchSettings())
 
 
+@pytest.mark.parametrize(
+    ("call", "symbol"),
+    [("untyped()", "untyped"), ("((int (*)(void))((int)pointer & ~1))()", "typed")],
+)
+def test_a_call_that_does_not_switch_state_is_explained(workshop_for, call, symbol):
+    assembly = ".thumb\n.global untyped\nuntyped: mov r0, #5\n bx lr\n"
+    source = f"""
+        __attribute__((target("thumb"))) int typed(void) {{ return 5; }}
+        int untyped(void), (*volatile pointer)(void) = typed;
+        __attribute__((target("arm"))) int main(void) {{ return {call} + 1; }}"""
+    cause = r"Thumb code entered in ARM state; .*Thumb bit.*\.type"
+    with pytest.raises(GuestError, match=rf"pc 0x[0-9a-f]{{8}} in {symbol}: {cause}"):
+        select(workshop_for({"main.c": source, "untyped.s": assembly}))
+
+
 def test_a_library_for_a_later_architecture_is_named(workshop_for):
     assembly = ".arch armv5te\n.global bits\n.type bits, %function\nbits: clz r0, r0\n bx lr\n"
     source = "int bits(int); int main(void) { return bits(1); }"

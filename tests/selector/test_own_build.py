@@ -1,0 +1,94 @@
+"""`select --build`, and the plan that it leaves applied to a later build."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from systemorph.cli.select import select
+from systemorph.sw.errors import InputError
+from tests.selector.firmware import FILES, places, write_files
+
+CC = (
+    "import typer; from systemorph.cli.commands.cc import cc; "
+    "app = typer.Typer(); app.command()(cc); app()"
+)
+TINY = {
+    "one.c": "__attribute__((noinline)) void idle(void) { for (;;); }\n"
+    "volatile int x = 3;\n"
+    "void _start(void) { for (int i = 0; i < 99; i++) x += x << 3 ^ x; idle(); }"
+}
+ONE_STEP = "{cc} -O2 -mcpu=arm7tdmi -nostdlib one.c -o game.elf"
+
+
+def choose(build, **options):
+    options = {"budget": "100%", "elf": Path("game.elf"), "until": "idle", **options}
+    return select(build=build, out=Path("out"), **options).selection
+
+
+def test_a_makefile_project_is_profiled_placed_and_rebuilt(project, tmp_path, monkeypatch):
+    write_files(FILES)
+    subprocess.run(["make", "-s", "CC=arm-none-eabi-gcc"], check=True)
+    chosen = choose("make CC={cc}", budget="iwram=48", target="gba", sections=["iwram=.ramfunc"])
+
+    # Only the busy one of the two statics, in two files of one name, fits the fast RAM.
+    steps = [place[1:] for place in places("out/program.elf") if place[0] == "step"]
+    assert steps == [("arm", 3), ("thumb", 8)]
+    assert chosen.plan.files["lib/main.c"].functions["step"].region == "iwram"
+    assert chosen.regions["iwram"].code_bytes <= 48
+    assert chosen.selected.cycles < chosen.all_thumb.cycles / 2
+    assert chosen.predicted_cycles == pytest.approx(chosen.selected.cycles, rel=0.03)
+    assert json.loads(Path("out/report.json").read_text())["fixed_files"] == [
+        "sound.cpp",
+        "start.o",
+    ]
+    assert all(Path(name).read_text() == text for name, text in FILES.items())
+    assert Path("game.elf").read_bytes() == chosen.program
+
+    # A colleague's checkout, somewhere else, with the committed plan.
+    (clone := tmp_path / "clone").mkdir()
+    shutil.copy("out/plan.json", clone)
+    monkeypatch.chdir(clone)
+    write_files(FILES)
+    wrapper = [sys.executable, "-c", CC, "--plan", str(clone / "plan.json"), "--"]
+    compiler = shlex.join([*wrapper, "arm-none-eabi-gcc"])
+    later = subprocess.run(["make", "-s", f"CC={compiler}"], capture_output=True, text=True)
+    assert (later.returncode, later.stderr) == (0, "")
+    assert Path("game.elf").read_bytes() == chosen.program
+    assert Path("main.d").read_text().startswith("main.o: main.c mix.h\n")
+
+
+@pytest.mark.long
+def test_a_section_that_the_script_does_not_place_is_named(project):
+    write_files(FILES | {"game.ld": FILES["game.ld"].replace("*(.text*)", "*(.text* .iwram)")})
+    with pytest.raises(InputError, match=r"does not send the section \.iwram to iwram"):
+        choose("make CC={cc}", budget="iwram=48", target="gba")
+
+
+def test_the_all_arm_build_may_overflow_the_flash(project):
+    script = "MEMORY { rom : ORIGIN = 0x8000, LENGTH = 48  ram : ORIGIN = 0x9000, LENGTH = 1K }\n"
+    script += "SECTIONS { .text : { *(.text*) } > rom  .data : { *(.data*) } > ram }"
+    write_files(TINY | {"small.ld": script})
+    chosen = choose(f"{ONE_STEP} -mthumb -T small.ld", budget="48")
+    assert chosen.selected.code_bytes <= 48 < chosen.all_arm.code_bytes
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        ("make", r"needs \{cc\}"),
+        ("echo {cc}", r"did not write game\.elf"),
+        ("echo {cc}; echo no rule for that; exit 2", "does not build:(.|\n)*no rule for that"),
+        (ONE_STEP.replace("{cc}", ": {cc}; arm-none-eabi-gcc"), "compiled no C file"),
+        (f"{ONE_STEP} -flto", "-flto"),
+        (f"test -f game.elf && touch game.elf || {ONE_STEP}", r"did not compile one\.c again"),
+    ],
+)
+def test_a_build_that_cannot_be_used(project, build, message):
+    write_files(TINY)
+    with pytest.raises(InputError, match=message):
+        choose(build)
