@@ -13,6 +13,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
 from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings
 from systemorph.sw.selector.job import BuildCommand, Job, Sources, profile_program
+from systemorph.sw.selector.measurement import Milestone
 from systemorph.sw.selector.pins import parse_pin
 from systemorph.sw.selector.plan import SECTION_NAME
 from systemorph.sw.selector.result import Selection
@@ -65,7 +66,7 @@ def select(
         program = BuildCommand(build, Path(elf), compiler)
     job = Job(
         program=program,
-        runner=ModelRunner(timing, max_cycles, until),
+        runner=ModelRunner(timing, max_cycles, _parse_until(until)),
         board=timing.board,
         region_budgets=region_budgets,
         sections=dict(map(_parse_section, sections)),
@@ -87,7 +88,8 @@ def compile_selected(
 ) -> SelectResult:
     """The compile step of `sim`: writes program.elf and plan.json into `out`."""
     program = Sources([Path(source) for source in sources], flags)
-    job = Job(program=program, runner=ModelRunner(load_target("dap"), max_cycles))
+    runner = ModelRunner(load_target("dap"), max_cycles)
+    job = Job(program=program, runner=runner, find_milestones=False)
     return _run(job, parse_budget(budget), SearchSettings(), out)
 
 
@@ -108,6 +110,16 @@ def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -
     for name, text in {"plan.json": selection.plan.to_json(), **selection.link_files}.items():
         write_file(out / name, text.encode())
     return SelectResult(elf, selection)
+
+
+def _parse_until(text: str | None) -> tuple[Milestone, ...]:
+    if text is None:
+        return ()
+    if not (match := re.fullmatch(r"([\w$.]+)(?: *: *([1-9][0-9]{0,8}))?", text.strip())):
+        raise InputError(
+            f"'{text}' is not a place to stop; write idle, or frame:60 for a 60th call"
+        )
+    return (Milestone(match[1], int(match[2] or 1)),)
 
 
 def _parse_section(text: str) -> tuple[str, str]:

@@ -4,26 +4,36 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from systemorph.sim.dap.machine import Machine
-from systemorph.sim.dap.measure import measure
+from systemorph.sim.dap.measure import measure, measure_machine
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.measurement import Measurement, RamUse
+from systemorph.sw.selector.measurement import Measurement, Milestone, RamUse
+from systemorph.sw.selector.reference import explain_fault
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
+
+SLOWEST_BUILD = 4
+"""To get to a milestone, a build may take this many times the cycle limit."""
 
 
 @dataclass(frozen=True)
 class ModelRunner:
     target: Target
     max_cycles: int | None = None
-    until: str | None = None
+    until: tuple[Milestone, ...] = ()
 
-    def measure(self, elf: Path, board: Board | None) -> Measurement:
-        return measure(elf, replace(self.target, board=board), self.max_cycles, until=self.until)
+    def measure(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
+        limit, until = self.max_cycles, self.until
+        if milestone and limit:
+            limit *= SLOWEST_BUILD
+            # A build that has inlined the function never gets there, and so is passed over.
+            if read_elf(elf).symbol(milestone.symbol) is not None:
+                until += (milestone,)
+        return measure(elf, replace(self.target, board=board), limit, until=until)
 
     def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
         program = read_elf(elf)
-        machine = Machine(program, replace(self.target, board=board), track_stack=True)
+        machine = Machine(program, replace(self.target, board=board), trace_branches=True)
         memory = machine.memory.buffer
         rams = [region for region in board.regions if not region.read_only]
         taken = [(each.address, each.end) for each in program.segments]
@@ -33,11 +43,7 @@ class ModelRunner:
             memory[region.start : region.end] = bytes([paint]) * region.size
         for start, content in loaded.items():
             memory[start : start + len(content)] = content
-        if self.until and (address := program.symbol(self.until)) is not None:
-            for thumb in False, True:
-                machine.patch(address, thumb)
-        machine.run(self.max_cycles)
-        if machine.fault:
-            raise GuestError(f"the program faults at {machine.fault}")
+        if fault := measure_machine(machine, self.max_cycles, self.until).fault:
+            raise GuestError(f"the program faults at {explain_fault(fault)}")
         contents = {region.name: bytes(memory[region.start : region.end]) for region in rams}
         return RamUse(contents, machine.stack_bytes)

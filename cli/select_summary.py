@@ -38,6 +38,8 @@ def describe_modes(selection: Selection) -> list[str]:
             + (f", with {members} of the libraries' objects" if members else "")
             + (f"; the stack reached {use.stack_bytes:,} bytes" if use.stack_bytes else "")
         )
+    if selection.runs_end_at:
+        lines.append(f"The program never exits; runs end at {', '.join(selection.runs_end_at)}")
     return lines + [f"Warning: {warning}" for warning in selection.warnings]
 
 

@@ -57,7 +57,8 @@ def select(
         int, typer.Option(min=1, help="Stop profiling a guest that runs for longer.")
     ] = 1_000_000_000,
     until: Annotated[
-        str | None, typer.Option(metavar="SYMBOL", help="End each run when it gets here.")
+        str | None,
+        typer.Option(metavar="SYMBOL[:N]", help="End each run when it gets here for the Nth time."),
     ] = None,
     paper_parameters: Annotated[
         bool, typer.Option("--paper-parameters", help="Search with Wu and Li's own settings.")

@@ -1,54 +1,119 @@
 """Cycles by function and calls by edge, for the selector, from one run's branch trace."""
 
+import logging
+import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from systemorph.sim.dap.machine import Machine, Stop
+from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measurement import Measurement
+from systemorph.sw.selector.measurement import Measurement, Milestone
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 _SLICE_CYCLES = 500_000  # keeps the trace small
+_LONG_RUN_CYCLES = 300_000_000
 
 
 def measure(
-    elf: Path, target: Target, max_cycles: int | None = None, *, until: str | None = None
+    elf: Path, target: Target, max_cycles: int | None = None, *, until: Sequence[Milestone] = ()
+) -> Measurement:
+    program, written = read_elf(elf), Console(None)
+    machine = Machine(
+        program, replace(target, on_output=written.write), trace_branches=True, track_stack=True
+    )
+    run = measure_machine(machine, max_cycles, until)
+    return replace(run, output=run.output + written.kept)
+
+
+def measure_machine(
+    machine: Machine, max_cycles: int | None, until: Sequence[Milestone]
 ) -> Measurement:
     """The cycles up to each branch go to the function that holds the branch.
 
     That needs no call stack, so tail calls, veneers and switch helpers cannot mislead it.
-    Reaching the symbol `until` ends the run as an exit with status 0 would.
+    A milestone, or a branch to itself, ends the run as an exit with status 0 would.
     """
-    program = read_elf(elf)
-    machine = Machine(program, target, trace_branches=True, track_stack=True)
-    if until is not None:
-        if (address := program.symbol(until)) is None:
-            raise InputError(f"the program has no symbol {until!r} to stop at; was it inlined?")
-        for thumb in False, True:
-            machine.patch(address, thumb)
-    tally = _Tally(program)
-    while True:
-        limit = machine.cycles + _SLICE_CYCLES
-        stop = machine.run(limit if max_cycles is None else min(limit, max_cycles))
-        tally.add(machine.take_branches())
-        if stop is not Stop.LIMIT or (max_cycles is not None and machine.cycles >= max_cycles):
+    program, tally = machine.program, _Tally(machine.program)
+    remaining = _set_traps(machine, until)
+    halfway = (max_cycles or 0) // 2
+    early_calls: Counter[tuple[int, int]] = Counter()
+    idles_in = None
+    for limit in _slice_ends(max_cycles):
+        while (stop := machine.run(limit)) is Stop.TRAP and remaining[machine.pc] > 1:
+            remaining[machine.pc] -= 1
+            machine.bypass_once()
+        events = machine.take_branches()
+        if stop is Stop.LIMIT and (idle := _idles_from(events)) is not None:
+            tally.add(events[: idle + 1])
+            function = program.function_at(machine.pc)
+            idles_in = function.name if function else "code without a name"
             break
+        tally.add(events)
+        if limit <= halfway:
+            early_calls = tally.calls.copy()
+        if stop is not Stop.LIMIT:
+            break
+    cycles = tally.counted_cycles if idles_in else machine.cycles
     if last := program.function_at(machine.pc):
-        tally.cycles[last.address] += machine.cycles - tally.counted_cycles
+        tally.cycles[last.address] += cycles - tally.counted_cycles
     return Measurement(
-        exit_code=0 if stop is Stop.TRAP else machine.exit_code,
+        exit_code=0 if idles_in or stop is Stop.TRAP else machine.exit_code,
+        idles_in=idles_in,
         output=machine.stdout,
         fault=machine.fault,
-        cut_short=stop is Stop.LIMIT,
-        cycles=machine.cycles,
+        cut_short=stop is Stop.LIMIT and not idles_in,
+        cycles=cycles,
         function_cycles=dict(tally.cycles),
         calls=dict(tally.calls),
+        called_late={callee for _, callee in tally.calls - early_calls},
     )
+
+
+def _set_traps(machine: Machine, until: Sequence[Milestone]) -> dict[int, int]:
+    """For each address, how many arrivals there end the run."""
+    arrivals: dict[int, int] = {}
+    for symbol, calls in until:
+        if (address := machine.program.symbol(symbol)) is None:
+            raise InputError(f"the program has no symbol {symbol!r} to stop at; was it inlined?")
+        arrivals[address] = min(calls, arrivals.get(address, calls))
+        for thumb in False, True:
+            machine.patch(address, thumb)
+    return arrivals
+
+
+def _slice_ends(max_cycles: int | None) -> Iterator[int]:
+    last = max_cycles or sys.maxsize
+    step = max(min(_SLICE_CYCLES, last // 2), 1)
+    for end in range(step, last, step):
+        if end == _LONG_RUN_CYCLES:
+            _say_that_the_run_is_long()
+        yield end
+    yield last
+
+
+@cache
+def _say_that_the_run_is_long() -> None:
+    logging.getLogger(__name__).warning(
+        f"The program is still running after {_LONG_RUN_CYCLES:,} cycles. "
+        "If it never exits, a smaller --max-cycles will save time."
+    )
+
+
+def _idles_from(events: NDArray[np.void]) -> int | None:
+    """The index of a branch to itself. No interrupt ever comes, so nothing else follows it."""
+    if not len(events) or events[-1]["source"] != events[-1]["target"]:
+        return None
+    spins = (events["source"] == events["target"]) & (events["kind"] == Kind.BRANCH)
+    return int(spins.argmax()) if spins[-1] else None
 
 
 class _Tally:

@@ -1,5 +1,6 @@
 """A target is data: what an instruction costs, and how much memory there is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
@@ -34,6 +35,8 @@ class Target:
     bus_cycles: bool
     caches: bool = False
     board: Board | None = None
+    on_output: Callable[[bytes], object] | None = None
+    """Takes what the guest writes to the board's `output` devices."""
     heap_bytes: int = 16 << 20
     stack_bytes: int = 1 << 20
 

@@ -10,7 +10,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.build_project import BuildProject
 from systemorph.sw.selector.hybrid import SearchSettings
-from systemorph.sw.selector.measurement import Measure, Runner
+from systemorph.sw.selector.measurement import Runner
 from systemorph.sw.selector.pins import Pin
 from systemorph.sw.selector.placement.regions import (
     Regions,
@@ -20,14 +20,15 @@ from systemorph.sw.selector.placement.regions import (
 )
 from systemorph.sw.selector.placement.room import PAINT, find_room, move_variables
 from systemorph.sw.selector.result import RegionUse, Selection
+from systemorph.sw.selector.runs import Runs
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.selector.source_project import SourceProject, names_script
-from systemorph.sw.selector.workloads import Workload, over_workloads, workload_programs
+from systemorph.sw.selector.workloads import Workload, workload_programs
 from systemorph.sw.selector.workshop import Build, Workshop
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import linker_script, section_of, startup_code
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import GCC, Mode
+from systemorph.sw.toolchain.gcc import GCC, MODES, Mode
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Job:
     """For a region, the section that the user's linker script sends there, if not `.REGION`."""
     pins: Sequence[Pin] = ()
     workloads: Sequence[Workload] = ()
+    find_milestones: bool = True
+    """If not, a program that reaches the cycle limit gets estimates, which takes fewer runs."""
 
 
 @contextmanager
@@ -70,6 +73,7 @@ class Session:
         self._job, self._folder = job, folder
         self._sections = _sections(job)
         self._board = with_room_to_profile(job.board) if job.board else None
+        self._runs = Runs(job.runner, job.workloads)
         self._warnings: list[str] = []
         self._regions: dict[str, RegionUse] = {}
         self._project: SourceProject | BuildProject
@@ -92,6 +96,9 @@ class Session:
                     workshop = self._workshop("builds with data moved")
                     probe = workshop.build_uniform(self._project.home, probe.library)
                     ceiling = _room_at_home(job.board, probe)
+        if job.find_milestones:
+            uniform = {m: workshop.build_uniform(m, library or m).binary for m in MODES}
+            self._runs.find_milestones(self._board, uniform, self._project.c_files)
         self.selector = Selector(workshop, library, ceiling=ceiling, regions=regions)
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
@@ -108,19 +115,23 @@ class Session:
             if board
         }
         warnings = (*self._warnings, *selection.warnings)
-        return replace(selection, link_files=files, regions=regions, warnings=warnings)
+        ends = [f"call {n:,} of {name}" for name, n in filter(None, self._runs.milestones)]
+        return replace(
+            selection,
+            link_files=files,
+            regions=regions,
+            runs_end_at=(*ends, *selection.runs_end_at),
+            warnings=warnings,
+        )
 
     @property
     def _own_script(self) -> SourceProject | None:
         project = self._project
         return project if isinstance(project, SourceProject) and project.board else None
 
-    def _measure_on(self, board: Board | None) -> Measure:
-        return over_workloads(lambda elf: self._job.runner.measure(elf, board), self._job.workloads)
-
     def _workshop(self, name: str) -> Workshop:
         (folder := self._folder / name).mkdir()
-        measure = self._measure_on(self._board)
+        measure = self._runs.on(self._board)
         return Workshop(self._project, measure, folder, self._job.pins, self._sections)
 
     def _divide_ram(self, board: Board, probe: Build) -> Regions:
@@ -147,7 +158,7 @@ class Session:
         if self._own_script:
             self._own_script.variables = move_variables(board, probe.binary.link_map, spare)
         limits = {name: use.budget_bytes for name, use in self._regions.items()}
-        return Regions(after_startup(board), limits, bool(self._own_script), self._measure_on)
+        return Regions(after_startup(board), limits, bool(self._own_script), self._runs.on)
 
 
 def _sections(job: Job) -> dict[str, str]:

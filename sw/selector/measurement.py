@@ -1,9 +1,9 @@
 """What the selector needs to know about one run of a linked program."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from systemorph.sw.toolchain.board import Board
 
@@ -17,10 +17,13 @@ class Measurement:
     """
 
     exit_code: int | None
-    """The guest's exit status, or None if it did not exit."""
+    """The guest's exit status, or None if it did not exit. A run that we end on purpose has 0."""
+
+    idles_in: str | None = None
+    """The function in which the run ended at a branch to itself."""
 
     output: bytes
-    """All that the guest wrote to its standard output."""
+    """All that the guest wrote to its standard output, and to the board's output devices."""
 
     fault: str | None
     """The message for the fault that ended the run, if one did."""
@@ -45,6 +48,16 @@ class Measurement:
     Pairs whose caller is the callee may be left out.
     """
 
+    called_late: Set[int] = frozenset()
+    """The functions that were called in the second half of the cycles allowed."""
+
+
+class Milestone(NamedTuple):
+    """The moment at which a run gets to a symbol for the `calls`-th time."""
+
+    symbol: str
+    calls: int
+
 
 Measure = Callable[[Path], Measurement]
 """Runs an ELF. The same file must give the same measurement wherever it lies."""
@@ -60,8 +73,8 @@ class RamUse:
 class Runner(Protocol):
     """The processor model, which `sw` may not import."""
 
-    def measure(self, elf: Path, board: Board | None) -> Measurement:
-        """With no board, on the target that the user named."""
+    def measure(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
+        """With no board, on the target that the user named. A milestone ends the run."""
 
     def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
         """Runs with the byte `paint` in RAM wherever the program has nothing."""

@@ -23,9 +23,11 @@ class Reference:
     def misbehaviour(self, run: Measurement) -> str | None:
         expected = self.expected
         if run.fault is not None:
-            return f"faults ({run.fault})"
+            return _ending(run)
         if run.cut_short and self.complete:
             return "reaches the cycle limit"
+        if run.idles_in != expected.idles_in and self.complete:
+            return _ending(run)
         if not self.output_is_stable:
             return None
         if run.cut_short or expected.cut_short:
@@ -34,6 +36,17 @@ class Reference:
         if run.exit_code != expected.exit_code:
             return f"exits with {run.exit_code} instead of {expected.exit_code}"
         return None if run.output == expected.output else "prints something else"
+
+
+def explain_fault(fault: str) -> str:
+    hint = "; if that is a peripheral, list it under [devices] in a board file for --target"
+    return fault + hint * ("wild pointer" in fault)
+
+
+def _ending(run: Measurement) -> str:
+    if run.fault:
+        return f"faults at {run.fault}"
+    return f"ends in an endless loop in {run.idles_in}" if run.idles_in else "ends early"
 
 
 def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Reference:
@@ -55,18 +68,21 @@ def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Referenc
     profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in MODES}
     if arm.fault is not None and thumb.fault is not None:
         raise GuestError(
-            f"the program faults as ARM and as Thumb: {runs[workshop.project.home].fault}"
+            "the program faults as ARM and as Thumb: "
+            + explain_fault(runs[workshop.project.home].fault or "")
         )
-    for mode, run in runs.items():
-        if run.fault is not None:
-            working = other_mode(mode)
-            return Reference(
-                profiles=profiles,
-                expected=runs[working],
-                only_working_mode=working,
-                warning=f"every function stays {MODE_NAMES[working]}, "
-                f"because the all-{MODE_NAMES[mode]} build faults: {run.fault}",
-            )
+    if arm.fault or thumb.fault or arm.idles_in != thumb.idles_in:
+        # Firmware that crashes ends in its handler's endless loop, sooner than firmware that works.
+        home = workshop.project.home
+        working = min(MODES, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != home))
+        broken = other_mode(working)
+        return Reference(
+            profiles=profiles,
+            expected=runs[working],
+            only_working_mode=working,
+            warning=f"every function stays {MODE_NAMES[working]}, "
+            f"because the all-{MODE_NAMES[broken]} build {_ending(runs[broken])}",
+        )
     if (arm.exit_code, arm.output) == (thumb.exit_code, thumb.output):
         return Reference(profiles=profiles, expected=arm)
     return Reference(

@@ -57,6 +57,8 @@ class Selection:
     all_arm: Figures
     all_thumb: Figures
     cycles_measured: bool
+    runs_end_at: tuple[str, ...]
+    """For firmware that never exits, the places that we chose."""
     regions: Mapping[str, RegionUse] = field(default_factory=dict)
 
     predicted_cycles: int

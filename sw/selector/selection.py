@@ -80,6 +80,7 @@ class Selector:
 
         predicted = self._predict(selected)
         bound = predicted if proposal.bound is None else proposal.bound
+        idles_in = self._reference.expected.idles_in
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
         selection = Selection(
             program=selected.binary.elf.read_bytes(),
@@ -94,6 +95,7 @@ class Selector:
             all_arm=self._figures(self._uniform["arm"]),
             all_thumb=self._figures(self._uniform["thumb"]),
             cycles_measured=self._reference.complete,
+            runs_end_at=(f"the endless loop in {idles_in}",) if idles_in else (),
             predicted_cycles=predicted,
             optimality_gap=max(predicted - bound, 0) / max(predicted, 1),
             front=tuple(Figures(*point) for point in proposal.front),

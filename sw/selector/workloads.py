@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measurement import Measure, Measurement
+from systemorph.sw.selector.measurement import Measurement
 from systemorph.sw.toolchain.objects import find_variables
 
 MAX_FILE_BYTES = 32 << 20
@@ -63,27 +63,19 @@ def workload_programs(elf: Path, workloads: Sequence[Workload]) -> Iterator[Path
         yield copy
 
 
-def over_workloads(measure: Measure, workloads: Sequence[Workload]) -> Measure:
+def weighted_sum(runs: Sequence[Measurement], workloads: Sequence[Workload]) -> Measurement:
     """Cycles and calls become weighted sums, and output and exit status are kept for each run."""
-    if not workloads:
-        return measure
     weights = [workload.weight for workload in workloads]
-
-    def measure_all(elf: Path) -> Measurement:
-        runs = [measure(program) for program in workload_programs(elf, workloads)]
-        return Measurement(
-            exit_code=runs[-1].exit_code,
-            output=repr(
-                [(run.exit_code, run.output) for run in runs if not run.cut_short]
-            ).encode(),
-            fault=next((run.fault for run in runs if run.fault), None),
-            cut_short=any(run.cut_short for run in runs),
-            cycles=_weighted(weights, ({0: run.cycles} for run in runs))[0],
-            function_cycles=_weighted(weights, (run.function_cycles for run in runs)),
-            calls=_weighted(weights, (run.calls for run in runs)),
-        )
-
-    return measure_all
+    return Measurement(
+        exit_code=runs[-1].exit_code,
+        idles_in=" and ".join(dict.fromkeys(run.idles_in for run in runs if run.idles_in)) or None,
+        output=repr([(run.exit_code, run.output) for run in runs if not run.cut_short]).encode(),
+        fault=next((run.fault for run in runs if run.fault), None),
+        cut_short=any(run.cut_short for run in runs),
+        cycles=_weighted(weights, ({0: run.cycles} for run in runs))[0],
+        function_cycles=_weighted(weights, (run.function_cycles for run in runs)),
+        calls=_weighted(weights, (run.calls for run in runs)),
+    )
 
 
 def _weighted(weights: Sequence[Fraction], tables: Iterable[Mapping[_Key, int]]) -> dict[_Key, int]:

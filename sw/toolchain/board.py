@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +22,7 @@ from systemorph.sw.errors import InputError
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 << 10
 MAX_REGIONS = 16
+MAX_DEVICES = 64
 MAX_REGION_BYTES = 256 << 20
 MAX_WAITS = 30
 GRANULE = 0x100
@@ -54,7 +55,12 @@ def _region_name(value: str) -> str:
     return name
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 _Bytes = Annotated[int, BeforeValidator(_byte_count), Field(strict=True, ge=0)]
+_Word = Annotated[_Bytes, Field(lt=1 << 32)]
 _Waits = Annotated[int, Field(strict=True, ge=0, le=MAX_WAITS)]
 _Name = Annotated[str, AfterValidator(_region_name)]
 
@@ -101,6 +107,32 @@ class Region(_Table):
         return self
 
 
+class Peripheral(_Table):
+    """Registers that read back what was written, unless `reads` or `counts_to` says otherwise.
+
+    `reads` are given in turn. With `output`, the low byte of each write is the program's output.
+    """
+
+    name: _Name
+    start: _Bytes
+    size: Annotated[_Bytes, Field(ge=1, le=1 << 30)] = 4
+    reads: Annotated[tuple[_Word, ...], BeforeValidator(_listed)] = ()
+    counts_to: Annotated[_Word, Field(ge=1)] | None = None
+    output: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.end > 1 << 32:
+            raise ValueError(f"it ends at {self.end:#x}, past the address space")
+        if self.reads and self.counts_to:
+            raise ValueError("give reads or counts_to, not both")
+        return self
+
+
 class Waitcnt(_Table):
     """The GBA's 16-bit register for a region's waits and prefetch. It is zero at reset.
 
@@ -125,6 +157,7 @@ class Board(_Table):
     stack: _Name
     stack_top: Annotated[_Bytes, Field(multiple_of=8)] | None = None
     waitcnt: Waitcnt | None = None
+    devices: Annotated[tuple[Peripheral, ...], Field(max_length=MAX_DEVICES)] = ()
 
     @property
     def initial_sp(self) -> int:
@@ -182,6 +215,9 @@ class Board(_Table):
                 raise ValueError(f"{role} is in {name}, which is read-only")
         if self.waitcnt and not self.region(self.waitcnt.region).read_only:
             raise ValueError("waitcnt.region must be read-only")
+        for device, region in product(self.devices, self.regions):
+            if device.start < region.end and region.start < device.end:
+                raise ValueError(f"the device {device.name} and the region {region.name} overlap")
         stack = self.region(self.stack)
         if self.stack_top is not None and not stack.start < self.stack_top <= stack.end:
             raise ValueError(f"stack_top, {self.stack_top:#x}, is not in {stack.name}")
@@ -227,16 +263,19 @@ def _parse(name: str, table: dict[str, Any]) -> Board:
     if version != FORMAT_VERSION:
         found = "it has no version" if version is None else f"its version is {version!r}"
         raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}`")
-    regions = table.get("regions")
-    if not isinstance(regions, dict) or not all(isinstance(r, dict) for r in regions.values()):
-        raise ValueError("it needs a table [regions.NAME] for each region")
-    listed = [{**region, "name": key} for key, region in regions.items()]
+    listed = {}
+    for kind, parts in ("regions", table.get("regions")), ("devices", table.get("devices", {})):
+        if not isinstance(parts, dict) or not all(isinstance(p, dict) for p in parts.values()):
+            raise ValueError(f"it needs a table [{kind}.NAME] for each {kind[:-1]}")
+        listed[kind] = [{**part, "name": key} for key, part in parts.items()]
     try:
-        return Board.model_validate({"name": name, **table, "regions": listed})
+        return Board.model_validate({"name": name, **table, **listed})
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            keys = (list(regions)[key] if isinstance(key, int) else key for key in problem["loc"])
+            keys = [str(key) for key in problem["loc"][:3]]
+            if len(keys) > 1 and keys[0] in listed:
+                keys[1] = listed[keys[0]][int(keys[1])]["name"]
             words = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
                 problem["type"], problem["msg"].removeprefix("Value error, ")
             )

@@ -79,5 +79,7 @@ def test_measurement_sees_through_tail_calls_veneers_and_switch_helpers():
 
 
 def test_measurement_stops_at_the_limit():
-    result = measure(build_c("int main(void) { for (;;); }"), load_target("dap"), 700_000)
+    result = measure(
+        build_c("volatile int x; int main(void) { for (;;) x++; }"), load_target("dap"), 700_000
+    )
     assert (result.cut_short, result.exit_code, result.cycles) == (True, None, 700_000)

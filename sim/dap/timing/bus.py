@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from systemorph.sim.dap.memory import Device, Memory
 from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Target
+from systemorph.sim.dap.timing.devices import attach_peripherals
 from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
 from systemorph.sw.isa.ir import Flow, Instruction, Op
 from systemorph.sw.toolchain.board import GRANULE, Board, Region
@@ -42,6 +43,7 @@ class BusTiming(Timing):
         if self.board.waitcnt:
             start = self.board.waitcnt.address
             memory.attach(Device(start, start + 4, self._read_waitcnt, self._write_waitcnt))
+        attach_peripherals(self.board, memory, target.on_output)
 
     def region_at(self, address: int) -> Region:
         return self.board.region_at(address) or _REGISTERS

@@ -1,0 +1,91 @@
+"""How each build is run: once for each workload, and always through the same work.
+
+Builds that are stopped after equal cycles have done unequal work. So where the cycle limit stops
+the all-ARM build, a call that it made shortly before becomes the end of every run.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from systemorph.sw.selector.binary import Binary, FunctionId
+from systemorph.sw.selector.measurement import Measure, Measurement, Milestone, Runner
+from systemorph.sw.selector.profile import read_profile
+from systemorph.sw.selector.workloads import Workload, weighted_sum, workload_programs
+from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sw.toolchain.gcc import MODES, Mode
+
+_MILESTONES_TRIED = 3
+
+
+class Runs:
+    def __init__(self, runner: Runner, workloads: Sequence[Workload]) -> None:
+        self._runner, self._workloads = runner, workloads
+        self.milestones: list[Milestone | None] = [None] * max(len(workloads), 1)
+        """One for each workload."""
+        self._done: dict[tuple[bytes, Board | None, Milestone | None], Measurement] = {}
+
+    def on(self, board: Board | None) -> Measure:
+        def measure(elf: Path) -> Measurement:
+            programs = zip(workload_programs(elf, self._workloads), self.milestones, strict=True)
+            runs = [self._run(program, board, milestone) for program, milestone in programs]
+            return weighted_sum(runs, self._workloads) if self._workloads else runs[0]
+
+        return measure
+
+    def find_milestones(
+        self, board: Board | None, uniform: Mapping[Mode, Binary], files: Collection[str]
+    ) -> None:
+        """`files` hold the user's own functions, which are called alike in every build."""
+        programs = (workload_programs(uniform[mode].elf, self._workloads) for mode in MODES)
+        for index, (arm, thumb) in enumerate(zip(*programs, strict=True)):
+            first = self._run(arm, board, None)
+            for milestone in _candidates(first, uniform, files) if first.cut_short else ():
+                runs: dict[Mode, Measurement] = {"arm": self._run(arm, board, milestone)}
+                if runs["arm"].cycles > first.cycles // 4:
+                    runs["thumb"] = self._run(thumb, board, milestone)
+                    if _did_equal_work([(uniform[m], runs[m]) for m in MODES], files):
+                        self.milestones[index] = milestone
+                        break
+
+    def _run(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
+        key = hashlib.sha256(elf.read_bytes()).digest(), board, milestone
+        if key not in self._done:
+            self._done[key] = self._runner.measure(elf, board, milestone)
+        return self._done[key]
+
+
+def _candidates(
+    run: Measurement, uniform: Mapping[Mode, Binary], files: Collection[str]
+) -> list[Milestone]:
+    """The least called come first: they are the outermost, such as the one that draws a frame."""
+    calls: Counter[int] = Counter()
+    for (_, callee), count in run.calls.items():
+        calls[callee] += count
+    arm, thumb = (read_elf(uniform[mode].elf) for mode in MODES)
+    names = Counter(function.name for function in arm.functions)
+    in_thumb = {function.name for function in thumb.functions}
+    found = [
+        Milestone(function.name, calls[function.address])
+        for function in arm.functions
+        if function.address in run.called_late
+        and (owner := uniform["arm"].ids.get(function.address))
+        and owner.file in files
+        and names[function.name] == 1
+        and function.name in in_thumb
+    ]
+    return sorted(found, key=lambda each: each.calls)[:_MILESTONES_TRIED]
+
+
+def _did_equal_work(runs: Sequence[tuple[Binary, Measurement]], files: Collection[str]) -> bool:
+    """Judged by the calls to the user's functions, to within what inlining may change."""
+    if any(run.cut_short or run.fault for _, run in runs):
+        return False
+    entries: list[Counter[FunctionId]] = [Counter() for _ in runs]
+    for counts, (binary, run) in zip(entries, runs, strict=True):
+        for (_, callee), count in read_profile(binary, run).calls.items():
+            counts[callee] += count * (callee.file in files)
+    shared = [f for f in entries[0] if entries[0][f] and entries[1][f]]
+    return 2 * sum(entries[0][f] == entries[1][f] for f in shared) > len(shared)
