@@ -46,4 +46,7 @@ class ModelRunner:
         if fault := measure_machine(machine, self.max_cycles, self.until).fault:
             raise GuestError(f"the program faults at {explain_fault(fault)}")
         contents = {region.name: bytes(memory[region.start : region.end]) for region in rams}
-        return RamUse(contents, machine.stack_bytes)
+        ends = [
+            each.end for each in program.segments if each.address <= machine.lowest_sp < each.end
+        ]
+        return RamUse(contents, min([board.initial_sp, *ends]) - machine.lowest_sp, bool(ends))

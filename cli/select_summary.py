@@ -49,6 +49,7 @@ def describe_builds(selection: Selection) -> list[str]:
         "selected": selection.selected,
         "greedy": selection.greedy,
         "by file": selection.by_file,
+        "as given": selection.as_given,
         "all ARM": selection.all_arm,
         "all Thumb": selection.all_thumb,
     }

@@ -113,10 +113,13 @@ def _planned_object(
     """`plain` was compiled in the command's `own` mode, which holds wherever the plan can't."""
     if not is_arm_object(plain):
         raise InputError(f"{unit.source} was not compiled for ARM; name arm-none-eabi-gcc")
+    listed = plan.name_of(unit.source) or ""
+    if listed in plan.unused_files:
+        return plain
     symbols = function_symbols(plain)
     unit.note_emitted(own, {symbol.name for symbol in symbols})
     actual: dict[str, Mode] = {source_name(s.name): "thumb" if s.thumb else "arm" for s in symbols}
-    file = plan.file_for(unit.source) or FilePlan(mode=own, functions={})
+    file = plan.files.get(listed) or FilePlan(mode=own, functions={})
     defined = unit.definitions(own) if file.functions else {}
     names = sorted(file.functions.keys() & (defined.keys() | actual.keys()))
     modes = {name: actual[name] for name in actual if name in defined} | {

@@ -11,13 +11,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.backdating import backdate, everything_out_of_date, is_backdated
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.selector.recorder import OVERFLOW_FLAG
 from systemorph.sw.selector.sources import CFile, survey
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
-from systemorph.sw.toolchain.link_map import LinkMap, map_from_symbols
+from systemorph.sw.toolchain.link_map import LinkMap, linked_file_names, map_from_symbols
 from systemorph.sw.toolchain.tools import require_tool
 
 _SHOWN_LINES = 30
@@ -35,21 +36,33 @@ class BuildProject:
         self._applied: Mapping[str, FilePlan] = {}
         self.owns_link = False
 
-        # We must see every file compiled, so make is told that all are out of date.
-        commands = self._build({"MAKEFLAGS": f"{os.environ.get('MAKEFLAGS', '')} -B"})
+        with everything_out_of_date(elf):
+            commands = self._build()
         read_elf(elf)
         self._outputs: dict[str, set[Path]] = {}
         c_files: dict[str, CFile] = {}
-        homes: list[Mode] = []
-        for path, (each, source) in sorted(self._sources(commands).items()):
+        sources, linked = self._sources(commands), linked_file_names(elf)
+        unused = []
+        for path, (each, source) in sorted(sources.items()):
             refuse_lto(each.words)
-            (own_folder := folder / str(len(c_files))).mkdir()
-            c_files[path] = survey(source, each.mode, each.compiler, own_folder)
-            homes.append(each.mode)
+            if source.name in linked:
+                (own_folder := folder / str(len(c_files))).mkdir()
+                c_files[path] = survey(source, each.mode, each.compiler, own_folder)
+            elif "CMakeFiles" not in Path(path).parts:  # CMake's own probes
+                unused.append(path)
+        self.unused_files = tuple(unused)
+        homes = [file.own for file in c_files.values()]
+        if sources and not linked:
+            raise InputError(f"the selector reads the symbols of {elf}; leave out -s and strip")
+        if sources and not c_files:
+            raise InputError(f"{elf} holds no C file that the build compiled; check --elf")
         if not c_files:
-            raise InputError("the build compiled no C file with {cc}; is it already up to date?")
+            raise InputError(
+                "the build compiled no C file with {cc}; "
+                "if it was up to date, start the command with its clean step"
+            )
         self.c_files: Mapping[str, CFile] = c_files
-        self.home = max(sorted(set(homes)), key=homes.count)
+        self.home: Mode = max(sorted(set(homes)), key=homes.count)
         self.fixed_files = tuple(self._fixed_files(elf))
 
     def link(self, plan: Plan, elf: Path) -> LinkMap:
@@ -60,6 +73,11 @@ class BuildProject:
     def finish(self, plan: Plan) -> None:
         """Leaves the user's tree built under the plan, which must now fit its linker script."""
         self._rebuild(plan, strict=True)
+
+    def abandon(self) -> None:
+        """Leaves nothing from a trial looking up to date to the user's next build."""
+        if (self._folder / "plan.json").exists():
+            backdate({self._elf}.union(*(self._outputs[path] for path in self.c_files)))
 
     def _write_wrapper(self, compiler: str) -> Path:
         found = require_tool(GCC) if compiler == GCC else shutil.which(compiler)
@@ -77,34 +95,32 @@ class BuildProject:
         changed = {path for path, file in plan.files.items() if self._applied.get(path) != file}
         self._applied = {p: file for p, file in self._applied.items() if p not in changed}
         (self._folder / "plan.json").write_text(plan.to_json())
-        for output in {self._elf}.union(*(self._outputs[path] for path in changed)):
-            if output.is_file():
-                os.utime(output, (1, 1))
-        if missed := changed - self._sources(self._build({}, strict=strict)).keys():
+        backdate({self._elf}.union(*(self._outputs[path] for path in changed)))
+        if missed := changed - self._sources(self._build(strict=strict)).keys():
             raise InputError(
                 f"the build did not compile {min(missed)} again when its object was out of date; "
                 "give a command that always compiles, such as 'make -B CC={cc}'"
             )
         self._applied = plan.files
 
-    def _build(self, variables: Mapping[str, str], *, strict: bool = False) -> list[CommandLine]:
+    def _build(self, *, strict: bool = False) -> list[CommandLine]:
         """A build that is only for profiling, such as all ARM, may be too big for the flash."""
         notes, overflow = self._folder / "commands", self._folder / OVERFLOW_FLAG
         shutil.rmtree(notes, ignore_errors=True)
         notes.mkdir()
         overflow.unlink(missing_ok=True)
-        result = self._run(variables)
+        result = self._run()
         if result.returncode and not strict and _OVERFLOW.search(result.stdout):
             overflow.touch()
-            result = self._run(variables)
+            result = self._run()
         if result.returncode:
             raise BuildError("\n".join(result.stdout.splitlines()[-_SHOWN_LINES:]))
-        if not self._elf.is_file() or self._elf.stat().st_mtime == 1:
+        if not self._elf.is_file() or is_backdated(self._elf):
             raise InputError(f"the build did not write {self._elf}; check --elf")
         noted = sorted(json.loads(note.read_text()) for note in notes.iterdir())
         return [read_command(words, Path(folder)) for folder, words in noted]
 
-    def _run(self, variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    def _run(self) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             self._command,
             shell=True,
@@ -113,7 +129,7 @@ class BuildProject:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            env={"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C", **variables},
+            env={"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C"},
         )
 
     def _sources(self, commands: list[CommandLine]) -> dict[str, tuple[CommandLine, Path]]:
@@ -123,7 +139,7 @@ class BuildProject:
             folder = command.compiler.folder or Path()
             for source in command.c_sources.values():
                 output = folder / command.object_of(source)
-                if (folder / source).is_file() and not output.is_char_device():
+                if folder.is_dir() and (folder / source).is_file() and not output.is_char_device():
                     path = os.path.relpath((folder / source).resolve())
                     found.setdefault(path, (command, source))
                     self._outputs.setdefault(path, set()).add(output)
@@ -133,6 +149,6 @@ class BuildProject:
         return map_from_symbols(elf, {path: set(file.names) for path, file in self.c_files.items()})
 
     def _fixed_files(self, elf: Path) -> list[str]:
-        """Whatever else has code in the program, by the name that its object gives."""
-        origins = {piece.origin for piece in self._map(elf).pieces} - self.c_files.keys()
-        return sorted(origin.strip("()") for origin in origins if origin != "()")
+        """Whatever else has code in the program, in link order, by the name its object gives."""
+        origins = dict.fromkeys(piece.origin for piece in self._map(elf).pieces)
+        return [each.strip("()") for each in origins if each != "()" and each not in self.c_files]

@@ -62,28 +62,38 @@ class Job:
 
 @contextmanager
 def profile_program(job: Job) -> Iterator["Session"]:
-    with tempfile.TemporaryDirectory(prefix="systemorph-") as folder:
-        yield Session(job, Path(folder))
+    with tempfile.TemporaryDirectory(prefix="systemorph-") as name:
+        folder, program = Path(name), job.program
+        sections = _sections(job)
+        if isinstance(program, Sources):
+            board = with_room_to_profile(job.board) if job.board else None
+            sources = SourceProject(program.paths, program.flags, folder, board)
+            yield Session(job, sources, program.library, sections, folder)
+            return
+        project = BuildProject(program.command, program.elf, folder, program.compiler)
+        try:
+            yield Session(job, project, project.home, sections, folder)
+        except BaseException:
+            project.abandon()
+            raise
 
 
 class Session:
     """Builds and profiles a program once, and then answers for any budget on all its code."""
 
-    def __init__(self, job: Job, folder: Path) -> None:
-        self._job, self._folder = job, folder
-        self._sections = _sections(job)
+    def __init__(
+        self,
+        job: Job,
+        project: SourceProject | BuildProject,
+        library: Mode | None,
+        sections: Mapping[str, str],
+        folder: Path,
+    ) -> None:
+        self._job, self._project, self._sections, self._folder = job, project, sections, folder
         self._board = with_room_to_profile(job.board) if job.board else None
         self._runs = Runs(job.runner, job.workloads)
         self._warnings: list[str] = []
         self._regions: dict[str, RegionUse] = {}
-        self._project: SourceProject | BuildProject
-        program = job.program
-        if isinstance(program, Sources):
-            self._project = SourceProject(program.paths, program.flags, folder, self._board)
-            library = program.library
-        else:
-            self._project = BuildProject(program.command, program.elf, folder, program.compiler)
-            library = self._project.home
 
         workshop = self._workshop("builds")
         regions = ceiling = None

@@ -68,6 +68,8 @@ class RamUse:
     contents: Mapping[str, bytes]
     """What each RAM held at the end of a run."""
     stack_bytes: int
+    stack_is_reserved: bool
+    """Whether the stack lies in a section of the program, and not in free RAM."""
 
 
 class Runner(Protocol):

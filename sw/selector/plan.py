@@ -55,6 +55,8 @@ class Plan(_Entry):
     """For each region, the section that the linker script sends there."""
     library_regions: dict[str, _Region] = {}
     """Archive members that our own linker script moves."""
+    unused_files: tuple[str, ...] = ()
+    """C files that the build compiles, but not for this program. They are left as they are."""
     files: dict[str, FilePlan]
 
     def to_json(self) -> str:
@@ -66,14 +68,14 @@ class Plan(_Entry):
         functions = file.functions.items()
         return {name: self.sections[each.region] for name, each in functions if each.region}
 
-    def file_for(self, source: Path) -> FilePlan | None:
-        """The one whose name is the longest ending of the path, so that a project can move."""
+    def name_of(self, source: Path) -> str | None:
+        """The longest ending of the path that the plan lists, so that a project can move."""
         parts = source.resolve().parts
         matches = {}
-        for name, file in self.files.items():
+        for name in (*self.unused_files, *self.files):
             ending = tuple(part for part in PurePath(name.replace("\\", "/")).parts if part != "..")
             if parts[-len(ending) :] == ending:
-                matches[len(ending)] = file
+                matches[len(ending)] = name
         return matches[max(matches)] if matches else None
 
     @model_validator(mode="after")

@@ -16,6 +16,8 @@ class Project(Protocol):
     c_files: Mapping[str, CFile]
     fixed_files: tuple[str, ...]
     """Inputs that are not C."""
+    unused_files: tuple[str, ...]
+    """C files that the build compiles, but not for this program."""
     owns_link: bool
     """Whether we choose the C library and write the linker script."""
 

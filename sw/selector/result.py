@@ -54,6 +54,8 @@ class Selection:
     greedy: Figures
     by_file: Figures | None
     """With budgets for regions: the best build that decides each file as a whole."""
+    as_given: Figures | None
+    """With the user's own build: that, with no plan but the pins."""
     all_arm: Figures
     all_thumb: Figures
     cycles_measured: bool

@@ -41,6 +41,7 @@ class Selector:
     ) -> None:
         self._workshop, self._ceiling, self._regions = workshop, ceiling, regions
         self._uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
+        self._given = None if workshop.project.owns_link else workshop.build_as_given()
         self._reference = run_reference(workshop, self._uniform)
         self.models = {each: self._model(each) for each in ((library,) if library else MODES)}
         self._placer = None
@@ -53,7 +54,7 @@ class Selector:
             link_choice(workshop, model, smallest_choice(model.problem))
             for model in self.models.values()
         )
-        self._standbys = [*self._uniform.values(), *filter(None, least)]
+        self._standbys = [*self._uniform.values(), *filter(None, [*least, self._given])]
         self._standbys.sort(key=_size)
         if regions:
             libraries = list(self.models)
@@ -75,7 +76,7 @@ class Selector:
             raise self._refusal(limit, self._standbys)
         proposal = self._propose(limit, sorted(starts.values(), key=_size), settings)
         by_file = proposal.by_file
-        candidates = [*proposal.found, proposal.greedy, *filter(None, [by_file])]
+        candidates = [*proposal.found, proposal.greedy, *filter(None, [by_file, self._given])]
         selected, rejections = self._best(candidates, limit)
 
         predicted = self._predict(selected)
@@ -92,6 +93,7 @@ class Selector:
             selected=self._figures(selected),
             greedy=self._figures(proposal.greedy),
             by_file=self._figures(by_file) if by_file else None,
+            as_given=self._figures(self._given) if self._given else None,
             all_arm=self._figures(self._uniform["arm"]),
             all_thumb=self._figures(self._uniform["thumb"]),
             cycles_measured=self._reference.complete,

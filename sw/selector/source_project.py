@@ -46,6 +46,7 @@ class SourceProject:
         self.board = None if names_script(flags) else board
         self.home = mode_of(flags)
         self.owns_link = True
+        self.unused_files: tuple[str, ...] = ()
         self.variables: Mapping[str, str] = {}
         """Sections of data that the script moves, each with its region."""
         self._folder = folder

@@ -17,9 +17,10 @@ _PINNING_ATTRIBUTES = ("target", "interrupt", "isr", "naked", "section")
 
 @dataclass(frozen=True)
 class CFile:
-    """A C file. `base` is the mode in which it is compiled when its functions' modes differ."""
+    """A C file, which the user compiles in its `own` mode, and we in `base` if modes differ."""
 
     unit: TranslationUnit
+    own: Mode
     base: Mode
     free: tuple[str, ...]
     pins: Mapping[str, FunctionPlan] = field(default_factory=dict)
@@ -66,7 +67,7 @@ def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:
-        return CFile(unit, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
+        return CFile(unit, home, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
     if base == "thumb":
         names_at = Counter((symbol.section, symbol.offset) for symbol in symbols[base])
         for symbol in symbols[base]:
@@ -75,7 +76,7 @@ def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
 
     reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))
     pins = {name: FunctionPlan(mode=modes[name], pinned=why) for name, why in reasons.items()}
-    return CFile(unit, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
+    return CFile(unit, home, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
 
 
 def preprocesses_alike(unit: TranslationUnit) -> bool:

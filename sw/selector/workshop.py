@@ -56,6 +56,11 @@ class Workshop:
     def build_uniform(self, mode: Mode, library: Mode) -> Build:
         return self.build(dict.fromkeys(self.free, mode), library)
 
+    def build_as_given(self) -> Build:
+        """Each file in the mode that the user gave it."""
+        files = self.project.c_files
+        return self.build({f: files[f.file].own for f in self.free}, self.project.home)
+
     def build(
         self,
         modes: Mapping[FunctionId, Mode],
@@ -71,6 +76,7 @@ class Workshop:
             library=library if self.project.owns_link else None,
             sections={region: self.sections[region] for region in sorted(used)},
             library_regions={f.file: moved[f] for f in sorted(moved) if f.file not in c_files},
+            unused_files=self.project.unused_files,
             files={path: self._plan_file(path, modes, moved) for path in sorted(c_files)},
         )
         key = plan.to_json()

@@ -49,6 +49,14 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
     )
 
 
+def linked_file_names(elf: Path) -> set[str]:
+    """The sources of the program's objects, without their folders."""
+    with elf.open("rb") as file:
+        table = ELFFile(file).get_section_by_name(".symtab")
+        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
+        return {PurePath(s.name).name for s in symbols if s["st_info"]["type"] == "STT_FILE"}
+
+
 def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
     """For a link that we don't run. `functions` names those of each source.
 

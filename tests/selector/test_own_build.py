@@ -13,10 +13,6 @@ from systemorph.cli.select import select
 from systemorph.sw.errors import InputError
 from tests.selector.firmware import FILES, places, write_files
 
-CC = (
-    "import typer; from systemorph.cli.commands.cc import cc; "
-    "app = typer.Typer(); app.command()(cc); app()"
-)
 TINY = {
     "one.c": "__attribute__((noinline)) void idle(void) { for (;;); }\n"
     "volatile int x = 3;\n"
@@ -43,8 +39,8 @@ def test_a_makefile_project_is_profiled_placed_and_rebuilt(project, tmp_path, mo
     assert chosen.selected.cycles < chosen.all_thumb.cycles / 2
     assert chosen.predicted_cycles == pytest.approx(chosen.selected.cycles, rel=0.03)
     assert json.loads(Path("out/report.json").read_text())["fixed_files"] == [
-        "sound.cpp",
         "start.o",
+        "sound.cpp",
     ]
     assert all(Path(name).read_text() == text for name, text in FILES.items())
     assert Path("game.elf").read_bytes() == chosen.program
@@ -54,7 +50,13 @@ def test_a_makefile_project_is_profiled_placed_and_rebuilt(project, tmp_path, mo
     shutil.copy("out/plan.json", clone)
     monkeypatch.chdir(clone)
     write_files(FILES)
-    wrapper = [sys.executable, "-c", CC, "--plan", str(clone / "plan.json"), "--"]
+    wrapper = [
+        str(Path(sys.executable).with_name("systemorph")),
+        "cc",
+        "--plan",
+        str(clone / "plan.json"),
+        "--",
+    ]
     compiler = shlex.join([*wrapper, "arm-none-eabi-gcc"])
     later = subprocess.run(["make", "-s", f"CC={compiler}"], capture_output=True, text=True)
     assert (later.returncode, later.stderr) == (0, "")

@@ -109,10 +109,12 @@ def test_a_users_board_with_one_ram_and_a_pin(project):
     assert chosen.regions["sram"].budget_bytes < (16 << 10) - 2000  # newlib's own data is there
 
 
-def test_a_run_that_is_cut_short_is_placed_by_estimate(project):
-    chosen = choose("iwram=64", max_cycles=40_000)
-    assert not chosen.cycles_measured
-    assert ("heavy", "arm", 3) in places("out/program.elf")
+def test_an_endless_run_without_calls_is_placed_by_estimate(project):
+    write_files({"main.c": "volatile int x; int main(void) { for (;;) x += x << 3 ^ x >> 5; }"})
+    options = {"target": "gba", "library": "thumb", "max_cycles": 40_000}
+    result = select([Path("main.c")], budget="iwram=64", out=Path("out"), **options)
+    assert not result.selection.cycles_measured
+    assert ("main", "arm", 3) in places("out/program.elf")
 
 
 @pytest.mark.parametrize(

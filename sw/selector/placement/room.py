@@ -32,8 +32,11 @@ def find_room(board: Board, runs: Iterable[RamUse]) -> dict[str, Room]:
             stack = margin = 0
             if name == board.stack:
                 stack = run.stack_bytes
-                margin = STACK_MARGIN_BYTES + int(STACK_MARGIN_SHARE * stack)
-                content = content[: max(board.initial_sp - stack - board.region(name).start, 0)]
+                top = board.initial_sp - board.region(name).start
+                if not run.stack_is_reserved:
+                    margin = STACK_MARGIN_BYTES + int(STACK_MARGIN_SHARE * stack)
+                    top -= stack
+                content = content[: max(top, 0)]
             touched = np.flatnonzero(np.frombuffer(content, np.uint8) != PAINT)
             widest = int(np.diff(touched, prepend=-1, append=len(content)).max()) - 1
             room = Room(max(widest - margin, 0), stack)
