@@ -4,11 +4,13 @@ import random
 
 import pytest
 
-from systemorph.sim.dap.machine import Stop
+from systemorph.sim.dap.machine import Machine, Stop
+from systemorph.sim.dap.target import load_target
 from systemorph.sw.isa.arm import ARM
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import SP, Flow, Op, Reg
 from systemorph.sw.isa.thumb import THUMB
+from systemorph.sw.toolchain.elf import read_elf
 from tests.dap.bare import (
     CODE,
     DATA,
@@ -19,6 +21,7 @@ from tests.dap.bare import (
     small_board,
     small_target,
 )
+from tests.guests import build_assembly
 
 POINTERS = (Reg(6), Reg(7), Reg(SP))
 LEFT_OUT = {Op.UNDEFINED, Op.SOFTWARE_INTERRUPT, Op.WRITE_STATUS, Op.WRITE_USER}
@@ -53,10 +56,20 @@ def branch(source, target, cond, thumb):
     return 0xE000 | offset & 0x7FF if cond == 14 else 0xD000 | cond << 8 | offset & 0xFF
 
 
+def load_constant(rng, thumb):
+    """movs in Thumb; mov or mvn, with any rotation, in ARM."""
+    register, byte = rng.randrange(4), rng.choice([0, 1, 2, 32, 128, 255])
+    if thumb:
+        return 0x2000 | register << 8 | byte
+    rotation = rng.choice([0, 0, 1, rng.randrange(16)])
+    return rng.choice([0xE3A00000, 0xE3E00000]) | register << 12 | rotation << 8 | byte
+
+
 def random_loop(rng, thumb):
     patterns = (THUMB if thumb else ARM).patterns
     length, words = rng.randrange(4, 50), []
     few_registers = rng.choice([0xFFFFFFFF, 0xFFDB if thumb else 0xFFF33FF3])
+    constants = rng.choice([0, 0.3])  # which the translator folds
     while len(words) < length:
         if rng.random() < 0.15:
             target = rng.randrange(0 if rng.random() < 0.2 else len(words), length + 1)
@@ -64,6 +77,8 @@ def random_loop(rng, thumb):
                 words.append(branch(len(words), target, rng.randrange(14), thumb))
         elif not thumb and rng.random() < 0.01:
             words.append(WRITE_FLAGS)
+        elif rng.random() < constants:
+            words.append(load_constant(rng, thumb))
         else:
             encoding = random_encoding(rng, rng.choice(patterns), thumb) & few_registers
             if keeps_running(decode(CODE, encoding, thumb)):
@@ -105,3 +120,13 @@ def compare(seed):
 )
 def test_translation_changes_nothing(seeds):
     assert sum(map(compare, seeds)) > 0.8 * len(seeds)
+
+
+@pytest.mark.parametrize("use", ["nop", "mov r2, r0, lsr #1", "ldrb r2, [r6, r0]", "cmp r0, r3"])
+def test_a_value_known_from_its_bounds_alone_wraps_round(use):
+    code = "ldr r6, =1f\n 1: eor r3, r3, r0\n mvn r1, #0\n ldrb r2, [r6]\n"
+    code += f"add r0, r1, r2, lsr #8\n {use}\n"
+    program = read_elf(build_assembly(code + "add r4, r4, #1\n cmp r4, #9\n bne 1b\n exit"))
+    slow, fast = (Machine(program, load_target("dap"), translate_after=n) for n in (None, 0))
+    assert slow.run(1000) is fast.run(1000) is Stop.EXITED
+    assert slow.snapshot().first_difference(fast.snapshot()) is None

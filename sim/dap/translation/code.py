@@ -222,6 +222,8 @@ class Path:
     def reduce(self, value: Value) -> Value:
         """The value as an unsigned 32-bit number."""
         value = self.current(value)
+        if value.low == value.high:
+            return constant(value.low & MASK)
         if value.is_reduced:
             return value
         is_wide = value.high > _SURELY_WIDE
@@ -238,7 +240,7 @@ class Path:
         value = self.current(value)
         if value.low >= -SIGN and value.high < SIGN:
             return value
-        if value.is_constant:
+        if value.low == value.high:
             return constant((value.low + SIGN & MASK) - SIGN)
         value = self.hold(value)
         name = value.text

@@ -82,7 +82,7 @@ class InstructionWriter:
 
     def _set(self, target: Reg | Temp | None, value: Value) -> Value:
         path = self._path
-        if value.is_constant:
+        if value.low == value.high:
             value = constant(value.low & MASK)
         if isinstance(target, Temp):
             if self._uses_left[target.number] > 1:
