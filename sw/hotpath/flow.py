@@ -70,7 +70,8 @@ class FlowGraph:
             return []
         if returns and not (calls or direct) and (kind == Kind.RETURN or returns[-1] in weights):
             # The profile mixes all callers. Here the caller is known.
-            if returns[-1] in weights:
+            taken_to = [target for target in weights if target != following]
+            if returns[-1] in weights or any(map(self._follows_call, taken_to[:1])):
                 skips = conditional and following != returns[-1]
                 not_taken = {following: weights.pop(following)} if skips else {}
                 weights = {returns[-1]: sum(weights.values()), **not_taken}
@@ -85,3 +86,8 @@ class FlowGraph:
             known = target in seen or not conditional
             ways.append(Way(target if taken else None, onward, weights[target] / total, known))
         return ways
+
+    def _follows_call(self, address: int) -> bool:
+        """Thumb's switch helpers return past a table instead."""
+        before = self.fetch(address - (2 if address & 1 else 4))
+        return before is not None and before.flow is Flow.CALL

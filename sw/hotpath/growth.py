@@ -49,8 +49,8 @@ class Territory:
         return self._growth(kept, loops=True) if kept else None
 
     def passage(self, most_steps: int) -> Growth | None:
-        """What leads to any loop head, or the first part of it, to be run once."""
-        kept = self._leading_to(self._stops)
+        """What leads to any loop head or out of sight, or the first part of it, to be run once."""
+        kept = self._leading_to(self._stops | self._horizon)
         if len(kept) > most_steps:
             lengths = range(max(1, most_steps * 2 // 3), most_steps + 1)
             kept = kept[: min(lengths, key=lambda length: (self._frontier(kept, length), -length))]
@@ -72,6 +72,7 @@ class Territory:
                 for way in self._follows(point):
                     if way.point.address not in self._stops:
                         heapq.heappush(pending, (likelihood * way.probability, way.point))
+        self._horizon = {point.address for _, point in pending if point not in found}
         return found
 
     def _untangle(self, points: set[Point]) -> tuple[list[Point], Ways]:

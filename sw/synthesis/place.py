@@ -6,6 +6,7 @@ one cannot, an end of it moves to a free element, or swaps with another task.
 
 import random
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -70,14 +71,16 @@ class _Placer:
             for task, segment in wiring.segments.items()
         }
         self._wires = {
-            task: [("abc".index(port), source) for port, source in wiring.sources[task].items()]
+            task: [
+                ("abc".index(port), ("bac" if _can_mirror(task) else "abc").index(port), source)
+                for port, source in wiring.sources[task].items()
+            ]
             for task in self._tasks
         }
-        self._mirrors = {task for task in self._tasks if _can_mirror(task)}
         # A task's own wires and those of its readers change when it moves.
         self._concerned: dict[Task, dict[Task, None]] = defaultdict(dict)
         for task, wires in self._wires.items():
-            for end in (task, *(source for _, source in wires)):
+            for end in (task, *(source for *_, source in wires)):
                 self._concerned[end][task] = None
 
     def run(self) -> Placement:
@@ -89,12 +92,12 @@ class _Placer:
         chance = random.Random(0)
         moved_at: dict[Task, int] = {}
         for repair in range(_REPAIRS):
-            unrouted = [task for task in self._tasks if self._missing(task)]
+            unrouted = [task for task in self._tasks if self._missing([task])]
             if not unrouted:
-                mirrored = {task for task in self._mirrors if self._missing_as(task, (0, 1, 2))}
+                mirrored = {task for task in self._tasks if self._missing([task], may_mirror=False)}
                 return Placement(self._at, mirrored, repair)
             reader = chance.choice(unrouted)
-            ends = [reader, *(source for _, source in self._wires[reader] if source in self._sites)]
+            ends = [reader, *(end for *_, end in self._wires[reader] if end in self._sites)]
             task = chance.choice(ends)
             options = [
                 (change, chance.random(), site)
@@ -110,22 +113,22 @@ class _Placer:
                 moved_at[task] = repair
         raise ShortageError("wires")
 
-    def _missing_as(self, task: Task, ports: tuple[int, int, int]) -> int:
-        at = self._at
-        blind = self._blind[at[task]]
-        return sum([blind[ports[port]][at[end]] for port, end in self._wires[task] if end in at])
-
-    def _missing(self, task: Task) -> int:
-        if task not in self._at:
-            return 0
-        missing = self._missing_as(task, (0, 1, 2))
-        if missing and task in self._mirrors:
-            return min(missing, self._missing_as(task, (1, 0, 2)))
-        return missing
+    def _missing(self, tasks: Iterable[Task], *, may_mirror: bool = True) -> int:
+        """How many of these tasks' wires have both ends placed, and no route."""
+        at, total = self._at, 0
+        for task in tasks:
+            if task in at:
+                blind, straight, crossed = self._blind[at[task]], 0, 0
+                for port, mirrored_port, end in self._wires[task]:
+                    if end in at:
+                        straight += blind[port][at[end]]
+                        crossed += blind[mirrored_port][at[end]]
+                total += crossed if may_mirror and crossed < straight else straight
+        return total
 
     def _trial(self, task: Task, site: int) -> int:
         self._at[task] = site
-        return sum(map(self._missing, self._concerned[task]))
+        return self._missing(self._concerned[task])
 
     def _change(self, task: Task, site: int) -> int | None:
         """How many more wires would be missing after a swap; None if it cannot be made."""
@@ -135,9 +138,9 @@ class _Placer:
         concerned = (
             self._concerned[task] | self._concerned[other] if other else self._concerned[task]
         )
-        before = sum(map(self._missing, concerned))
+        before = self._missing(concerned)
         self._swap(task, site)
-        after = sum(map(self._missing, concerned))
+        after = self._missing(concerned)
         self._swap(task, home)
         return after - before
 

@@ -58,6 +58,12 @@ class Plan:
         ]
 
     @property
+    def code(self) -> set[int]:
+        """Where its instructions are, with the Thumb state in bit 0."""
+        steps = (step for mapping in self.mappings.values() for step in mapping.body.steps)
+        return {step.instruction.address | step.instruction.thumb for step in steps}
+
+    @property
     def entries(self) -> list[int]:
         """The heads to patch. After a failed iteration the DAP comes back to a loop's own head."""
         return [h for h, mapping in self.mappings.items() if h == self.head or mapping.body.loops]
@@ -116,6 +122,8 @@ class Planner:
         return estimate_region(mappings, self._guest, self._geometry.banks, self._neighbours)
 
     def _map(self, body: Body) -> Mapping:
+        if len(body.steps) > self._most_steps:
+            raise UnmappableError(f"its {len(body.steps)} instructions are too many for one bank")
         registers = self._registers[body.head]
         return map_body(
             body, self._guest, self._lessons.about(body.head, registers), self._geometry
