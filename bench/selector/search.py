@@ -9,7 +9,7 @@ from bench.selector.graphs import budget_at, random_problem
 from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
 
 SWITCH_CYCLES = (6, 40)
-SHARES = (0.03, 0.1, 0.3)
+SHARES = (0.03, 0.1, 0.3, 0.5)
 GRAPHS_OF_SIZE = {50: 2, 200: 2, 500: 1, 2000: 1}
 _RANDOM_START = SearchSettings(seeded=False, patience=None)
 PARTS = {
@@ -26,7 +26,7 @@ def main() -> None:
     for count, graphs in GRAPHS_OF_SIZE.items():
         distances, proven = [], 0
         for index, (_, cycles, share) in enumerate(product(range(graphs), SWITCH_CYCLES, SHARES)):
-            problem = random_problem(count, 1000 + index, cycles)
+            problem = random_problem(count, 5000 + index, cycles)
             budget = budget_at(problem, share)
             choice = hybrid_search(problem, budget, SearchSettings()).choice
             (distance,), closed = gaps(problem, budget, [choice])

@@ -3,6 +3,7 @@
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from typing import Any
 
@@ -18,6 +19,10 @@ from bench.selector.common import gaps, heading, row
 from bench.selector.graphs import budget_at, random_problem
 from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, unbeaten
 from systemorph.sw.selector.problem import Integers, Problem
+
+# With its flips, about as many evaluations as the paper's 100 individuals for 1,000 generations.
+_LONG_SEARCH = SearchSettings(population=100, generations=500, patience=None)
+_EARLY_STOPS = (0, 2, 4, 8, 16, 32, 64, 125, 250, 500)
 
 
 class _Peer(pymoo.core.problem.Problem):
@@ -40,12 +45,12 @@ def beside_pymoo() -> None:
     )
     for count in (50, 200, 1000, 2000):
         problem = random_problem(count, 3000)
-        front, evaluations, seconds = _ours(problem, SearchSettings())
+        front, evaluations, seconds = _ours(problem, _LONG_SEARCH)
         peer_front, peer_seconds = _pymoo(problem, evaluations)
         volume, peer_volume = (_hypervolume(problem, each) for each in (front, peer_front))
         sooner = "never"
-        for generations in (0, 1, 2, 4, 8, 16, 32, 64, 200) if volume >= peer_volume else ():
-            early, _, early_seconds = _ours(problem, SearchSettings(generations=generations))
+        for generations in _EARLY_STOPS if volume >= peer_volume else ():
+            early, _, early_seconds = _ours(problem, replace(_LONG_SEARCH, generations=generations))
             if _hypervolume(problem, early) >= peer_volume:
                 sooner = f"{peer_seconds / early_seconds:.1f}×"
                 break

@@ -11,7 +11,7 @@ from systemorph.sw.selector.job import Job, Sources, profile_program
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.toolchain.gcc import build_uniform
 
-SHARES = (0, 5, 10, 30, 60, 100)
+SHARES = range(0, 101, 10)
 
 
 def main() -> None:

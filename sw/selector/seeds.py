@@ -1,18 +1,25 @@
 """Good first guesses for the search. The paper starts from random choices alone.
 
 Where a mode switch is dear, callers and callees pay only as a group, which no single flip enters:
-each member alone loses more in switches than it gains. So these guesses move whole groups.
+each member alone loses more in switches than it gains. A minimum cut moves whole groups.
 """
+
+import heapq
+from itertools import count as serial_numbers
+from typing import NamedTuple
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices
+from systemorph.sw.selector.cut import PricedCut
+from systemorph.sw.selector.problem import Choices, Problem
 from systemorph.sw.selector.tabu import move_values
 from systemorph.sw.selector.walk import Walk
 
-_LEADERS = 300
-_BISECTIONS = 12
-_EXCHANGE_PASSES = 3
+_SPLITS = 12
+_SPLITS_TIMES_VARIABLES = 8000  # bounds the time
+_CLOSE_ENOUGH = 0.002
+"""As a share of all that ARM can gain."""
+_DEAREST_BYTE = 1e9
 
 
 def along_front(walk: Walk, count: int) -> list[Choices]:
@@ -28,79 +35,79 @@ def along_front(walk: Walk, count: int) -> list[Choices]:
     return stops
 
 
+class _Point(NamedTuple):
+    size: int
+    time: int
+    choice: Choices
+
+
+class _Bracket(NamedTuple):
+    """Two choices, either side of the budget, that are equally good at one price for a byte."""
+
+    hope: float
+    """The time on the line between them, at the budget."""
+    serial: int
+    under: _Point
+    over: _Point
+    free: Choices
+
+
 def near_budget(walk: Walk, budget: int) -> list[Choices]:
-    """Puts a price in cycles on a byte, and bisects for the price at which the budget is spent."""
-    gains = walk.problem.arm_cycles
-    leaders = np.argsort(gains, kind="stable")[:_LEADERS].tolist()
-    cheap, dear = 0.01, float(np.abs(gains).max()) + 1
-    stops: list[Choices] = []
-    nearest: dict[bool, tuple[Choices, float]] = {}
-    for _ in range(_BISECTIONS):
-        price = (cheap * dear) ** 0.5
-        _settle(walk, price)
-        for leader in leaders:
-            before = walk.time + price * walk.size
-            flipped = _move_group(walk, leader, price)
-            if walk.time + price * walk.size >= before:
-                walk.undo(flipped)
-        stops.append(walk.choice.copy())
-        nearest[walk.size > budget] = stops[-1], price
-        cheap, dear = (price, dear) if walk.size > budget else (cheap, price)
+    """Finds the price at which the budget is spent.
 
-    # A large group can leave every price far from the budget, on one side or the other.
-    for choice, price in nearest.values():
-        walk.move_to(choice)
-        _exchange_groups(walk, budget, leaders, price)
-        stops.append(walk.choice.copy())
-    return stops
+    A large group can leave every price far from the budget. Its leader is then held in each
+    mode in turn, and the price is found again.
+    """
+    problem, cut, serials = walk.problem, PricedCut(walk.problem), serial_numbers()
+    stops: list[_Point] = []
+    brackets: list[_Bracket] = []
 
-
-def _exchange_groups(walk: Walk, budget: int, leaders: list[int], price: float) -> None:
-    """Moves each group in or out, returns to the budget, and keeps the result if it is faster."""
-    _fit(walk, budget, held=None)
-    for _ in range(_EXCHANGE_PASSES):
-        start = walk.time
-        for leader in leaders:
-            before = walk.time
-            flipped = _move_group(walk, leader, price) + _fit(walk, budget, held=leader)
-            if walk.size > budget or walk.time >= before:
-                walk.undo(flipped)
-        if walk.time == start:
+    def explore(held: Choices, free: Choices) -> None:
+        under, over = (_point(problem, cut.best(p, held, free)) for p in (_DEAREST_BYTE, 1e-3))
+        if under.size > budget:
             return
+        while over.size > budget and over.time < under.time:
+            price = (under.time - over.time) / (over.size - under.size)
+            # What the two agree on seldom changes between them, so the smaller cut is tried first.
+            for movable in under.choice != over.choice, free:
+                between = _point(problem, cut.best(price, under.choice, movable))
+                if between.time - under.time + price * (between.size - under.size) < -0.5:
+                    break
+            else:
+                hope = under.time - price * (budget - under.size)
+                heapq.heappush(brackets, _Bracket(hope, next(serials), under, over, free))
+                break
+            stops.append(between)
+            under, over = (under, between) if between.size > budget else (between, over)
+        stops.extend(_point(problem, _fit(walk, each.choice, budget)) for each in (under, over))
+
+    explore(walk.choice.copy(), np.ones_like(walk.choice))
+    slack = -_CLOSE_ENOUGH * np.minimum(problem.arm_cycles, 0).sum()
+    for _ in range(min(_SPLITS, _SPLITS_TIMES_VARIABLES // len(problem))):
+        best = min((each.time for each in stops if each.size <= budget), default=0)
+        if not brackets or brackets[0].hope > best - slack:
+            break
+        *_, under, over, free = heapq.heappop(brackets)
+        leader = np.argmax(np.where(under.choice != over.choice, np.abs(problem.arm_cycles), -1))
+        for side in under, over:
+            explore(side.choice, free & (np.arange(len(free)) != leader))
+    return [each.choice for each in stops]
 
 
-def _fit(walk: Walk, budget: int, held: int | None) -> list[int]:
+def _point(problem: Problem, choice: Choices) -> _Point:
+    return _Point(*problem.cost(choice), choice)
+
+
+def _fit(walk: Walk, start: Choices, budget: int) -> Choices:
     """Rule 9 until the choice fits, then rule 8 while it does."""
-    flipped: list[int] = []
+    walk.move_to(start)
     for to_arm in (False, True):
         while to_arm or walk.size > budget:
             values = move_values(walk, to_arm=to_arm)
-            if held is not None:
-                values[held] = np.inf
             if to_arm:
                 values[walk.size_step > budget - walk.size] = np.inf
             best = int(np.argmin(values))
             if values[best] >= (0 if to_arm else np.inf):
                 break
             walk.flip(best)
-            flipped.append(best)
-    return flipped
-
-
-def _move_group(walk: Walk, leader: int, price: float) -> list[int]:
-    walk.flip(leader)
-    return [leader, *_settle(walk, price, held=leader)]
-
-
-def _settle(walk: Walk, price: float, held: int | None = None) -> list[int]:
-    """Takes every flip that pays at the price."""
-    flipped: list[int] = []
-    while True:
-        values = walk.time_step + price * walk.size_step
-        if held is not None:
-            values[held] = 0
-        best = int(np.argmin(values))
-        if values[best] > -1e-6:
-            return flipped
-        walk.flip(best)
-        flipped.append(best)
+    return walk.choice.copy()

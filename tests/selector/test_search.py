@@ -1,12 +1,13 @@
 """The search against brute force and against HiGHS."""
 
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pytest
 
 from bench.selector.graphs import budget_at, random_problem
 from systemorph.sw.selector import linear
+from systemorph.sw.selector.cut import PricedCut
 from systemorph.sw.selector.exact import solve_exactly
 from systemorph.sw.selector.greedy import greedy_choice
 from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
@@ -52,6 +53,20 @@ def test_hybrid_search_finds_the_optimum_of_small_programs(seed):
     size, time = plain_cost(problem, hybrid_search(problem, budget, SearchSettings()).choice)
     assert size <= budget
     assert time == optimum(problem, budget)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cut_is_the_best_choice_at_its_price(seed):
+    problem, random = random_problem(9, seed, switch_cycles=40), np.random.default_rng(seed)
+    everything = np.array(list(product([False, True], repeat=9)))
+    sizes, times = np.array([plain_cost(problem, choice) for choice in everything]).T
+    for price, held_share in product((0.01, 3, 200, 1e9), (0, 0.4)):
+        others, free = random.random(9) < 0.5, random.random(9) >= held_share
+        choice = PricedCut(problem).best(price, others, free)
+        allowed = (everything == others)[:, ~free].all(axis=1)
+        size, time = plain_cost(problem, choice)
+        assert (choice == others)[~free].all()
+        assert time + price * size == pytest.approx((times + price * sizes)[allowed].min(), abs=0.1)
 
 
 def test_the_papers_parameters_find_the_optimum_too():
@@ -103,7 +118,7 @@ def test_a_stopped_solver_leaves_a_valid_bound(monkeypatch):
     [
         (200, 6, 0.1),
         (200, 40, 0.05),
-        (200, 40, 0.3),
+        (200, 40, 0.5),
         pytest.param(2000, 6, 0.03, marks=pytest.mark.long),
         pytest.param(2000, 6, 0.3, marks=pytest.mark.long),
         pytest.param(2000, 40, 0.03, marks=pytest.mark.long),

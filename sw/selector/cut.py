@@ -1,0 +1,85 @@
+"""The best choice when a byte has a price in cycles, which is a minimum cut of the call graph.
+
+ARM is the source's side. A switch is an edge, and shared code is a node that its users drag along.
+"""
+
+import numpy as np
+
+from systemorph.sw.selector.problem import Choices, Problem
+
+_UNCUTTABLE = 1e15
+_NOTHING = 1e-6
+
+
+class PricedCut:
+    def __init__(self, problem: Problem) -> None:
+        self._count = len(problem)
+        node_bytes = problem.arm_bytes.tolist()
+        # From, to, and the cycles and bytes paid while the first is ARM and the second is Thumb.
+        edges: list[tuple[int, int, float, int]] = []
+        edges += [(each.arm, each.thumb, each.cycles, 0) for each in problem.switches]
+        for code in problem.shared:
+            node = len(node_bytes)
+            if code.callee is not None and len(code.users) == 1:
+                links = [(code.users[0], code.callee, 0.0, code.bytes)]
+            else:
+                links = [(user, node, _UNCUTTABLE, 0) for user in code.users]
+                if code.callee is None:
+                    node_bytes.append(code.bytes if code.arm else -code.bytes)
+                else:
+                    node_bytes.append(0)
+                    links.append((node, code.callee, 0, code.bytes))
+            edges += links if code.arm else [(b, a, cycles, size) for a, b, cycles, size in links]
+        table = np.array(edges, dtype=np.float64).reshape(-1, 4).T
+        self._tails, self._heads = table[:2].astype(np.intp)
+        self._edge_cycles, self._edge_bytes = table[2:]
+        self._node_bytes = np.array(node_bytes, dtype=np.float64)
+        self._node_cycles = np.pad(problem.arm_cycles, (0, len(node_bytes) - self._count))
+
+    def best(self, price: float, others: Choices, free: Choices) -> Choices:
+        """Only the `free` variables may differ from `others`."""
+        nodes, tails, heads = len(self._node_bytes), self._tails, self._heads
+        is_free = np.pad(free, (0, nodes - self._count), constant_values=True)
+        is_arm = np.pad(others, (0, nodes - self._count)) & ~is_free
+        capacities = self._edge_cycles + price * self._edge_bytes
+        pull = -(self._node_cycles + price * self._node_bytes)
+        pull += np.bincount(heads, capacities * is_arm[tails], nodes)
+        pull -= np.bincount(tails, capacities * ~(is_arm | is_free)[heads], nodes)
+
+        inner = is_free[tails] & is_free[heads]
+        linked, ends = np.unique([tails[inner], heads[inner]], return_inverse=True)
+        sides = pull > 0
+        edges = list(zip(*ends.reshape(2, -1).tolist(), capacities[inner].tolist(), strict=True))
+        sides[linked] = _source_side(pull[linked].tolist(), edges)
+        return np.where(free, sides[: self._count], others)
+
+
+def _source_side(excess: list[float], edges: list[tuple[int, int, float]]) -> list[bool]:
+    """Push and relabel, in waves: all excess runs downhill, towards the nearest shortfall."""
+    arcs: list[list[tuple[int, int]]] = [[] for _ in excess]
+    room: list[float] = []
+    for tail, head, capacity in edges:
+        arcs[tail].append((head, len(room)))
+        arcs[head].append((tail, len(room) + 1))
+        room += capacity, 0
+    while True:
+        heights = [0 if amount < -_NOTHING else -1 for amount in excess]
+        reached = [node for node, height in enumerate(heights) if height == 0]
+        for node in reached:
+            for other, arc in arcs[node]:
+                if heights[other] < 0 and room[arc ^ 1] > _NOTHING:
+                    heights[other] = heights[node] + 1
+                    reached.append(other)
+        pushed = False
+        for node in reversed(reached):
+            if excess[node] > _NOTHING:
+                pushed = True
+                for other, arc in arcs[node]:
+                    if heights[other] == heights[node] - 1 >= 0 and room[arc] > _NOTHING:
+                        amount = min(excess[node], room[arc])
+                        room[arc] -= amount
+                        room[arc ^ 1] += amount
+                        excess[node] -= amount
+                        excess[other] += amount
+        if not pushed:
+            return [height < 0 for height in heights]
