@@ -46,7 +46,8 @@ def _regions(regions: list[RegionRecord]) -> Iterator[str]:
         if region.status is Status.PATCHED:
             saved = region.cycles_saved
             yield f"  {place}: patched at cycle {region.patched_at:,}, saved {saved:,}"
-            yield from (f"    {_context(context)}" for context in region.contexts)
+            busiest_first = sorted(region.contexts, key=lambda context: -context.cycles)
+            yield from (f"    {_context(context)}" for context in busiest_first if context.cycles)
         else:
             yield f"  {place}: {region.status}, {region.reason}"
     if len(shown) < len(regions):

@@ -1,7 +1,7 @@
 """`systemorph sim`: from a program to a checked result."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_report
@@ -11,7 +11,9 @@ from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
+from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planner import RegionStyle
@@ -60,13 +62,14 @@ def simulate(
         raise InputError(f"the host folder {host_folder} is not a folder")
     out = prepare_folder(Path(out))
 
-    selection = None
+    selection, stopwatch = None, Stopwatch()
     if len(inputs) == 1 and inputs[0].suffix.lower() not in _SOURCE_SUFFIXES:
         if budget or flags:
             raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
         elf = inputs[0]
     else:
-        with progress("Compiling, and choosing ARM or Thumb for each function"):
+        title = "Compiling, and choosing ARM or Thumb for each function"
+        with progress(title), stopwatch.timing("selector"):
             built = compile_selected(
                 inputs, out=out, budget=budget or DEFAULT_BUDGET, flags=flags, max_cycles=max_cycles
             )
@@ -81,9 +84,11 @@ def simulate(
         caches=caches,
         host_folder=host_folder,
     )
-    comparison = cosimulate(settings, Simulator(simulator), out / "waves.fst" if waves else None)
+    wave_file = out / "waves.fst" if waves else None
+    comparison = cosimulate(settings, Simulator(simulator), wave_file, stopwatch)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
+    report["host_seconds"] = {part: round(time, 3) for part, time in stopwatch.seconds.items()}
     write_report(out, "sim", report)
     return SimResult(
         elf=elf,
@@ -101,6 +106,15 @@ def simulate(
 def _check_choice(what: str, value: str, choices: list[str]) -> None:
     if value not in choices:
         raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
+
+
+def _region_fields(region: RegionRecord) -> dict[str, object]:
+    fields = asdict(replace(region, contexts=[]))
+    fields["contexts"] = [
+        {name: value for name, value in vars(context).items() if name not in ("code", "tasks")}
+        for context in region.contexts
+    ]
+    return fields
 
 
 def _report(
@@ -129,6 +143,6 @@ def _report(
             **asdict(run.ledger),
         },
         "profiler": asdict(run.profiler),
-        "regions": [asdict(region) for region in run.regions],
+        "regions": [_region_fields(region) for region in run.regions],
         "selection": report_fields(selection) if selection else None,
     }

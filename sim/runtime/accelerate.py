@@ -1,9 +1,10 @@
 """The job that runs inside the simulator: the guest, with the profiler and the array at work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.snapshot import Snapshot
@@ -14,6 +15,8 @@ from systemorph.sim.runtime.optimiser import Optimiser
 from systemorph.sim.runtime.patcher import Patcher
 from systemorph.sim.runtime.records import Ledger, RegionRecord
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
+from systemorph.sim.runtime.timeline import Mark, Timeline
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.synthesis.stub import TRAP_CYCLES
 from systemorph.sw.toolchain.elf import read_elf
@@ -32,7 +35,9 @@ class AcceleratedRun:
     ledger: Ledger
     profiler: Counters
     regions: list[RegionRecord]
-    synthesis_seconds: list[float]  # of the host
+    timeline: list[Mark]
+    synthesis_seconds: list[float] = field(compare=False)  # of the host's processor
+    host_seconds: dict[str, float] = field(compare=False)
 
     @property
     def dap_cycles(self) -> int:
@@ -59,13 +64,14 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
     if cache := machine.data_cache:
         fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
     patcher = Patcher(machine, fabric, settings.geometry)
-    optimiser = Optimiser(machine, profiler, patcher, settings)
+    stopwatch, timeline = Stopwatch(), Timeline()
+    optimiser = Optimiser(machine, profiler, patcher, settings, stopwatch)
 
     def next_point(period: int) -> int:
         aligned = (machine.cycles // period + 1) * period
         return min(aligned, optimiser.next_event or aligned, settings.max_cycles)
 
-    while True:
+    async def run_to_next_point() -> tuple[Stop, NDArray[np.void]]:
         point = next_point(settings.quantum)
         deadline = next_point(settings.quantum * _POINTS_PER_INTERRUPT)
         resumptions = []
@@ -74,15 +80,24 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
                 optimiser.sample(location)
                 machine.cycles += TRAP_CYCLES
                 patcher.ledger.overhead_cycles += TRAP_CYCLES
-            elif await patcher.enter(deadline):
-                resumptions.append((machine.cycles, 0, machine.pc | machine.thumb, Kind.RESUME))
-
+                continue
+            with stopwatch.timing("array"):
+                if await patcher.enter(deadline):
+                    resumptions.append((machine.cycles, 0, machine.pc | machine.thumb, Kind.RESUME))
         # The tap is mute inside a stub, and learns only where the guest went on.
         events = np.concatenate([machine.take_branches(), np.array(resumptions, EVENT)])
-        await profiler.feed(events[np.argsort(events["cycle"], kind="stable")])
+        return stop, events[np.argsort(events["cycle"], kind="stable")]
+
+    while True:
+        with stopwatch.timing("dap"):
+            stop, events = await run_to_next_point()
+        with stopwatch.timing("profiler"):
+            await profiler.feed(events)
+        timeline.note(machine.cycles, machine.instructions, patcher.ledger)
         if stop is not Stop.LIMIT or machine.cycles >= settings.max_cycles:
             break
-        await optimiser.act()
+        with stopwatch.timing("optimiser"):
+            await optimiser.act()
 
     for region in patcher.regions:
         await patcher.activities(region)  # for their records
@@ -95,5 +110,7 @@ async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRu
         ledger=patcher.ledger,
         profiler=await profiler.counters(),
         regions=optimiser.records(),
+        timeline=timeline.marks,
         synthesis_seconds=optimiser.host_seconds,
+        host_seconds=dict(stopwatch.seconds),
     )

@@ -11,6 +11,7 @@ from systemorph.sim.harness.progress import progress
 from systemorph.sim.profiler.driver import profiler_block
 from systemorph.sim.runtime.accelerate import AcceleratedRun, accelerate, make_machine
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +34,20 @@ def build_system(
 
 
 def cosimulate(
-    settings: Settings, simulator: Simulator = Simulator.VERILATOR, waves: Path | None = None
+    settings: Settings,
+    simulator: Simulator = Simulator.VERILATOR,
+    waves: Path | None = None,
+    stopwatch: Stopwatch | None = None,
 ) -> Comparison:
+    stopwatch = stopwatch or Stopwatch()
     plain = make_machine(settings, trace_branches=False)  # refuses a bad ELF before a long build
-    system = build_system(settings, simulator, waves is not None)
-    with progress("Running with the profiler and the array"):
+    with stopwatch.timing("simulator_build"):
+        system = build_system(settings, simulator, waves is not None)
+    with progress("Running with the profiler and the array"), stopwatch.timing("simulator_start"):
         run = run_job(system, accelerate, settings, waves=waves)
-    with progress("Running on the DAP alone"):
+    stopwatch.seconds["simulator_start"] -= sum(run.host_seconds.values())
+    stopwatch.seconds.update(run.host_seconds)
+    with progress("Running on the DAP alone"), stopwatch.timing("verification"):
         return compare(run, plain, settings)
 
 

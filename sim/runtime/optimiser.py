@@ -15,6 +15,7 @@ from systemorph.sim.runtime.backlog import Backlog, Job
 from systemorph.sim.runtime.patcher import Patcher, Region
 from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.flow import FlowGraph
 from systemorph.sw.hotpath.path import hot_path
@@ -34,8 +35,14 @@ _SAMPLING_POINTS = 8  # a breakpoint is looked at again after this fraction of a
 
 class Optimiser:
     def __init__(
-        self, machine: Machine, profiler: ProfilerDriver, patcher: Patcher, settings: Settings
+        self,
+        machine: Machine,
+        profiler: ProfilerDriver,
+        patcher: Patcher,
+        settings: Settings,
+        stopwatch: Stopwatch,
     ) -> None:
+        self._stopwatch = stopwatch
         self._machine = machine
         self._profiler = profiler
         self._patcher = patcher
@@ -167,11 +174,13 @@ class Optimiser:
         registers = job.registers or {}
         started = time.process_time()
         try:
-            plan = self._plan(job, registers)
+            with self._stopwatch.timing("synthesis"):
+                plan = self._plan(job, registers)
         except UnmappableError as error:
             record.status, record.reason = Status.REJECTED, str(error)
         else:
-            record.contexts = [ContextRecord.of(mapping) for mapping in plan.mappings.values()]
+            geometry = self._settings.geometry
+            record.contexts = [ContextRecord.of(each, geometry) for each in plan.mappings.values()]
             job.region = Region(plan, self._lessons, registers, record)
             self._patcher.watch(job.region)
         self.host_seconds.append(time.process_time() - started)
@@ -239,18 +248,21 @@ class Optimiser:
                 region.plan, activities, period.cycles, period.loading, self._lessons, self._profile
             )
         # With nothing new learnt, a remapping is worth one try: the profile has grown meanwhile.
-        if diagnosis and (diagnosis.informative or self._attempts[head] == 1):
-            if diagnosis.lessons != self._lessons or self._resting_until.get(head, 0) <= now:
-                self._lessons = diagnosis.lessons
-                iterations = activities[head].commits * region.plan.mappings[head].body.copies
-                self._backlog.jobs[head] = Job(
-                    head,
-                    self._settings.synthesis_latency,
-                    promise=diagnosis.waste / period.elapsed,
-                    waste=diagnosis.reason,
-                    gain=period.saved / max(iterations, 1),
-                    registers=region.registers,
-                )
+        if (
+            diagnosis
+            and (diagnosis.informative or self._attempts[head] == 1)
+            and (diagnosis.lessons != self._lessons or self._resting_until.get(head, 0) <= now)
+        ):
+            self._lessons = diagnosis.lessons
+            iterations = activities[head].commits * region.plan.mappings[head].body.copies
+            self._backlog.jobs[head] = Job(
+                head,
+                self._settings.synthesis_latency,
+                promise=diagnosis.waste / period.elapsed,
+                waste=diagnosis.reason,
+                gain=period.saved / max(iterations, 1),
+                registers=region.registers,
+            )
         if losing:
             why = f": {diagnosis.reason}" if diagnosis else ""
             self._patcher.remove(region, Status.REMOVED, f"it was slower than the DAP{why}")

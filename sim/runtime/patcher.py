@@ -122,6 +122,8 @@ class Patcher:
         self._fenced_version = -1
         region.watches, region.contexts = [], {}
         region.record.status, region.record.reason = status, reason
+        if region.record.patched_at is not None:
+            region.record.ended_at = self._machine.cycles
 
     async def enter(self, deadline: int) -> bool:
         """Take the trap at the guest's PC. Returns False if its patch has just been removed."""

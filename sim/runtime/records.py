@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.sw.synthesis.listing import TaskLine, list_tasks
 from systemorph.sw.synthesis.mapper import Mapping
 from systemorph.sw.synthesis.netlist import Role
 
@@ -27,11 +29,13 @@ class ContextRecord:
     limited_by: str | None
     latency: int
     elements: dict[str, int]
+    code: list[int]  # its instructions, with the Thumb state in bit 0
+    tasks: list[TaskLine] = field(repr=False)
     cycles: int = 0  # from the fabric's counters
     iterations: int = 0
 
     @classmethod
-    def of(cls, mapping: Mapping) -> "ContextRecord":
+    def of(cls, mapping: Mapping, geometry: Geometry) -> "ContextRecord":
         loops, census = mapping.flow.carried is not None, mapping.census
         roles = (
             Role.ALU,
@@ -51,6 +55,8 @@ class ContextRecord:
             limited_by=mapping.limit if loops else None,
             latency=mapping.commit + 1,
             elements={role.name.lower(): census[role] for role in roles if census[role]},
+            code=list(dict.fromkeys(mapping.body.code)),
+            tasks=list_tasks(mapping, geometry),
         )
 
 
@@ -64,6 +70,7 @@ class RegionRecord:
     hot_path: list[int]  # the start of each block
     found_at: int  # guest cycles
     patched_at: int | None = None
+    ended_at: int | None = None  # when its patch was taken out
     contexts: list[ContextRecord] = field(default_factory=list)
     entries: int = 0
     replays: int = 0  # entries that ended in a failed iteration

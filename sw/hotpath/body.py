@@ -51,6 +51,10 @@ class Body:
     def loops(self) -> bool:
         return any(outcome.to is AGAIN for step in self.steps for outcome in step.outcomes)
 
+    @property
+    def code(self) -> list[int]:
+        return [step.instruction.address | step.instruction.thumb for step in self.steps]
+
     def reach(self) -> dict[int | Leave | Again, float]:
         """The probability that an iteration gets to each step, and to each end."""
         reach: dict[int | Leave | Again, float] = defaultdict(float, {0: 1.0})

@@ -60,8 +60,7 @@ class Plan:
     @property
     def code(self) -> set[int]:
         """Where its instructions are, with the Thumb state in bit 0."""
-        steps = (step for mapping in self.mappings.values() for step in mapping.body.steps)
-        return {step.instruction.address | step.instruction.thumb for step in steps}
+        return {at for mapping in self.mappings.values() for at in mapping.body.code}
 
     @property
     def entries(self) -> list[int]:

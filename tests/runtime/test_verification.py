@@ -1,6 +1,5 @@
 """That `verified` can turn false, and that results depend on simulated time alone."""
 
-from dataclasses import replace
 from unittest.mock import patch
 
 from systemorph.rtl.dna_fabric.geometry import SMALL
@@ -66,7 +65,7 @@ async def accelerate_with_a_corrupt_word(dut, settings):
 def simulated_part(comparison):
     assert comparison.mismatch is None
     assert comparison.accelerated.ledger.dna_instructions > 0
-    return replace(comparison.accelerated, synthesis_seconds=[])
+    return comparison.accelerated
 
 
 def test_one_corrupt_configuration_word_is_a_mismatch():
