@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from systemorph.sw.selector.pins import parse_pin
 from systemorph.sw.selector.plan import SECTION_NAME
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.workloads import parse_workload
+from systemorph.sw.toolchain.board_link import LINK_FILES, SIGNATURE
 from systemorph.sw.toolchain.gcc import GCC, Mode
 
 DEFAULT_BUDGET = "50%"
@@ -89,7 +91,7 @@ def compile_selected(
     """The compile step of `sim`: writes program.elf and plan.json into `out`."""
     program = Sources([Path(source) for source in sources], flags)
     runner = ModelRunner(load_target("dap"), max_cycles)
-    job = Job(program=program, runner=runner, find_milestones=False)
+    job = Job(program=program, runner=runner, fewest_runs=True)
     return _run(job, parse_budget(budget), SearchSettings(), out)
 
 
@@ -102,6 +104,8 @@ def report_fields(selection: Selection) -> dict[str, object]:
 
 def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -> SelectResult:
     prepare_folder(out)
+    for name in LINK_FILES if job.writes_script else ():
+        _refuse_to_replace(out / name)
     with profile_program(job) as session:
         selection = session.select(budget, settings)
     elf = out / "program.elf"
@@ -110,6 +114,13 @@ def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -
     for name, text in {"plan.json": selection.plan.to_json(), **selection.link_files}.items():
         write_file(out / name, text.encode())
     return SelectResult(elf, selection)
+
+
+def _refuse_to_replace(path: Path) -> None:
+    """Firmware projects have files of these names."""
+    with suppress(OSError), path.open(errors="replace") as file:
+        if SIGNATURE not in file.readline(200):
+            raise InputError(f"{path} is yours and would be replaced; choose another --out folder")
 
 
 def _parse_until(text: str | None) -> tuple[Milestone, ...]:

@@ -1,10 +1,13 @@
 """What `select` prints."""
 
-from systemorph.sw.selector.result import Selection
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from systemorph.sw.selector.result import ChosenFunction, Selection
 from systemorph.sw.toolchain.gcc import MODE_NAMES
 
-_LISTED_FUNCTIONS = 12
-_LISTED_FILES = 6
+_LISTED_FUNCTIONS = 8
+_LISTED_NAMES = 5
 
 
 def describe_modes(selection: Selection) -> list[str]:
@@ -16,21 +19,9 @@ def describe_modes(selection: Selection) -> list[str]:
         f"Modes: {arm} ARM, {len(functions) - arm} Thumb{library}; "
         f"{selection.selected.code_bytes:,} bytes of code in a budget of {selection.budget_bytes:,}"
     ]
-    listed = [f for index, f in enumerate(functions) if index < _LISTED_FUNCTIONS or f.pinned]
-    names = [f"{f.file}:{f.name}" if len(plan.files) > 1 else f.name for f in listed]
-    width = max(map(len, names), default=0)
-    for name, function in zip(names, listed, strict=True):
-        lines.append(
-            f"  {MODE_NAMES[function.mode]:5}  {name:{width}}  {function.code_bytes:6,} bytes"
-            f"  {function.cycles:12,} cycles"
-            + (f"  in {function.region}" if function.region else "")
-            + (f"  pinned: {function.pinned}" if function.pinned else "")
-        )
-    if len(listed) < len(functions):
-        lines.append(f"  and {len(functions) - len(listed)} more in plan.json")
-    if fixed := selection.fixed_files:
-        more = f" and {len(fixed) - _LISTED_FILES} more" if len(fixed) > _LISTED_FILES else ""
-        lines.append(f"  linked as they are: {', '.join(fixed[:_LISTED_FILES])}{more}")
+    lines += _function_lines(functions)
+    if selection.fixed_files:
+        lines.append(f"  linked as they are: {_first_few(selection.fixed_files)}")
     for name, use in selection.regions.items():
         members = sum(region == name for region in plan.library_regions.values())
         lines.append(
@@ -41,6 +32,37 @@ def describe_modes(selection: Selection) -> list[str]:
     if selection.runs_end_at:
         lines.append(f"The program never exits; runs end at {', '.join(selection.runs_end_at)}")
     return lines + [f"Warning: {warning}" for warning in selection.warnings]
+
+
+def _function_lines(functions: Sequence[ChosenFunction]) -> Iterator[str]:
+    namesakes = Counter(function.name for function in functions)
+
+    def name(f: ChosenFunction) -> str:
+        return f"{f.file}:{f.name}" if namesakes[f.name] > 1 else f.name
+
+    ran = [function for function in functions if function.cycles]
+    width = max((len(name(function)) for function in ran[:_LISTED_FUNCTIONS]), default=0)
+    for function in ran[:_LISTED_FUNCTIONS]:
+        yield (
+            f"  {MODE_NAMES[function.mode]:5}  {name(function):{width}}"
+            f"  {function.code_bytes:6,} bytes  {function.cycles:12,} cycles"
+            + (f"  in {function.region}" if function.region else "")
+        )
+    if len(ran) > _LISTED_FUNCTIONS:
+        yield f"  and {len(ran) - _LISTED_FUNCTIONS} more in plan.json"
+    if idle := [name(function) for function in functions if not function.cycles]:
+        yield f"  inlined or never called: {_first_few(idle)}"
+    pinned = defaultdict(list)
+    for function in functions:
+        if function.pinned:
+            pinned[function.mode, function.pinned].append(name(function))
+    for (mode, reason), names in pinned.items():
+        yield f"  pinned to {MODE_NAMES[mode]} ({reason}): {_first_few(names)}"
+
+
+def _first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED_NAMES} more" if len(names) > _LISTED_NAMES else ""
+    return ", ".join(names[:_LISTED_NAMES]) + more
 
 
 def describe_builds(selection: Selection) -> list[str]:

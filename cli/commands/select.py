@@ -1,5 +1,7 @@
 """The `select` command."""
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -68,6 +70,10 @@ def select(
     from systemorph.cli.select import select as run_selector
     from systemorph.cli.select_summary import describe_builds, describe_modes
 
+    # The user's build runs in a session of its own, which only our clean-up can stop.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     sources, flags = split_sources_and_flags(arguments or [])
     result = run_selector(
         sources,

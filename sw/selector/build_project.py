@@ -19,6 +19,7 @@ from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
 from systemorph.sw.toolchain.link_map import LinkMap, linked_file_names, map_from_symbols
+from systemorph.sw.toolchain.process import run_captured
 from systemorph.sw.toolchain.tools import require_tool
 
 _SHOWN_LINES = 30
@@ -121,16 +122,8 @@ class BuildProject:
         return [read_command(words, Path(folder)) for folder, words in noted]
 
     def _run(self) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            self._command,
-            shell=True,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            env={"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C"},
-        )
+        environment = {"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C"}
+        return run_captured(["/bin/sh", "-c", self._command], environment, merge=True)
 
     def _sources(self, commands: list[CommandLine]) -> dict[str, tuple[CommandLine, Path]]:
         """The C files that were compiled and are still there, unlike a configure step's tests."""

@@ -7,6 +7,9 @@ import numpy as np
 from systemorph.sw.selector.linear import LinearProgram, Row
 from systemorph.sw.selector.problem import Choices, Problem
 
+MOST_ENUMERATED = 12
+"""With so few variables, trying every choice is quicker than starting HiGHS."""
+
 
 @dataclass(frozen=True, eq=False)
 class ExactResult:
@@ -20,12 +23,22 @@ def solve_exactly(problem: Problem, budget: int, start: Choices) -> ExactResult:
     every_gain = int(np.minimum(problem.arm_cycles, 0).sum())
     if problem.rank(start, budget)[:2] == (0, problem.base_cycles + every_gain):
         return ExactResult(problem.base_cycles + every_gain, start)
-    if not len(problem):
-        return ExactResult(None, start)
+    if len(problem) <= MOST_ENUMERATED:
+        return _try_every_choice(problem, budget, start)
     bound, found = _linear_program(problem, budget).solve(start, every_gain)
     if found is not None:
         start = min(start, found, key=lambda choice: problem.rank(choice, budget))
     return ExactResult(None if bound is None else problem.base_cycles + bound, start)
+
+
+def _try_every_choice(problem: Problem, budget: int, start: Choices) -> ExactResult:
+    count = len(problem)
+    choices = np.vstack([start, np.arange(1 << count)[:, None] >> np.arange(count) & 1 == 1])
+    sizes, times = problem.evaluate(choices)
+    best = np.lexsort((sizes, times, sizes > budget))[0]
+    if sizes[best] > budget:
+        return ExactResult(None, start)
+    return ExactResult(int(times[best]), choices[best])
 
 
 def _linear_program(problem: Problem, budget: int) -> LinearProgram:

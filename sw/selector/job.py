@@ -26,7 +26,7 @@ from systemorph.sw.selector.source_project import SourceProject, names_script
 from systemorph.sw.selector.workloads import Workload, workload_programs
 from systemorph.sw.selector.workshop import Build, Workshop
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import linker_script, section_of, startup_code
+from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of, startup_code
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, MODES, Mode
 
@@ -56,8 +56,14 @@ class Job:
     """For a region, the section that the user's linker script sends there, if not `.REGION`."""
     pins: Sequence[Pin] = ()
     workloads: Sequence[Workload] = ()
-    find_milestones: bool = True
-    """If not, a program that reaches the cycle limit gets estimates, which takes fewer runs."""
+    fewest_runs: bool = False
+    """Leaves out the greedy baseline, and estimates for a program that reaches the cycle limit."""
+
+    @property
+    def writes_script(self) -> bool:
+        """Whether the linker script and the start-up code are ours."""
+        program = self.program
+        return bool(self.board) and isinstance(program, Sources) and not names_script(program.flags)
 
 
 @contextmanager
@@ -106,10 +112,12 @@ class Session:
                     workshop = self._workshop("builds with data moved")
                     probe = workshop.build_uniform(self._project.home, probe.library)
                     ceiling = _room_at_home(job.board, probe)
-        if job.find_milestones:
+        if not job.fewest_runs:
             uniform = {m: workshop.build_uniform(m, library or m).binary for m in MODES}
             self._runs.find_milestones(self._board, uniform, self._project.c_files)
-        self.selector = Selector(workshop, library, ceiling=ceiling, regions=regions)
+        self.selector = Selector(
+            workshop, library, ceiling=ceiling, regions=regions, with_greedy=not job.fewest_runs
+        )
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
         selection, build = self.selector.select_build(budget, settings)
@@ -118,7 +126,7 @@ class Session:
             self._project.finish(selection.plan)
         elif board and self._own_script:
             script = linker_script(board, self._own_script.layout(selection.plan))
-            files = {"link.ld": script, "startup.s": startup_code(board)}
+            files = dict(zip(LINK_FILES, (script, startup_code(board)), strict=True))
         regions = {
             name: replace(use, code_bytes=code_bytes_in(board, build.binary, name))
             for name, use in self._regions.items()
@@ -182,8 +190,7 @@ def _sections(job: Job) -> dict[str, str]:
     for name in named:
         if job.board.region(name).read_only and name != job.board.code:
             raise InputError(f"{name} is read-only, so start-up code cannot copy functions to it")
-    has_own_script = isinstance(job.program, Sources) and not names_script(job.program.flags)
-    if job.sections and has_own_script:
+    if job.sections and job.writes_script:
         raise InputError(
             "--section is for a linker script of your own; give one with -T or --build"
         )

@@ -16,7 +16,7 @@ class Proposal:
     """Linked builds within the budget, which have yet to be run."""
 
     found: Sequence[Build]
-    greedy: Build
+    greedy: Build | None
     bound: int | None
     """No build within the budget takes fewer cycles, if the model is right."""
     front: Sequence[tuple[int, int]] = ()

@@ -51,7 +51,8 @@ class Selection:
     budget_bytes: int
     smallest_bytes: int
     selected: Figures
-    greedy: Figures
+    greedy: Figures | None
+    """`sim` does without it."""
     by_file: Figures | None
     """With budgets for regions: the best build that decides each file as a whole."""
     as_given: Figures | None

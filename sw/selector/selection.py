@@ -38,7 +38,9 @@ class Selector:
         *,
         ceiling: int | None = None,
         regions: Regions | None = None,
+        with_greedy: bool = True,
     ) -> None:
+        self._with_greedy = with_greedy
         self._workshop, self._ceiling, self._regions = workshop, ceiling, regions
         self._uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
         self._given = None if workshop.project.owns_link else workshop.build_as_given()
@@ -75,8 +77,8 @@ class Selector:
         if not starts:
             raise self._refusal(limit, self._standbys)
         proposal = self._propose(limit, sorted(starts.values(), key=_size), settings)
-        by_file = proposal.by_file
-        candidates = [*proposal.found, proposal.greedy, *filter(None, [by_file, self._given])]
+        greedy, by_file = proposal.greedy, proposal.by_file
+        candidates = [*proposal.found, *filter(None, [greedy, by_file, self._given])]
         selected, rejections = self._best(candidates, limit)
 
         predicted = self._predict(selected)
@@ -91,7 +93,7 @@ class Selector:
             budget_bytes=limit,
             smallest_bytes=smallest,
             selected=self._figures(selected),
-            greedy=self._figures(proposal.greedy),
+            greedy=self._figures(greedy) if greedy else None,
             by_file=self._figures(by_file) if by_file else None,
             as_given=self._figures(self._given) if self._given else None,
             all_arm=self._figures(self._uniform["arm"]),
@@ -125,7 +127,7 @@ class Selector:
         points = np.array([point for *_, front in answers for point in front])
         return Proposal(
             found=[build for build, *_ in answers if build],
-            greedy=self._greedy(starts[0], budget),
+            greedy=self._greedy(starts[0], budget) if self._with_greedy else None,
             bound=min((bound for _, bound, _ in answers if bound is not None), default=None),
             front=[(size, cycles) for size, cycles in unbeaten(points).tolist()],
         )

@@ -260,7 +260,7 @@ def _fold_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 def _parse(name: str, table: dict[str, Any]) -> Board:
     version = table.pop("version", None)
-    if version != FORMAT_VERSION:
+    if version != FORMAT_VERSION or version is True:
         found = "it has no version" if version is None else f"its version is {version!r}"
         raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}`")
     listed = {}

@@ -9,6 +9,10 @@ from systemorph.sw.toolchain.board import GRANULE, Board
 COPY_CYCLES_PER_BYTE = 2
 """About what start-up pays to copy code into RAM."""
 
+LINK_FILES = ("link.ld", "startup.s")
+SIGNATURE = "Made by systemorph select."
+"""In the first line of both."""
+
 _TAKEN_SECTIONS = ("text", "data", "bss", "rodata", "reset", "init", "fini")
 _MEMBER = re.compile(r"([\w.+-]+\.a)\(([\w.+-]+)\)", re.ASCII)
 _VARIABLES = re.compile(r"\.(data|bss)(\.[\w.]+)?", re.ASCII)
@@ -60,7 +64,7 @@ def linker_script(board: Board, layout: Layout) -> str:
     )
     general_data = "        *(.data .data.* .tm_clone_table)\n"
     general_bss = "        *(.bss .bss.* COMMON)\n"
-    return f"""/* Made by systemorph select. Link it with startup.s. */
+    return f"""/* {SIGNATURE} Link it with startup.s. */
 ENTRY(__reset)
 MEMORY {{
 {memory}}}
@@ -118,7 +122,7 @@ def startup_code(board: Board) -> str:
         f"    ldr r0, =__bss_{name}_start\n    ldr r1, =__bss_{name}_end\n    bl .Lclear\n"
         for name in _rams(board)
     ]
-    return f"""@ Made by systemorph select. Link it with link.ld.
+    return f"""@ {SIGNATURE} Link it with link.ld.
     .syntax unified
     .arm
     .section .reset, "ax"

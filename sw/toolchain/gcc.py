@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from systemorph.sw.errors import InputError, ToolError
+from systemorph.sw.toolchain.process import run_captured
 from systemorph.sw.toolchain.tools import missing_tool, require_tool
 
 GCC = "arm-none-eabi-gcc"
@@ -52,14 +53,7 @@ class Compiler:
     def _call(self, words: Sequence[str]) -> str:
         date = {"SOURCE_DATE_EPOCH": "0"} if self.fixed_date else {}
         try:
-            result = subprocess.run(
-                words,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                cwd=self.folder,
-                env={**date, **os.environ, "LC_ALL": "C"},
-            )
+            result = run_captured(words, {**date, **os.environ, "LC_ALL": "C"}, self.folder)
         except OSError as error:
             raise ToolError(f"cannot run {words[0]}: {error.strerror}") from None
         if result.returncode:

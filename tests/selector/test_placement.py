@@ -121,7 +121,7 @@ def test_an_endless_run_without_calls_is_placed_by_estimate(project):
     ("budget", "options", "message"),
     [
         ("iwram=8k", {"target": "arm7tdmi"}, "iwram needs a board"),
-        ("vram=8k", {}, "no region 'vram'; it has ewram, iwram, rom"),
+        ("tcm=8k", {}, "no region 'tcm'; it has ewram, iwram, "),
         ("iwram=8k,IWRAM=2k", {}, "two budgets for iwram"),
         ("iwram=8k", {"sections": ["iwram=.fast"]}, "linker script of your own"),
         ("iwram=4", {"pins": ["heavy=arm@iwram"]}, r"smallest that works is \d\d bytes"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector import linear
+from systemorph.sw.selector import exact, linear
 from systemorph.sw.selector.cut import PricedCut
 from systemorph.sw.selector.exact import solve_exactly
 from systemorph.sw.selector.greedy import greedy_choice
@@ -16,6 +16,12 @@ from systemorph.sw.selector.problem import Problem
 from systemorph.sw.selector.tabu import TabuSearch, TabuSettings, span_schedule
 from systemorph.sw.selector.walk import Walk
 from tests.selector.equations import every_cost, plain_cost
+
+
+@pytest.fixture(params=["HiGHS", "enumeration"])
+def either_solver(request, monkeypatch):
+    if request.param == "HiGHS":
+        monkeypatch.setattr(exact, "MOST_ENUMERATED", 0)
 
 
 def optimum(problem, budget):
@@ -88,7 +94,7 @@ def test_the_front_is_the_true_one():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_highs_agrees_with_brute_force(seed):
+def test_the_exact_solvers_agree_with_brute_force(either_solver, seed):
     problem = random_problem(11, seed, switch_cycles=40)
     budget = budget_at(problem, 0.3)
     result = solve_exactly(problem, budget, np.zeros(11, dtype=bool))
@@ -98,7 +104,7 @@ def test_highs_agrees_with_brute_force(seed):
     assert time * 0.9999 <= result.bound <= time
 
 
-def test_highs_gives_no_bound_where_nothing_fits():
+def test_there_is_no_bound_where_nothing_fits(either_solver):
     problem = random_problem(6, 0)
     budget = min(every_cost(problem))[0] - 1
     assert solve_exactly(problem, budget, np.zeros(6, dtype=bool)).bound is None
@@ -106,8 +112,8 @@ def test_highs_gives_no_bound_where_nothing_fits():
 
 def test_a_stopped_solver_leaves_a_valid_bound(monkeypatch):
     monkeypatch.setattr(linear, "STALL_SECONDS", 0)
-    problem = random_problem(8, 0)
-    budget, start = budget_at(problem, 0.2), np.zeros(8, dtype=bool)
+    problem = random_problem(13, 0)
+    budget, start = budget_at(problem, 0.2), np.zeros(13, dtype=bool)
     result = solve_exactly(problem, budget, start)
     assert result.bound < optimum(problem, budget)
     assert result.choice is start
