@@ -24,9 +24,9 @@ class _Need:
     is_met: Callable[[], object]
 
 
-def set_up(*, tests: bool = False) -> list[str]:
+def set_up(*, tests: bool = False, waves: bool = False) -> list[str]:
     """Installs what is missing, saying so, and returns the names of all that is ready."""
-    needs = _needs(tests=tests)
+    needs = _needs(tests=tests) + [_program("gtkwave")] * (tests or waves)
     if missing := [need for need in needs if not need.is_met()]:
         packages = list(dict.fromkeys(name for need in missing for name in need.packages.split()))
         if not _is_debian():
@@ -56,6 +56,7 @@ def _needs(*, tests: bool) -> list[_Need]:
         needs += [
             _program("qemu-arm"),
             _program("iverilog"),
+            _program("xvfb-run"),
             _header("stb/stb_image.h", "libstb-dev"),
             _header("xxhash.h", "libxxhash-dev"),
             _header("jsmn.h", "libjsmn-dev"),

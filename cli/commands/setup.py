@@ -12,10 +12,11 @@ def setup(
     tests: Annotated[
         bool, typer.Option("--tests", help="Also install what only the tests need.")
     ] = False,
+    waves: Annotated[bool, typer.Option("--waves", help="Also install GTKWave.")] = False,
 ) -> None:
     """Install the tools that are missing: Debian packages, and Verilator."""
     from systemorph.cli.setup import set_up
 
-    tools = set_up(tests=tests)
+    tools = set_up(tests=tests, waves=waves)
     if not quiet:
         print(f"Ready: {', '.join(tools)}")

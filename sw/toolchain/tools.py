@@ -10,6 +10,8 @@ DEBIAN_PACKAGES = {
     "make": "make",
     "qemu-arm": "qemu-user",
     "iverilog": "iverilog",
+    "gtkwave": "gtkwave",
+    "xvfb-run": "xvfb xauth",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",
 }
 

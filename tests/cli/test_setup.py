@@ -12,16 +12,9 @@ from typer.testing import CliRunner
 from systemorph.cli import setup
 from systemorph.cli.commands.setup import setup as setup_command
 from systemorph.sw.errors import ToolError
+from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 
-TOOLS = [
-    "env",
-    "arm-none-eabi-gcc",
-    "g++",
-    "make",
-    "qemu-arm",
-    "iverilog",
-    "riscv64-unknown-elf-gcc",
-]
+TOOLS = ["env", *DEBIAN_PACKAGES]
 
 
 @pytest.fixture
