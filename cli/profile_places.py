@@ -1,5 +1,6 @@
 """The function, file and line of addresses in an ELF file, whatever its processor."""
 
+import os
 import struct
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
@@ -33,8 +34,15 @@ def find_places(path: Path, addresses: Collection[int]) -> dict[int, Place]:
     wanted = sorted(set(addresses))
     with _opened(path) as elf:
         functions = dict(_functions(elf, wanted))
-        lines = dict(_lines(elf, wanted))
+        lines = {address: line for address, line, _ in _lines(elf, wanted)}
     return {each: Place(functions.get(each), *lines.get(each, (None, None))) for each in wanted}
+
+
+def find_sources(path: Path, addresses: Collection[int]) -> dict[int, tuple[Path, int]]:
+    """Lines, with each file where the compiler found it."""
+    with _opened(path) as elf:
+        lines = _lines(elf, sorted(addresses))
+        return {address: (Path(folder, file), line) for address, (file, line), folder in lines}
 
 
 @contextmanager
@@ -62,7 +70,7 @@ def _functions(elf: Any, wanted: list[int]) -> Iterator[tuple[int, str]]:
                     yield address, symbol.name
 
 
-def _lines(elf: Any, wanted: list[int]) -> Iterator[tuple[int, tuple[str, int]]]:
+def _lines(elf: Any, wanted: list[int]) -> Iterator[tuple[int, tuple[str, int], str]]:
     if not elf.get_section_by_name(".debug_info"):
         return
     dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
@@ -80,7 +88,12 @@ def _lines(elf: Any, wanted: list[int]) -> Iterator[tuple[int, tuple[str, int]]]
         for state, following in pairwise(states):
             if not state.end_sequence:
                 for address in _between(wanted, state.address, following.address):
-                    yield address, (_file_name(program, state.file), state.line)
+                    yield address, (_file_name(program, state.file), state.line), _folder(unit)
+
+
+def _folder(unit: Any) -> str:
+    folder = unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
+    return os.fsdecode(folder.value) if folder else ""
 
 
 def _file_name(program: Any, number: int) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from systemorph.sw.selector.result import ChosenFunction, Selection
+from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
 from systemorph.sw.toolchain.gcc import MODE_NAMES
 
 _LISTED_FUNCTIONS = 8
@@ -65,8 +65,7 @@ def _first_few(names: Sequence[str]) -> str:
     return ", ".join(names[:_LISTED_NAMES]) + more
 
 
-def describe_builds(selection: Selection) -> list[str]:
-    """Lines that set the selected build beside its baselines."""
+def compared_builds(selection: Selection) -> dict[str, Figures]:
     builds = {
         "selected": selection.selected,
         "greedy": selection.greedy,
@@ -75,13 +74,17 @@ def describe_builds(selection: Selection) -> list[str]:
         "all ARM": selection.all_arm,
         "all Thumb": selection.all_thumb,
     }
+    return {name: figures for name, figures in builds.items() if figures}
+
+
+def describe_builds(selection: Selection) -> list[str]:
+    """Lines that set the selected build beside its baselines."""
     return [
         f"{'Build':10}{'code bytes':>12}{'cycles':>15}",
         *(
             f"{name:10}{figures.code_bytes:12,}{figures.cycles:15,}"
             + ("  over budget" if figures.code_bytes > selection.budget_bytes else "")
-            for name, figures in builds.items()
-            if figures
+            for name, figures in compared_builds(selection).items()
         ),
         f"Optimality gap: {selection.optimality_gap:.2%}",
     ]
