@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from systemorph.cli.html.select import write_select_page
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.cli.select_runner import ModelRunner
 from systemorph.cli.select_summary import describe_modes as describe_modes
@@ -52,7 +53,7 @@ def select(
     until: str | None = None,
     paper_parameters: bool = False,
 ) -> SelectResult:
-    """Writes program.elf, plan.json and report.json into `out`. Text is as the command takes it."""
+    """Writes program.elf, plan.json and the reports into `out`. Text is as the command takes it."""
     timing = load_target(target)
     total, region_budgets = parse_budgets(budget, timing.board.code if timing.board else None)
     if library.lower() not in _LIBRARIES:
@@ -77,6 +78,8 @@ def select(
     )
     result = _run(job, total, PAPER_SETTINGS if paper_parameters else SearchSettings(), Path(out))
     write_report(Path(out), "select", {"target": target, **report_fields(result.selection)})
+    subject = ", ".join(Path(each).name for each in ([elf] if elf else sources))
+    write_select_page(Path(out), subject, result.selection, target)
     return result
 
 

@@ -56,6 +56,7 @@ def _needs(*, tests: bool) -> list[_Need]:
         needs += [
             _program("qemu-arm"),
             _program("iverilog"),
+            _program("chromium"),
             _program("xvfb-run"),
             _header("stb/stb_image.h", "libstb-dev"),
             _header("xxhash.h", "libxxhash-dev"),

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from systemorph.cli.geometry_file import load_geometry
+from systemorph.cli.html.sim import write_sim_page
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.sim_summary import summarise
-from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
@@ -18,7 +19,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planner import RegionStyle
 
-_SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
+SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ def simulate(
     out: Path,
     budget: str | None = None,
     flags: Sequence[str] = (),
-    geometry: str = "paper",
+    geometry: str | Path = "paper",
     regions: str = "full",
     synthesis_latency: int = Settings.synthesis_latency,
     max_cycles: int = Settings.max_cycles,
@@ -51,9 +52,9 @@ def simulate(
     simulator: str = "verilator",
     waves: bool = False,
 ) -> SimResult:
-    """Run one ELF as it is, or sources after the selector, and write report.json into `out`."""
+    """Run one ELF as it is, or sources after the selector, and write the reports into `out`."""
     inputs = [Path(name) for name in inputs]
-    _check_choice("geometry", geometry, list(GEOMETRIES))
+    array = load_geometry(geometry)
     _check_choice("kind of region", regions, list(RegionStyle))
     _check_choice("simulator", simulator, list(Simulator))
     if synthesis_latency < 0 or max_cycles < 1:
@@ -63,11 +64,12 @@ def simulate(
     out = prepare_folder(Path(out))
 
     selection, stopwatch = None, Stopwatch()
-    if len(inputs) == 1 and inputs[0].suffix.lower() not in _SOURCE_SUFFIXES:
+    if len(inputs) == 1 and inputs[0].suffix.lower() not in SOURCE_SUFFIXES:
         if budget or flags:
             raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
         elf = inputs[0]
     else:
+        flags = ["-g1", *flags]  # line tables for the page; the code is the same
         title = "Compiling, and choosing ARM or Thumb for each function"
         with progress(title), stopwatch.timing("selector"):
             built = compile_selected(
@@ -77,7 +79,7 @@ def simulate(
 
     settings = Settings(
         elf=elf,
-        geometry=GEOMETRIES[geometry],
+        geometry=array,
         regions=RegionStyle(regions),
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
@@ -88,6 +90,9 @@ def simulate(
     comparison = cosimulate(settings, Simulator(simulator), wave_file, stopwatch)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
+    with stopwatch.timing("report"):
+        subject = ", ".join(path.name for path in inputs)
+        write_sim_page(out, subject, comparison, settings, selection, stopwatch.seconds)
     report["host_seconds"] = {part: round(time, 3) for part, time in stopwatch.seconds.items()}
     write_report(out, "sim", report)
     return SimResult(
@@ -130,6 +135,7 @@ def _report(
         "mismatch": comparison.mismatch,
         "speedup": comparison.speedup,
         "geometry": settings.geometry.name,
+        "geometry_parameters": asdict(settings.geometry),
         "caches": settings.caches,
         "assumptions": {"synthesis_latency_cycles": settings.synthesis_latency},
         "baseline": {

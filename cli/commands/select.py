@@ -22,7 +22,7 @@ def select(
             "largest (30%). On a board, also one for each RAM that may hold code (iwram=8k)."
         ),
     ],
-    out: Annotated[Path, typer.Option(help="A folder for program.elf, plan.json and report.json.")],
+    out: Annotated[Path, typer.Option(help="A folder for program.elf, plan.json and the reports.")],
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
@@ -93,5 +93,5 @@ def select(
         paper_parameters=paper_parameters,
     )
     print(*describe_modes(result.selection), *describe_builds(result.selection), sep="\n")
-    files = [str(result.elf), *result.selection.link_files, "plan.json"]
+    files = [str(result.elf), *result.selection.link_files, "plan.json", "report.html"]
     print(f"Wrote {', '.join(files)} and report.json")

@@ -27,7 +27,9 @@ def sim(
         ),
     ] = None,
     waves: Annotated[bool, typer.Option("--waves", help="Write waves.fst.")] = False,
-    geometry: Annotated[str, typer.Option(help="The array: paper or small.")] = "paper",
+    geometry: Annotated[
+        str, typer.Option(help="The array: paper, small or a TOML file.")
+    ] = "paper",
     regions: Annotated[
         str, typer.Option(help="full, or single-path for the paper's one hot path.")
     ] = "full",
@@ -65,7 +67,7 @@ def sim(
         waves=waves,
     )
     print(result.summary)
-    print(f"Wrote {out / 'report.json'}" + (" and waves.fst" if waves else ""), flush=True)
+    print(f"Wrote {out / 'report.html'}, {'waves.fst, ' * waves}report.json", flush=True)
     if result.problem:
         raise GuestError(result.problem)
     if not result.verified:

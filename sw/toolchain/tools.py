@@ -10,6 +10,7 @@ DEBIAN_PACKAGES = {
     "make": "make",
     "qemu-arm": "qemu-user",
     "iverilog": "iverilog",
+    "chromium": "chromium",
     "gtkwave": "gtkwave",
     "xvfb-run": "xvfb xauth",
     "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf",

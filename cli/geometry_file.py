@@ -1,0 +1,59 @@
+"""An array's geometry, by name or from a user's TOML file (docs/sweep.md)."""
+
+import tomllib
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry
+from systemorph.sw.errors import InputError
+
+FORMAT_VERSION = 1
+
+_MOST_BYTES = 64 << 10
+_PARAMETERS = [field.name for field in fields(Geometry) if field.name != "name"]
+_PRESETS = " or ".join(GEOMETRIES)
+
+
+def load_geometry(name: str | Path) -> Geometry:
+    """A preset, or else a file. Only its figures name a geometry, so equal files share a build."""
+    if name in GEOMETRIES:
+        return GEOMETRIES[str(name)]
+    if not Path(name).is_file():
+        raise InputError(f"there is no geometry {str(name)!r}; give {_PRESETS}, or a TOML file")
+    try:
+        if Path(name).stat().st_size > _MOST_BYTES:
+            raise ValueError(f"it is longer than {_MOST_BYTES >> 10} KB")
+        return _parse(tomllib.loads(Path(name).read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        problem = error.strerror
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text"
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        problem = f"it is not TOML: {error}"
+    except ValueError as error:
+        problem = str(error)
+    raise InputError(f"cannot use the geometry {name}: {problem}")
+
+
+def _parse(table: dict[str, Any]) -> Geometry:
+    version, base = table.pop("version", None), table.pop("base", None)
+    if type(version) is not int or version != FORMAT_VERSION:
+        raise ValueError(
+            f"it must begin with `version = {FORMAT_VERSION}`, the format that we read"
+        )
+    for key, value in table.items():
+        if key not in _PARAMETERS:
+            raise ValueError(f"{key!r} is not one of version, base, {', '.join(_PARAMETERS)}")
+        if type(value) is not int:
+            raise ValueError(f"{key} must be a whole number without quotes, not {value!r}")
+    if base is None:
+        if missing := [key for key in _PARAMETERS if key not in table]:
+            raise ValueError(f"it lacks {', '.join(missing)}; give them, or a `base` of {_PRESETS}")
+        geometry = Geometry(name="custom", **table)
+    elif isinstance(base, str) and base in GEOMETRIES:
+        geometry = replace(GEOMETRIES[base], name="custom", **table)
+    else:
+        raise ValueError(f"base must be {_PRESETS}, not {base!r}")
+    same = (each for each in GEOMETRIES.values() if each == replace(geometry, name=each.name))
+    return next(same, geometry)

@@ -1,0 +1,96 @@
+"""The page of `systemorph select`, and the selector's part of that of `sim`."""
+
+from pathlib import Path
+
+from systemorph.cli.html.front import front
+from systemorph.cli.html.markup import Content, Markup, tag
+from systemorph.cli.html.page import (
+    alert,
+    chip,
+    key,
+    meter,
+    name,
+    note,
+    section,
+    table,
+    tile,
+    write_page,
+)
+from systemorph.cli.select_summary import compared_builds
+from systemorph.sw.selector.result import Selection
+from systemorph.sw.toolchain.gcc import MODE_NAMES
+
+_MOST_WARNINGS = 10
+
+
+def write_select_page(out: Path, subject: str, selection: Selection, target: str) -> None:
+    selected, functions = selection.selected, selection.functions
+    arm = sum(function.mode == "arm" for function in functions)
+    library = selection.plan.library
+    linked = f", with the {MODE_NAMES[library]} C library" if library else ""
+    how = "measured" if selection.cycles_measured else "estimated"
+    gap = "of the predicted cycles are not proved to be needed"
+    tiles = tag(
+        "div.tiles",
+        tile("Bytes of code", f"{selected.code_bytes:,}", f"of {selection.budget_bytes:,} allowed"),
+        tile("Cycles", f"{selected.cycles:,}", f"{how} on {name(target)}"),
+        tile("ARM + Thumb", f"{arm:,} + {len(functions) - arm:,}", f"functions{linked}"),
+        tile("Optimality gap", f"{selection.optimality_gap:.2%}", gap),
+    )
+    write_page(out, "select", subject, tiles, selection_sections(selection))
+
+
+def selection_sections(selection: Selection) -> Content:
+    builds, budget = compared_builds(selection), selection.budget_bytes
+    rows = (
+        (
+            [f"{label} ", chip("over budget", "bad") if build.code_bytes > budget else None],
+            f"{build.code_bytes:,}",
+            f"{build.cycles:,}",
+            f"{build.cycles / max(1, selection.selected.cycles) - 1:+z.1%}",
+        )
+        for label, build in builds.items()
+    )
+    legend = tag(
+        "p", key("selected", "dna"), key("other builds", "overhead"), key("predicted front", "dap")
+    )
+    yield section(
+        "Size against time",
+        map(alert, selection.warnings[:_MOST_WARNINGS]),
+        tag(
+            "div.pair",
+            tag("figure", legend, front(selection.front, builds, budget)),
+            tag("figure", table(["Build", ">Bytes", ">Cycles", ">Time"], rows)),
+        ),
+    )
+    if selection.regions:
+        uses = (
+            (region, f"{use.code_bytes:,}", f"{use.budget_bytes:,}", f"{use.stack_bytes:,}")
+            for region, use in selection.regions.items()
+        )
+        yield section("Memory", table(["Region", ">Code", ">Budget", ">Stack"], uses))
+    yield _functions(selection)
+
+
+def _functions(selection: Selection) -> Markup:
+    rows = (
+        (
+            tag("code", name(function.name)),
+            name(function.file),
+            [
+                chip(MODE_NAMES[function.mode], "good" if function.mode == "arm" else ""),
+                f"in {function.region} " if function.region else None,
+                f"pinned: {function.pinned}" if function.pinned else None,
+            ],
+            f"{function.code_bytes:,}",
+            f"{function.cycles:,}",
+            meter(function.cycles, selection.selected.cycles),
+        )
+        for function in selection.functions
+    )
+    fixed = name(", ".join(selection.fixed_files))
+    return section(
+        "Each function's mode",
+        table(["Function", "File", "Mode and place", ">Bytes", ">Cycles", "Share"], rows),
+        note(f"Linked as they are: {fixed}") if fixed else None,
+    )

@@ -1,0 +1,124 @@
+"""The page of `systemorph sim`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from systemorph.cli.html.markup import Content, Markup, tag
+from systemorph.cli.html.page import (
+    alert,
+    console,
+    key,
+    meter,
+    section,
+    share,
+    table,
+    tile,
+    write_page,
+)
+from systemorph.cli.html.regions import RegionSections
+from systemorph.cli.html.select import selection_sections
+from systemorph.cli.html.timeline import timeline
+from systemorph.sim.runtime.cosimulate import Comparison
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.selector.result import Selection
+from systemorph.sw.toolchain.elf import read_elf
+
+_HOST_PARTS = {
+    "selector": "Compiling and selecting",
+    "simulator_build": "Finding or building the simulator",
+    "simulator_start": "Starting the simulator",
+    "dap": "The DAP model",
+    "array": "The array's RTL",
+    "profiler": "The profiler's RTL",
+    "optimiser": "The optimiser",
+    "synthesis": "Synthesis",
+    "verification": "The plain run, and the comparison",
+}
+
+
+def write_sim_page(
+    out: Path,
+    subject: str,
+    comparison: Comparison,
+    settings: Settings,
+    selection: Selection | None,
+    host_seconds: Mapping[str, float],
+) -> None:
+    run = comparison.accelerated
+    regions = RegionSections(run.regions, read_elf(settings.elf), settings.geometry)
+    write_page(
+        out,
+        "sim",
+        subject,
+        _verdict(comparison, settings),
+        section("Timeline", timeline(run.timeline, run.regions)),
+        _cycles(comparison),
+        regions.on_the_array(),
+        regions.on_the_dap(),
+        selection_sections(selection) if selection else None,
+        console("Output", run.snapshot.stdout.text),
+        console("Error output", run.snapshot.stderr.text),
+        _host_time(host_seconds),
+    )
+
+
+def _verdict(comparison: Comparison, settings: Settings) -> Content:
+    run = comparison.accelerated
+    if comparison.mismatch:
+        verdict = tile("Result", "Mismatch", "the run differs from the plain run", "bad")
+        yield alert(f"The first difference, with the array's value first: {comparison.mismatch}")
+    else:
+        status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
+        checked = f"registers, flags, memory, output{status} equal the plain run's"
+        verdict = tile("Result", "Verified", checked, "" if run.problem else "good")
+    if run.problem:
+        yield alert(f"The guest did not exit: {run.problem}")
+    latency = f"assuming that a synthesis takes {settings.synthesis_latency:,} cycles"
+    array = f"of the instructions, on the {settings.geometry.name} geometry"
+    alone = f"against {comparison.baseline_cycles:,} on the DAP alone"
+    yield tag(
+        "div.tiles",
+        verdict,
+        tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", latency),
+        tile("Cycles", f"{run.cycles:,}", alone + ", both with caches" * settings.caches),
+        tile("On the array", share(run.ledger.dna_instructions, run.instructions), array),
+    )
+
+
+def _cycles(comparison: Comparison) -> Markup:
+    run, ledger = comparison.accelerated, comparison.accelerated.ledger
+    parts = {
+        "dap": ("The guest's own instructions on the DAP", run.dap_cycles),
+        "dna": ("The DNA, running", ledger.dna_cycles - ledger.configuration_cycles),
+        "loading": ("The DNA, loading contexts and tables", ledger.configuration_cycles),
+        "overhead": ("Traps, stubs and register transfer", ledger.overhead_cycles),
+    }
+    longest = max(run.cycles, comparison.baseline_cycles, 1)
+
+    def bar(label: str, lengths: Mapping[str, int]) -> Content:
+        pieces = (tag(f"i.{s}", style=f"width:{n / longest:.2%}") for s, n in lengths.items())
+        total = tag("span.number", f"{sum(lengths.values()):,}")
+        return [tag("span", label), tag("span.stack", pieces), total]
+
+    return section(
+        "Where the cycles went",
+        tag(
+            "div.bars",
+            bar("The DAP alone", {"dap": comparison.baseline_cycles}),
+            bar("With the DNA", {style: cycles for style, (_, cycles) in parts.items()}),
+        ),
+        table(
+            ["With the DNA", ">Cycles", ">Share"],
+            ((key(text, s), f"{n:,}", share(n, run.cycles)) for s, (text, n) in parts.items()),
+        ),
+    )
+
+
+def _host_time(seconds: Mapping[str, float]) -> Markup:
+    total = sum(seconds.values())
+    rows = [
+        (_HOST_PARTS.get(part, part), f"{time:.2f}", meter(time, total))
+        for part, time in sorted(seconds.items(), key=lambda item: -item[1])
+    ]
+    rows.append((tag("b", "In all"), f"{total:.2f}", Markup()))
+    return section("Where the host's time went", table(["Part", ">Seconds", "Share"], rows))
