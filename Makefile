@@ -6,10 +6,17 @@ BLOCK ?= profiler
 DEVICE ?= ecp5
 BIN := .venv/bin
 
-.PHONY: sim fpga bench-selector setup setup-dev test test-long lint clean
+.PHONY: sim waves fpga bench-selector setup setup-dev test test-long lint clean
 
 sim: setup
 	@$(BIN)/systemorph sim $(SRC) --out "$(OUT)" $(ARGS)
+
+# Opens the last recording. With none, or with SRC or ARGS given, it makes one first.
+waves: setup
+	@$(BIN)/systemorph setup --quiet --waves
+	@[ -f "$(OUT)/waves.gtkw" ] && [ "$(origin SRC)$(origin ARGS)" = fileundefined ] || \
+		$(BIN)/systemorph sim $(SRC) --out "$(OUT)" --waves $(ARGS) || [ $$? = 1 ]
+	gtkwave "$(OUT)/waves.fst" "$(OUT)/waves.gtkw"
 
 fpga: .venv/installed-fpga
 	@$(BIN)/systemorph fpga $(BLOCK) --device $(DEVICE) --out build/fpga/$(BLOCK)-$(DEVICE) $(ARGS)

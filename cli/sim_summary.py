@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from systemorph.cli.select import describe_modes
+from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
 from systemorph.sim.runtime.settings import Settings
@@ -29,10 +30,21 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
     ]
     if comparison.mismatch:
         lines.append(f"MISMATCH with the plain run, in {comparison.mismatch}")
+        lines.append(_bad_run(comparison.bad_run))
     else:
         status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
         lines.append(f"verified: registers, flags, memory, output{status} equal the plain run's")
     return "\n".join(lines)
+
+
+def _bad_run(run: BadRun | None) -> str:
+    if run is None:
+        return "  yet the guest's state was right after each run of the array"
+    return (
+        f"  The first bad run of the array is number {run.number:,}: the region at {run.head:#x} "
+        f"in {run.function or '?'}, cycles {run.first_cycle:,} to {run.last_cycle:,}.\n"
+        f"  It left {run.difference}"
+    )
 
 
 def _regions(regions: list[RegionRecord]) -> Iterator[str]:
@@ -44,8 +56,8 @@ def _regions(regions: list[RegionRecord]) -> Iterator[str]:
         path = " > ".join(blocks[:_SHOWN_BLOCKS]) + " > ..." * (len(blocks) > _SHOWN_BLOCKS)
         place = f"{path} in {region.function or '?'} ({'Thumb' if region.thumb else 'ARM'})"
         if region.status is Status.PATCHED:
-            saved = region.cycles_saved
-            yield f"  {place}: patched at cycle {region.patched_at:,}, saved {saved:,}"
+            gain = f"saved {region.cycles_saved:,}" if region.entries else "never entered again"
+            yield f"  {place}: patched at cycle {region.patched_at:,}, {gain}"
             busiest_first = sorted(region.contexts, key=lambda context: -context.cycles)
             yield from (f"    {_context(context)}" for context in busiest_first if context.cycles)
         else:

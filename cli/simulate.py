@@ -1,6 +1,7 @@
 """`systemorph sim`: from a program to a checked result."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -9,8 +10,11 @@ from systemorph.cli.html.sim import write_sim_page
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.sim_summary import summarise
+from systemorph.cli.sim_waves import describe_recording, wave_window
+from systemorph.cli.wave_view import WAVE_FILE, write_view
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
+from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import Settings
@@ -46,17 +50,26 @@ def simulate(
     geometry: str | Path = "paper",
     regions: str = "full",
     synthesis_latency: int = Settings.synthesis_latency,
-    max_cycles: int = Settings.max_cycles,
+    max_cycles: int | None = None,
     caches: bool = False,
     host_folder: Path | None = None,
     simulator: str = "verilator",
     waves: bool = False,
+    waves_cycles: str | None = None,
+    waves_region: str | None = None,
 ) -> SimResult:
-    """Run one ELF as it is, or sources after the selector, and write the reports into `out`."""
+    """Run one ELF as it is, or sources after the selector, and write the reports into `out`.
+
+    A run that reaches `max_cycles` is compared as far as it got. Without that argument, a guest
+    that outlasts the default limit raises GuestError.
+    """
     inputs = [Path(name) for name in inputs]
     array = load_geometry(geometry)
     _check_choice("kind of region", regions, list(RegionStyle))
     _check_choice("simulator", simulator, list(Simulator))
+    window = wave_window(waves, waves_cycles, waves_region)
+    must_exit = max_cycles is None
+    max_cycles = Settings.max_cycles if max_cycles is None else max_cycles
     if synthesis_latency < 0 or max_cycles < 1:
         raise InputError("the synthesis latency cannot be negative, nor the cycle limit below 1")
     if host_folder and not host_folder.is_dir():
@@ -83,10 +96,12 @@ def simulate(
         regions=RegionStyle(regions),
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
+        must_exit=must_exit,
         caches=caches,
         host_folder=host_folder,
+        waves=window,
     )
-    wave_file = out / "waves.fst" if waves else None
+    wave_file = out / WAVE_FILE if window else None
     comparison = cosimulate(settings, Simulator(simulator), wave_file, stopwatch)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
@@ -95,6 +110,21 @@ def simulate(
         write_sim_page(out, subject, comparison, settings, selection, stopwatch.seconds)
     report["host_seconds"] = {part: round(time, 3) for part, time in stopwatch.seconds.items()}
     write_report(out, "sim", report)
+    summary = [summarise(comparison, settings, selection)]
+    if bad_run := comparison.bad_run:
+        options = {
+            "--geometry": geometry,
+            "--regions": regions,
+            "--synthesis-latency": synthesis_latency,
+            "--caches": caches,
+            "--host-folder": host_folder,
+            "--simulator": simulator,
+            "--out": out / "replay",
+        }
+        summary += ["Replay it with waves:", f"  {_replay_command(elf, options, bad_run)}"]
+    if run.recording:
+        write_view(out, settings.geometry, run.recording, run.regions)
+        summary += describe_recording(run.recording, out)
     return SimResult(
         elf=elf,
         exit_code=run.snapshot.exit_code,
@@ -104,13 +134,24 @@ def simulate(
         mismatch=comparison.mismatch,
         speedup=comparison.speedup,
         report=report,
-        summary=summarise(comparison, settings, selection),
+        summary="\n".join(summary),
     )
 
 
 def _check_choice(what: str, value: str, choices: list[str]) -> None:
     if value not in choices:
         raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
+
+
+def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -> str:
+    words = ["systemorph", "sim", str(elf), "--max-cycles", str(bad_run.last_cycle)]
+    words += ["--waves-cycles", f"{bad_run.first_cycle}:{bad_run.last_cycle}"]
+    for name, value in options.items():
+        if value is True:
+            words.append(name)
+        elif value is not False and value is not None:
+            words += [name, str(value)]
+    return shlex.join(words)
 
 
 def _region_fields(region: RegionRecord) -> dict[str, object]:
@@ -133,6 +174,7 @@ def _report(
         "stderr": run.snapshot.stderr.text,
         "verified": comparison.mismatch is None,
         "mismatch": comparison.mismatch,
+        "first_bad_run": asdict(comparison.bad_run) if comparison.bad_run else None,
         "speedup": comparison.speedup,
         "geometry": settings.geometry.name,
         "geometry_parameters": asdict(settings.geometry),

@@ -26,7 +26,16 @@ def sim(
             help="Bytes of code (9000, 9k), or a share as for select.", show_default="50%"
         ),
     ] = None,
-    waves: Annotated[bool, typer.Option("--waves", help="Write waves.fst.")] = False,
+    waves: Annotated[
+        bool, typer.Option("--waves", help="Write waves.fst, and waves.gtkw for GTKWave.")
+    ] = False,
+    waves_cycles: Annotated[
+        str | None, typer.Option(metavar="FIRST:LAST", help="Record only these guest cycles.")
+    ] = None,
+    waves_region: Annotated[
+        str | None,
+        typer.Option(metavar="HEAD|FUNCTION", help="Record only this region's runs on the array."),
+    ] = None,
     geometry: Annotated[
         str, typer.Option(help="The array: paper, small or a TOML file.")
     ] = "paper",
@@ -37,14 +46,15 @@ def sim(
         int, typer.Option(min=0, help="Guest cycles that synthesising one region is taken to last.")
     ] = 100_000,
     max_cycles: Annotated[
-        int, typer.Option(min=1, help="Stop a guest that runs for longer.")
-    ] = 1_000_000_000,
+        int | None,
+        typer.Option(min=1, help="Stop a guest that runs for longer.", show_default="200000000"),
+    ] = None,
     caches: Annotated[
         bool, typer.Option("--caches", help="Add 8 KB instruction and data caches.")
     ] = False,
     host_folder: Annotated[
         Path | None,
-        typer.Option(help="Let the guest use files under this folder. It runs twice."),
+        typer.Option(help="Let the guest use files under this folder. It runs more than once."),
     ] = None,
     simulator: Annotated[str, typer.Option(help="verilator or icarus.")] = "verilator",
 ) -> None:
@@ -65,10 +75,12 @@ def sim(
         host_folder=host_folder,
         simulator=simulator,
         waves=waves,
+        waves_cycles=waves_cycles,
+        waves_region=waves_region,
     )
     print(result.summary)
-    print(f"Wrote {out / 'report.html'}, {'waves.fst, ' * waves}report.json", flush=True)
-    if result.problem:
-        raise GuestError(result.problem)
+    print(f"Wrote {out / 'report.html'} and report.json", flush=True)
     if not result.verified:
         raise typer.Exit(1)
+    if result.problem:
+        raise GuestError(result.problem)

@@ -38,6 +38,8 @@ class Alu(Configurable):
         m = Module()
         word, used = self.word(m, "alu", ALU, Unit.ELEMENT, self._index)
         due = self.due(m, "due", word.time, used)
+        operation = Signal(5)  # for waveforms
+        m.d.comb += operation.eq(Cat(word.opcode, used))
         a, b = Signal(TOKEN.size), Signal(TOKEN.size)
         enabled = Signal()
         constant = Cat(word.constant, word.constant[:4])

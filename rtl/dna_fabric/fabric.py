@@ -31,6 +31,7 @@ class Fabric(wiring.Component):
     `read_data` answers in the same clock. A write to RUN or FILL raises `busy` from the next clock
     until `outcome` is valid and every store is in memory. `interrupt` ends a run at its next
     commit. Memory too slow for `port` stretches the clock, and says by how much in `waited`.
+    `head` is the guest address of the context that is running, or else 0.
     """
 
     address: Signal
@@ -39,6 +40,7 @@ class Fabric(wiring.Component):
     read_data: Signal
     interrupt: Signal
     busy: Signal
+    head: Signal
     outcome: Any
     port: Any
     waited: Signal
@@ -53,6 +55,7 @@ class Fabric(wiring.Component):
                 "read_data": Out(32),
                 "interrupt": In(1),
                 "busy": Out(1),
+                "head": Out(32),
                 "outcome": Out(OUTCOME),
                 "port": Out(PORT),
                 "waited": In(7),
@@ -68,6 +71,7 @@ class Fabric(wiring.Component):
         units = [self._build(element) for element in elements(geometry)]
         for element, unit in zip(elements(geometry), units, strict=True):
             m.submodules[element.name] = unit
+            m.d.comb += Signal(32, name=f"{element.name}_value").eq(unit.out)  # for waveforms
         loads = units[: geometry.load_lanes]
         stores = [StoreLane(geometry, lane) for lane in range(geometry.store_lanes)]
         for lane, store in enumerate(stores):
@@ -196,6 +200,7 @@ class Fabric(wiring.Component):
                 Mux(self.address < 16, pick(commit.registers, self.address[:4]), counters.read_data)
             ),
             self.busy.eq(sequencer.busy),
+            self.head.eq(Mux(sequencer.beat.running, commit.header.head, 0)),
         ]
 
         verdict = commit.verdict

@@ -16,6 +16,8 @@ from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.unit import BEAT, LOADER, broadcast
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD
 
+STATES = ("IDLE", "FIND", "REQUEST", "LOAD", "RUN")  # in the order of their codes
+
 
 class Sequencer(wiring.Component):
     """`run`, `fill` and `forget` are one-clock commands on `argument`, taken while not `busy`.
@@ -96,7 +98,8 @@ class Sequencer(wiring.Component):
 
         word: Any = data.View(WORD, self.read_data)
         m.d.comb += [loader.word.eq(word), loader.busy.eq(self.fetching | loader.write)]
-        with m.FSM(name="state") as fsm:
+        with m.FSM(name="sequencer") as fsm:
+            ongoing = {state: fsm.ongoing(state) for state in STATES}
             with m.State("IDLE"):
                 with m.If(self.run):
                     enter()
@@ -125,10 +128,10 @@ class Sequencer(wiring.Component):
         with m.If(self.fetching):
             m.d.sync += self.line.eq(self.line + 1)
         m.d.comb += [
-            beat.running.eq(fsm.ongoing("RUN")),
+            beat.running.eq(ongoing["RUN"]),
             beat.advance.eq(beat.running & ~self.stall),
-            self.active.eq(self.run | ~fsm.ongoing("IDLE") & ~filling_tables),
-            self.busy.eq(~fsm.ongoing("IDLE") | ~self.drained),
+            self.active.eq(self.run | ~ongoing["IDLE"] & ~filling_tables),
+            self.busy.eq(~ongoing["IDLE"] | ~self.drained),
         ]
 
         with m.If(beat.switch):

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
 # The mailbox, in words: these fields, then (command, value) pairs up to an END.
-_LIMIT, _PORT_WORDS, _LINE_BITS, _MISS_CYCLES, _RESULTS, _COMMANDS = 0, 1, 2, 3, 4, 10
+_LIMIT, _PORT_WORDS, _LINE_BITS, _MISS_CYCLES, _CYCLE, _PC, _RESULTS, _COMMANDS = (
+    0, 1, 2, 3, 4, 6, 7, 13
+)  # fmt: skip
 _TAGS_SLOT = 3
 _END, _WRITE, _READ = 0, 1 << 16, 2 << 16
 _MAILBOX_BYTES = 1 << 17
@@ -54,6 +56,7 @@ def fabric_block(geometry: Geometry) -> Block:
         sources=(Path(systemorph.rtl.dna_fabric.__file__).parent,),
         parameters=geometry,
         lazy=True,
+        watched=r"(ld|st)\d\.(address|insert__data)|commit\.verdict__(commit|leave|cause)",
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),
@@ -79,6 +82,11 @@ class FabricDriver:
         """Send the array's accesses through the DAP's direct-mapped data cache."""
         self._port.share(_TAGS_SLOT, tags)
         self._mailbox[_LINE_BITS], self._mailbox[_MISS_CYCLES] = line_bits, miss_cycles
+
+    def show_guest(self, cycle: int, pc: int) -> None:
+        """Where waveforms say that the guest is when the next access begins."""
+        self._mailbox[_CYCLE + 1], self._mailbox[_CYCLE] = divmod(cycle, 1 << 32)
+        self._mailbox[_PC] = pc
 
     def store_context(self, context: int, words: Sequence[int]) -> None:
         """Put a context where the sequencer will fetch it."""

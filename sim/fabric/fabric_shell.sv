@@ -11,7 +11,7 @@ module fabric_shell #(
   import harness::*;
   localparam int MAILBOX = BUFFERS, GUEST = BUFFERS + 1, PRIVATE = BUFFERS + 2, TAGS = BUFFERS + 3;
   localparam int LIMIT = 0, PORT_WORDS = 4, LINE_BITS = 8, MISS_CYCLES = 12;
-  localparam int CLOCKS = 16, OUTCOME = 20, COMMANDS = 40;
+  localparam int CYCLE = 16, PC = 24, CLOCKS = 28, OUTCOME = 32, COMMANDS = 52;
   localparam int END = 0, WRITE = 1, READ = 2;
 
   wire clk;
@@ -20,7 +20,7 @@ module fabric_shell #(
   reg [15:0] address = 0;
   reg write = 0, reading = 0, interrupt = 0;
   reg [31:0] write_data = 0;
-  wire [31:0] read_data;
+  wire [31:0] read_data, head;
   wire busy;
   wire [159:0] outcome;
   wire port_valid, port_write, port_private;
@@ -32,7 +32,7 @@ module fabric_shell #(
 
   dna_fabric dna (
       .clk, .rst(1'b0), .address, .write, .write_data, .read_data, .interrupt, .busy, .waited,
-      .outcome(outcome[147:0]),
+      .head, .outcome(outcome[147:0]),
       .port__valid(port_valid), .port__write(port_write), .port__private(port_private),
       .port__line(line), .port__write_data(line_out), .port__write_mask(line_mask),
       .port__read_data(line_in)
@@ -70,8 +70,11 @@ module fabric_shell #(
     if (busy) begin
       clocks += 1 + waits;
       interrupt <= clocks >= limit;
+      top.guest_cycle += 1 + waits;
+      if (head != 0) top.guest_pc = head & ~1;
     end else if (write && (address == RUN[15:0] || address == FILL[15:0])) begin
       write <= 0;  // `busy` rises with this edge
+      top.guest_cycle += 1;
     end else begin
       if (next == COMMANDS) begin
         limit = read32(MAILBOX, LIMIT);
@@ -80,7 +83,9 @@ module fabric_shell #(
         miss_cycles = read32(MAILBOX, MISS_CYCLES);
         clocks = 0;
         interrupt <= 0;
-      end
+        top.guest_cycle = read64(MAILBOX, CYCLE);
+        top.guest_pc = read32(MAILBOX, PC);
+      end else if (address < RUN[15:0]) top.guest_cycle += 1;  // a stub moves a register
       if (reading) write32(MAILBOX, next - 4, read_data);
       command = read32(MAILBOX, next);
       address <= command[15:0];

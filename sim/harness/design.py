@@ -10,14 +10,20 @@ from systemorph.sim.harness.cache import digest
 NATIVE = Path(__file__).parent / "native"
 BUFFERS_PER_SHELL = 16
 MOST_SHELLS = 8  # buffers.h has room for their buffers
+MOST_RECORDED_CLOCKS = 2_000_000
 
-# Under Verilator, main.cpp drives `tick`.
+# Under Verilator, main.cpp drives `tick`. Shells say where the guest is, and a job may narrow
+# the window of guest cycles in which waves are recorded.
 _TOP = """module top (
 `ifdef VERILATOR
     input wire tick,
 `endif
     input wire [{last}:0] request, output wire [{last}:0] done
 );
+  reg [63:0] guest_cycle = 0, record_from = 0, record_to = -1;
+  reg [31:0] guest_pc = 0, clocks_left = 0;
+  initial if ($test$plusargs("waves=")) clocks_left = {clocks};
+  wire recording = clocks_left != 0 && guest_cycle >= record_from && guest_cycle <= record_to;
 `ifndef VERILATOR
   reg tick = 0;
   initial forever begin
@@ -25,7 +31,8 @@ _TOP = """module top (
     #5 tick = 1;
     #5 tick = 0;
   end
-`endif"""
+`endif
+  always @(negedge tick) if (recording) clocks_left <= clocks_left - 1;"""
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class Design:
 
     def _top_text(self) -> str:
         last = len(self.shells) - 1
-        lines = [_TOP.format(last=last)]
+        lines = [_TOP.format(last=last, clocks=MOST_RECORDED_CLOCKS)]
         for index, (name, shell) in enumerate(self.shells.items()):
             values = {"BUFFERS": index * BUFFERS_PER_SHELL, **shell.parameters}
             parameters = ", ".join(f".{key}({value})" for key, value in values.items())

@@ -19,9 +19,14 @@ _WAKER = re.compile(r"reg (\\\$auto\$verilog_backend\S+)\s+= 0;")
 
 _DUMP = """module harness_dump;
   string file;
-  initial if ($value$plusargs("waves=%s", file)) begin $dumpfile(file); $dumpvars(0, {top}); end
+  initial if ($value$plusargs("waves=%s", file)) begin
+    $dumpfile(file);
+    $dumpvars(0, {top});
+    {gate}
+  end
 endmodule
 """
+_GATE = "forever @(top.recording) if (top.recording) $dumpon; else $dumpoff;"
 
 
 def compile_with_icarus(design: Design) -> Path:
@@ -34,7 +39,8 @@ def compile_with_icarus(design: Design) -> Path:
             sources.append(folder / generated.name)
             text = generated.read_text()
             sources[-1].write_text(_WAKER.sub(r"reg \1 ; initial #0 \1 = 0;", text))
-        (folder / "dump.sv").write_text(_DUMP.format(top=design.top))
+        gate = _GATE if design.shells else ""
+        (folder / "dump.sv").write_text(_DUMP.format(top=design.top, gate=gate))
         (folder / "options").write_text("+timescale+1ns/1ns\n")
         commands: list[Command] = [
             [

@@ -33,12 +33,14 @@ def run_job(
     *,
     waves: Path | None = None,
     log: Path | None = None,
+    meanwhile: Callable[[], bool] = lambda: False,
 ) -> Result:
     """Await `function(dut, argument)` in the simulator, and return its result.
 
     The function must be at the top level of a module; argument and result must pickle. A
     SystemorphError comes out as itself. `waves` receives an FST file and `log` all that the
-    simulator and the job print, whether or not the job succeeds.
+    simulator and the job print, whether or not the job succeeds. While the job runs, `meanwhile`
+    is called until it returns False.
     """
     if waves and not build.waves:
         raise ValueError("waves need a simulator that was built with waves=True")
@@ -46,7 +48,8 @@ def run_job(
         folder = Path(name)
         (folder / "job").write_bytes(pickle.dumps((function, argument)))
         command = build.command(folder / "waves.fst" if waves else None)
-        status = _simulate(command, _environment(build, folder, function.__module__), folder)
+        environment = _environment(build, folder, function.__module__)
+        status = _simulate(command, environment, folder, meanwhile)
         _keep(folder / "waves.fst", waves)
         _keep(folder / "log", log)
         if not (folder / "outcome").exists():
@@ -61,7 +64,9 @@ def run_job(
     return cast(Result, value)
 
 
-def _simulate(command: list[str], environment: dict[str, str], folder: Path) -> int:
+def _simulate(
+    command: list[str], environment: dict[str, str], folder: Path, meanwhile: Callable[[], bool]
+) -> int:
     # The job ends itself when this pipe closes, so it cannot outlive us even if we are killed.
     lifeline, our_end = os.pipe()
     environment = {**environment, "SYSTEMORPH_LIFELINE": str(lifeline)}
@@ -71,6 +76,8 @@ def _simulate(command: list[str], environment: dict[str, str], folder: Path) -> 
                 command, env=environment, stdout=log, stderr=log, pass_fds=[lifeline]
             )
         try:
+            while process.poll() is None and meanwhile():
+                pass
             return process.wait()
         finally:
             process.kill()

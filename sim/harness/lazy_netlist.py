@@ -4,6 +4,7 @@ A net is `node << 16 | bit`, or the constant 0 or 1, as in Amaranth 0.5's own ne
 """
 
 import importlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -58,9 +59,13 @@ _STATE = ("input", "output", "register", "memory")
 
 
 class LazyNetlist:
-    """`order` computes a clock from the state; `commits` then store the outputs and new state."""
+    """`order` computes a clock from the state; `commits` then store the outputs and new state.
 
-    def __init__(self, component: Any) -> None:
+    `signals` are the named ones that are right in every clock. Those whose dotted path matches
+    `watched` are made so.
+    """
+
+    def __init__(self, component: Any, watched: str = "") -> None:
         # These are private to Amaranth, whose version is pinned for it.
         ir: Any = importlib.import_module("amaranth.hdl._ir")
         ports = {
@@ -70,7 +75,8 @@ class LazyNetlist:
             )
             for path, member, value in component.signature.flatten(component)
         }
-        self._cells = ir.build_netlist(Fragment.get(component, None), ports).cells
+        netlist = ir.build_netlist(Fragment.get(component, None), ports)
+        self._cells = netlist.cells
         self.nodes: dict[int, Node] = {}
         self._shared: dict[object, Node] = {}
         self._outputs: dict[int, Bits] = {}
@@ -83,7 +89,28 @@ class LazyNetlist:
                 inputs[start : start + width] = self._state("input", width, None, name).output
         self._outputs[0] = (0, 1, *inputs[2:])
         self.commits = list(self._commits())
+        # A `$` marks a second signal of one name, and in practice a port of a submodule.
+        named = {
+            (*module.name[1:], name): netlist.signals[signal]
+            for module in netlist.modules
+            for signal, name in module.signal_names.items()
+            if len(signal) and "$" not in name and name not in ("clk", "rst")
+            if module.parent is not None or name not in ports
+        }
+        for path, nets in named.items():
+            if re.fullmatch(watched, ".".join(path)):
+                self._reads.append((self._value(nets), ()))
         self.order = self._schedule()
+        self.signals = dict(self._exact(named))
+
+    def _exact(self, named: dict[tuple[str, ...], Any]) -> Iterator[tuple[tuple[str, ...], Bits]]:
+        exact = {0} | {node.number for node in self.order if not node.guard}
+        exact |= {node.number for node in self.nodes.values() if node.kind in _STATE}
+        for path, nets in named.items():
+            if all(net >> 16 in self._outputs for net in nets):
+                bits = self._value(nets)
+                if exact.issuperset(net >> 16 for net in bits):
+                    yield path, bits
 
     def _state(self, kind: str, width: int, detail: Any, name: str = "") -> Node:
         number = len(self.nodes) + 1

@@ -2,9 +2,9 @@
 
 Verilator computes every gate of Yosys's Verilog in every clock, though most of a large array is
 idle. Here each cell of Amaranth's netlist sits under the conditions that all of its uses share, in
-one process. That process runs at the falling edge: it sets the outputs for the coming rising edge,
-then steps the state. So the block's inputs must change only at rising edges, it has no reset, and
-it misses its very first clock. Waveforms and Icarus use Yosys's Verilog instead.
+one process. That process runs just after the rising edge: it sets the outputs for the coming edge,
+then steps the state. So the block's inputs must come from registers, it has no reset, and it misses
+its very first clock. Icarus uses Yosys's Verilog instead.
 """
 
 from collections import Counter
@@ -13,14 +13,15 @@ from itertools import groupby
 from typing import Any
 
 from systemorph.sim.harness.lazy_netlist import Bits, Guard, LazyNetlist, Node, Test
+from systemorph.sim.harness.lazy_view import view
 
 _Tree = list["str | tuple[Test, _Tree]"]
 _SIGNED = {"s<", "s>", "s<=", "s>="}
 _REDUCTIONS = {"b": "|", "r|": "|", "r&": "&", "r^": "^"}
 
 
-def lazy_verilog(component: Any, name: str) -> str:
-    return _Writer(LazyNetlist(component)).module(name)
+def lazy_verilog(component: Any, name: str, watched: str = "") -> str:
+    return _Writer(LazyNetlist(component, watched)).module(name)
 
 
 def _runs(bits: Bits) -> Iterator[tuple[int, int, int]]:
@@ -75,11 +76,27 @@ class _Writer:
                 lines.append(f"reg [{node.width - 1}:0] {node.name};")
                 self._add(tree, node.guard, f"{node.name} = {self._expression(node)};")
                 self._add_updates(tree, node, node.name)
+        shown = view(netlist.signals, self._bits)
+        tree += ["`ifdef RECORDING", "if (`RECORDING) begin", *shown.sampling, "end", "`endif"]
         for node in netlist.commits:
             address = f"[{self._bits(node.inputs[0])}]" if node.inputs else ""
             self._add_updates(tree, node, self._nodes[node.detail].name + address)
-        body = "\n".join([*lines, "always @(negedge clk) begin", *self._render(tree), "end"])
-        return f"module {name} ({', '.join(ports)});\n{body}\nendmodule\n"
+        return "\n".join(
+            [
+                f"module {name} ({', '.join(ports)});",
+                "/*verilator tracing_off*/",
+                *lines,
+                *shown.samples,
+                "reg after_edge = 0;",
+                "always @(posedge clk) after_edge <= !after_edge;",
+                "always @(posedge after_edge or negedge after_edge) begin",
+                *self._render(tree),
+                "end",
+                "/*verilator tracing_on*/",
+                *shown.scopes,
+                "endmodule\n",
+            ]
+        )
 
     def _add_updates(self, tree: _Tree, node: Node, target: str) -> None:
         for guard, start, value in node.updates:

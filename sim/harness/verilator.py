@@ -63,9 +63,7 @@ def _tools_key() -> str:
 
 
 def _verilate(design: Design, work: Path) -> None:
-    sources = dict.fromkeys(
-        verilog_file(block, lazy=block.lazy and not design.waves) for block in design.blocks
-    )
+    sources = dict.fromkeys(verilog_file(block, lazy=block.lazy) for block in design.blocks)
     # Only the top level is visible to cocotb, which leaves Verilator free to optimise the rest.
     (work / "ports.vlt").write_text(
         f'`verilator_config\npublic_flat_rw -module "{design.top}" -var "*"\n'
@@ -81,7 +79,7 @@ def _verilate(design: Design, work: Path) -> None:
         *ensure_verilator().command,
         *_VERILATOR_FLAGS,
         *("--Mdir", ".", "--top-module", design.top),
-        *(["--timing"] if design.shells else []),
+        *(["--timing", "-DRECORDING=top.recording"] if design.shells else []),
         *(["--trace-fst"] if design.waves else []),
         *design.define_flags,
         "ports.vlt",
@@ -98,8 +96,9 @@ def _compile_commands(design: Design, work: Path) -> list[Command]:
     # A block without a shell is clocked from Python, which is far slower than any C++.
     level = "-O2" if design.shells else "-O0"
     defines = [f"-DHARNESS_SHELLS={len(design.shells)}", f"-DVM_TRACE={int(design.waves)}"]
-    groups = [(level, group) for group in _group([NATIVE / "main.cpp", *hot])]
-    groups += [("-O1" if design.waves else "-O0", group) for group in _group(cold)]
+    groups = [(level, group) for group in _group(hot)]
+    groups[-1][1].insert(0, NATIVE / "main.cpp")
+    groups += [("-O0", group) for group in _group(cold)]
     groups += [(level, [file]) for file in design.dpi_files]
     return [
         _compile_unit(work / f"unit{number}.cpp", files, [optimisation, *defines])

@@ -52,10 +52,15 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
           tap_target <= read32(ITEMS, offset + 12);
           tap_kind <= read32(ITEMS, offset + 16);
           guest_cycle <= due + 1;
+          top.guest_cycle = due;
+          top.guest_pc = read32(ITEMS, offset + 12) & ~1;
           offset += EVENT_BYTES;
           if (offset < size) due = read64(ITEMS, offset);
           else finish();
-        end else guest_cycle <= guest_cycle + 1;
+        end else begin
+          guest_cycle <= guest_cycle + 1;
+          top.guest_cycle = guest_cycle;
+        end
       ACCESS:
         if (bus_active) begin
           if (bus_ack) begin

@@ -1,10 +1,10 @@
 """The job that runs inside the simulator: the guest, with the profiler and the array at work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.snapshot import Snapshot
@@ -13,6 +13,7 @@ from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.profiler.driver import EVENT, Counters, ProfilerDriver
 from systemorph.sim.runtime.optimiser import Optimiser
 from systemorph.sim.runtime.patcher import Patcher
+from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.records import Ledger, RegionRecord
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
@@ -23,6 +24,9 @@ from systemorph.sw.toolchain.elf import read_elf
 
 # Interrupting the array costs a round trip, so it is done only at every eighth point.
 _POINTS_PER_INTERRUPT = 8
+
+# Called after each run of the array, with its region and the cycle at which it began.
+AfterRun = Callable[[RegionRecord, int], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +40,7 @@ class AcceleratedRun:
     profiler: Counters
     regions: list[RegionRecord]
     timeline: list[Mark]
+    recording: Recording | None = field(compare=False)
     synthesis_seconds: list[float] = field(compare=False)  # of the host's processor
     host_seconds: dict[str, float] = field(compare=False)
 
@@ -57,60 +62,97 @@ async def accelerate(dut: Any, settings: Settings) -> AcceleratedRun:
     return await drive(dut, make_machine(settings, trace_branches=True), settings)
 
 
-async def drive(dut: Any, machine: Machine, settings: Settings) -> AcceleratedRun:
-    profiler = ProfilerDriver(dut, settings.profiler)
-    await profiler.start(settings.threshold, settings.ageing_period)
-    fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
-    if cache := machine.data_cache:
-        fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
-    patcher = Patcher(machine, fabric, settings.geometry)
-    stopwatch, timeline = Stopwatch(), Timeline()
-    optimiser = Optimiser(machine, profiler, patcher, settings, stopwatch)
+async def drive(
+    dut: Any, machine: Machine, settings: Settings, after_run: AfterRun | None = None
+) -> AcceleratedRun:
+    return await _Run(dut, machine, settings, after_run).finish()
 
-    def next_point(period: int) -> int:
-        aligned = (machine.cycles // period + 1) * period
-        return min(aligned, optimiser.next_event or aligned, settings.max_cycles)
 
-    async def run_to_next_point() -> tuple[Stop, NDArray[np.void]]:
-        point = next_point(settings.quantum)
-        deadline = next_point(settings.quantum * _POINTS_PER_INTERRUPT)
-        resumptions = []
+class _Run:
+    def __init__(
+        self, dut: Any, machine: Machine, settings: Settings, after_run: AfterRun | None
+    ) -> None:
+        self._machine, self._settings, self._after_run = machine, settings, after_run
+        self._stopwatch = Stopwatch()
+        self._profiler = ProfilerDriver(dut, settings.profiler)
+        fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
+        if cache := machine.data_cache:
+            fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
+        self._patcher = Patcher(machine, fabric, settings.geometry)
+        self._optimiser = Optimiser(
+            machine, self._profiler, self._patcher, settings, self._stopwatch
+        )
+        self._recorder = Recorder(dut, machine, fabric, settings.waves) if settings.waves else None
+        self._resumptions: list[tuple[int, int, int, Kind]] = []
+
+    async def finish(self) -> AcceleratedRun:
+        machine, settings, patcher = self._machine, self._settings, self._patcher
+        timeline = Timeline()
+        await self._profiler.start(settings.threshold, settings.ageing_period)
+        while True:
+            with self._stopwatch.timing("dap"):
+                stop = await self._run_to_next_point()
+            await self._feed_profiler()
+            timeline.note(machine.cycles, machine.instructions, patcher.ledger)
+            if self._recorder:
+                self._recorder.before_optimiser()
+            if stop is not Stop.LIMIT or machine.cycles >= settings.max_cycles:
+                break
+            with self._stopwatch.timing("optimiser"):
+                await self._optimiser.act()
+            if self._recorder:
+                self._recorder.after_optimiser([region.record for region in patcher.regions])
+
+        for region in patcher.regions:
+            await patcher.activities(region)  # for their records
+        return AcceleratedRun(
+            stop=stop,
+            problem=machine.problem,
+            snapshot=machine.snapshot(),
+            cycles=machine.cycles,
+            instructions=machine.instructions,
+            ledger=patcher.ledger,
+            profiler=await self._profiler.counters(),
+            regions=self._optimiser.records(),
+            timeline=timeline.marks,
+            recording=self._recorder.finish() if self._recorder else None,
+            synthesis_seconds=self._optimiser.host_seconds,
+            host_seconds=dict(self._stopwatch.seconds),
+        )
+
+    def _next_point(self, period: int) -> int:
+        aligned = (self._machine.cycles // period + 1) * period
+        return min(aligned, self._optimiser.next_event or aligned, self._settings.max_cycles)
+
+    async def _run_to_next_point(self) -> Stop:
+        machine, optimiser = self._machine, self._optimiser
+        point = self._next_point(self._settings.quantum)
+        deadline = self._next_point(self._settings.quantum * _POINTS_PER_INTERRUPT)
         while (stop := machine.run(point)) is Stop.TRAP:
             if (location := machine.pc | machine.thumb) in optimiser.breakpoints:
                 optimiser.sample(location)
                 machine.cycles += TRAP_CYCLES
-                patcher.ledger.overhead_cycles += TRAP_CYCLES
-                continue
-            with stopwatch.timing("array"):
-                if await patcher.enter(deadline):
-                    resumptions.append((machine.cycles, 0, machine.pc | machine.thumb, Kind.RESUME))
+                self._patcher.ledger.overhead_cycles += TRAP_CYCLES
+            elif region := self._patcher.trapped():
+                await self._run_array(region, deadline)
+        return stop
+
+    async def _run_array(self, region: RegionRecord, deadline: int) -> None:
+        machine, recorder, first_cycle = self._machine, self._recorder, self._machine.cycles
+        if recorder:
+            await self._feed_profiler()  # so that waves are in the guest's order
+            recorder.before_run(region)
+        with self._stopwatch.timing("array"):
+            await self._patcher.enter(deadline)
         # The tap is mute inside a stub, and learns only where the guest went on.
-        events = np.concatenate([machine.take_branches(), np.array(resumptions, EVENT)])
-        return stop, events[np.argsort(events["cycle"], kind="stable")]
+        self._resumptions.append((machine.cycles, 0, machine.pc | machine.thumb, Kind.RESUME))
+        if recorder:
+            recorder.after_run(region)
+        if self._after_run:
+            self._after_run(region, first_cycle)
 
-    while True:
-        with stopwatch.timing("dap"):
-            stop, events = await run_to_next_point()
-        with stopwatch.timing("profiler"):
-            await profiler.feed(events)
-        timeline.note(machine.cycles, machine.instructions, patcher.ledger)
-        if stop is not Stop.LIMIT or machine.cycles >= settings.max_cycles:
-            break
-        with stopwatch.timing("optimiser"):
-            await optimiser.act()
-
-    for region in patcher.regions:
-        await patcher.activities(region)  # for their records
-    return AcceleratedRun(
-        stop=stop,
-        problem=machine.problem,
-        snapshot=machine.snapshot(),
-        cycles=machine.cycles,
-        instructions=machine.instructions,
-        ledger=patcher.ledger,
-        profiler=await profiler.counters(),
-        regions=optimiser.records(),
-        timeline=timeline.marks,
-        synthesis_seconds=optimiser.host_seconds,
-        host_seconds=dict(stopwatch.seconds),
-    )
+    async def _feed_profiler(self) -> None:
+        with self._stopwatch.timing("profiler"):
+            resumptions, self._resumptions = np.array(self._resumptions, EVENT), []
+            events = np.concatenate([self._machine.take_branches(), resumptions])
+            await self._profiler.feed(events[np.argsort(events["cycle"], kind="stable")])

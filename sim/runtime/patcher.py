@@ -125,15 +125,17 @@ class Patcher:
         if region.record.patched_at is not None:
             region.record.ended_at = self._machine.cycles
 
-    async def enter(self, deadline: int) -> bool:
-        """Take the trap at the guest's PC. Returns False if its patch has just been removed."""
-        machine, ledger = self._machine, self.ledger
-        if machine.triggered_watches:
+    def trapped(self) -> RegionRecord | None:
+        """The region whose trap the guest has reached, unless it has just overwritten it."""
+        if self._machine.triggered_watches:
             self.drop_overwritten()
-        entry = self.entries.get(machine.pc | machine.thumb)
-        if entry is None:
-            return False
-        region, stub = entry
+        entry = self.entries.get(self._machine.pc | self._machine.thumb)
+        return entry[0].record if entry else None
+
+    async def enter(self, deadline: int) -> None:
+        """Take the trap at the guest's PC."""
+        machine, ledger = self._machine, self.ledger
+        region, stub = self.entries[machine.pc | machine.thumb]
         if self._fenced_version != machine.translation_version:
             await self._set_fences(region)
         outcome = await stub.run(machine, self._fabric, max(1, deadline - machine.cycles))
@@ -150,7 +152,6 @@ class Patcher:
         record.cycles_saved += outcome.replaced - cycles
         region.last_entered = machine.cycles
         self.crowding += _CROWDING_WEIGHT * (bool(outcome.loading) - self.crowding)
-        return True
 
     async def activities(self, region: Region) -> dict[int, Activity]:
         """What each context's counters have gained since the last call."""

@@ -3,7 +3,23 @@ from pathlib import Path
 
 from systemorph.rtl.dna_fabric.geometry import PAPER, Geometry
 from systemorph.rtl.profiler.config import ProfilerConfig
+from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sw.synthesis.planner import RegionStyle
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveWindow:
+    """What to record: guest cycles, both ends included, and perhaps only one region's runs."""
+
+    first: int = 0
+    last: int = 1 << 63
+    region: int | str | None = None  # its head, or its function
+
+    def holds(self, cycle: int) -> bool:
+        return self.first <= cycle <= self.last
+
+    def covers(self, region: RegionRecord) -> bool:
+        return self.region is None or self.region in (region.head, region.function)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,8 +31,10 @@ class Settings:
     profiler: ProfilerConfig = field(default_factory=ProfilerConfig)
     regions: RegionStyle = RegionStyle.FULL
     synthesis_latency: int = 100_000
-    max_cycles: int = 1_000_000_000
+    max_cycles: int = 200_000_000
+    must_exit: bool = False  # give up once the plain run, which is far quicker, reaches the limit
     host_folder: Path | None = None
+    waves: WaveWindow | None = None
     patch_all: bool = False  # even loops that lose, which tests the mapper harder
     caches: bool = False
     port_bits: int = 128  # that the array's memory moves in a clock

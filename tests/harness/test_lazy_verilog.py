@@ -254,17 +254,18 @@ async def trace(dut, argument):
     names, lazy = argument
     rng, seen = random.Random(1), {name: [] for name in names}
     dut.rst.value = 0
-    dut.clk.value = int(lazy)  # a lazy block works at falling edges, the other at rising ones
+    dut.clk.value = 0
     for _ in range(1000):
         for name, value in random_inputs(rng).items():
             dut[name].value = value
         await Timer(1, "ns")
-        dut.clk.value = 0
-        await Timer(1, "ns")
-        for name in names:
-            seen[name].append(str(dut[name].value))
-        dut.clk.value = 1
-        await Timer(1, "ns")
+        for level in (1, 0):
+            # A lazy block computes a clock at the edge that begins it, the other before its end.
+            if level != lazy:
+                for name in names:
+                    seen[name].append(str(dut[name].value))
+            dut.clk.value = level
+            await Timer(1, "ns")
     return seen
 
 

@@ -1,18 +1,13 @@
 """That `verified` can turn false, and that results depend on simulated time alone."""
 
-from unittest.mock import patch
-
 from systemorph.rtl.dna_fabric.geometry import SMALL
-from systemorph.rtl.dna_fabric.words import ALU, WORD, Opcode, Unit
-from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import accelerate, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare, cosimulate
 from systemorph.sim.runtime.settings import Settings
 from tests.guests import build_assembly
-
-KEY = 0x3F00_0000
+from tests.runtime.corruption import KEY, corrupting_the_key
 
 
 def scrambler(trips):
@@ -41,24 +36,8 @@ def scrambler(trips):
     )
 
 
-def flip_a_bit_of_the_key(words):
-    def holds_key(word):
-        fields = WORD.from_bits(word)
-        alu = ALU.from_bits(fields.payload % (1 << ALU.size))
-        return fields.unit == Unit.ELEMENT and alu.constant == KEY and alu.opcode == Opcode.XOR
-
-    victim = next(number for number, word in enumerate(words) if holds_key(word))
-    bit = 1 << WORD["payload"].offset + ALU["constant"].offset
-    return [word ^ bit * (number == victim) for number, word in enumerate(words)]
-
-
 async def accelerate_with_a_corrupt_word(dut, settings):
-    store = FabricDriver.store_context
-
-    def corrupting(driver, context, words):
-        store(driver, context, flip_a_bit_of_the_key(words))
-
-    with patch.object(FabricDriver, "store_context", corrupting):
+    with corrupting_the_key():
         return await accelerate(dut, settings)
 
 

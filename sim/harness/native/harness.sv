@@ -10,6 +10,7 @@
 // and results lie in buffers that Python has shared: its slot n is the handle BUFFERS + n.
 // Offsets count bytes and need no alignment; values are little-endian. An access outside a buffer
 // reads 0, writes nothing, and fails the request. A shell may wait for events, but has no delays.
+// It keeps `top.guest_cycle` and `top.guest_pc` up to date while it runs, for waveforms.
 package harness;
 `ifdef VERILATOR
   import "DPI-C" harness_size = function int unsigned buffer_size(int handle);

@@ -3,8 +3,10 @@
 // polls no callbacks at all.
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "Vtop.h"
+#include "Vtop___024root.h"
 #include "buffers.h"
 #include "verilated_vpi.h"
 #if VM_TRACE
@@ -33,6 +35,11 @@ void open_waves() {
 }
 
 void record_waves() {
+#if HARNESS_SHELLS
+    static bool was_recording;  // one dump more shows `recording` fall
+    const bool recording = top->rootp->top__DOT__recording;
+    if (!(std::exchange(was_recording, recording) || recording)) return;
+#endif
     if (waves) waves->dump(context->time());
 }
 

@@ -1,0 +1,41 @@
+"""The options of `sim` that choose what is recorded, and what it says of the recording."""
+
+from pathlib import Path
+
+from systemorph.cli.wave_view import SAVE_FILE
+from systemorph.sim.harness.design import MOST_RECORDED_CLOCKS
+from systemorph.sim.runtime.recorder import Recording
+from systemorph.sim.runtime.settings import WaveWindow
+from systemorph.sw.errors import InputError
+
+
+def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWindow | None:
+    if not waves and cycles is None and region is None:
+        return None
+    try:
+        first, last = (part.replace(",", "").strip() for part in (cycles or ":").split(":"))
+        window = WaveWindow(
+            first=int(first or WaveWindow.first),
+            last=int(last or WaveWindow.last),
+            region=int(region, 16) & ~1 if region and region[0].isdigit() else region,
+        )
+    except ValueError:
+        raise InputError(
+            "waves are chosen as in --waves-cycles 120000:130000, and --waves-region 0x8070 "
+            "or --waves-region main"
+        ) from None
+    if not 0 <= window.first <= window.last:
+        raise InputError(f"the cycles {cycles} do not run from a first to a last")
+    return window
+
+
+def describe_recording(recording: Recording, out: Path) -> list[str]:
+    lines = [f"Waves: open {out / SAVE_FILE} in GTKWave"]
+    if recording.first_run is None:
+        lines.append("  the array did not run in the cycles or the region that were recorded")
+    if not recording.clocks_left:
+        lines.append(
+            f"  recording stopped at its limit of {MOST_RECORDED_CLOCKS:,} clocks; "
+            "choose later ones with --waves-cycles"
+        )
+    return lines

@@ -1,0 +1,153 @@
+"""Recordings, read back with GTKWave's own tools."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from tests.cli.commands import systemorph
+from tests.guests import ROOT, build_c
+
+PROGRAM = """
+    unsigned data[600];
+    __attribute__((noinline)) void fill(unsigned seed) {
+        for (int i = 0; i < 600; i++) data[i] = (seed + i) ^ 0x3f000000;
+    }
+    __attribute__((noinline)) unsigned sum(void) {
+        unsigned total = 0;
+        for (int i = 0; i < 600; i++) total += data[i] >> 3;
+        return total;
+    }
+    int main(void) {
+        unsigned seed = 1;
+        for (volatile int round = 0; round < 12; round++) {
+            fill(seed);
+            seed = sum();
+            if (seed == 5) __builtin_puts("five");
+        }
+        return 0;
+    }
+"""
+QUICK = ("--geometry", "small", "--synthesis-latency", "0", "--regions", "single-path")
+
+
+def simulate(out, *options, **environment):
+    result = systemorph("sim", build_c(PROGRAM), *QUICK, "--out", out, *options, **environment)
+    return result, json.loads((out / "report.json").read_text())
+
+
+def changes(waves, *names):
+    """The values of some signals, at each time when one of them changes."""
+    text = subprocess.run(["fst2vcd", waves], capture_output=True, text=True, check=True).stdout
+    header, _, body = text.partition("$enddefinitions")
+    scopes, codes = [], {}
+    for words in map(str.split, header.splitlines()):
+        if words[:1] == ["$scope"]:
+            scopes.append(words[2])
+        elif words[:1] == ["$upscope"]:
+            scopes.pop()
+        elif words[:1] == ["$var"]:
+            codes[".".join([*scopes, words[4]])] = words[3]
+    wanted, values, times = [codes[name] for name in names], {}, []
+    for step in body.split("\n#")[1:]:
+        time, _, step = step.partition("\n")
+        found = re.findall(r"^b?([01]+?) ?((?<= )\S+|(?<=^.)\S+)$", step, re.MULTILINE)
+        if changed := {code: int(bits, 2) for bits, code in found if code in wanted}:
+            values |= changed
+            times.append((int(time), *map(values.get, wanted)))
+    return times
+
+
+@pytest.fixture(scope="module")
+def unrecorded(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("plain"))[1]
+
+
+@pytest.fixture(scope="module")
+def window(unrecorded, tmp_path_factory):
+    """A recording from just before the first patch, in a folder that has since been renamed."""
+    first = min(region["patched_at"] for region in unrecorded["regions"] if region["entries"]) - 50
+    out = tmp_path_factory.mktemp("waves") / "before"
+    _, report = simulate(out, "--waves-cycles", f"{first}:{first + 9000}")
+    return out.rename(out.with_name("with space")), report, first
+
+
+def test_recording_changes_no_result(unrecorded, window):
+    assert {**window[1], "host_seconds": None} == {**unrecorded, "host_seconds": None}
+
+
+def test_only_the_window_is_recorded(window):
+    out, _, first = window
+    signals = changes(out / "waves.fst", "top.recording", "top.guest_cycle")
+    cycles = [cycle for _, recording, cycle in signals if recording]
+    assert first <= min(cycles) < first + 50
+    assert first + 8950 < max(cycles) <= first + 9000
+
+
+def test_only_the_region_is_recorded(unrecorded, tmp_path):
+    (head,) = {r["head"] for r in unrecorded["regions"] if r["function"] == "sum" and r["entries"]}
+    simulate(tmp_path, "--waves-region", "sum")
+    signals = changes(tmp_path / "waves.fst", "top.recording", "top.fabric.busy", "top.guest_pc")
+    assert {pc for _, recording, busy, pc in signals if recording and busy} == {head}
+
+
+def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
+    out, report, _ = window
+    alus = [*(f"sma{n}" for n in range(10)), "amam0", "amam1"]
+    signals = changes(out / "waves.fst", "top.fabric.dna.commit.verdict__commit")
+    committing = next(time for time, commit in signals if commit)
+    script = tmp_path / "look.tcl"
+    script.write_text(f"""
+        gtkwave::setMarker {committing}
+        for {{set i 0}} {{$i < [gtkwave::getTotalNumTraces]}} {{incr i}} {{
+            set name [gtkwave::getTraceNameFromIndex $i]
+            puts "trace $name=[gtkwave::getTraceValueAtMarkerFromIndex $i]"
+        }}
+        puts "marker [gtkwave::getNamedMarker A]"
+        gtkwave::/File/Quit
+    """)
+    command = ["xvfb-run", "-a", "gtkwave", "-S", script, out / "waves.fst", out / "waves.gtkw"]
+    printed = subprocess.run(command, capture_output=True, text=True, timeout=300).stdout
+    shown = dict(re.findall(r"^trace (.*)=(.*)$", printed, re.MULTILINE))
+    saved = (out / "waves.gtkw").read_text()
+    assert set(re.findall(r"^\+\{(.*)\} ", saved, re.MULTILINE)) <= set(shown)
+    assert shown["state"] == "RUN"
+    assert int(shown["pc"], 16) in {region["head"] for region in report["regions"]}
+    assert {"ADD", "idle"} <= {shown[f"{name} op"] for name in alus}
+    assert re.search(r"^marker [1-9]", printed, re.MULTILINE)
+    assert re.search(r"markername\] Apatch 0x", saved)
+    assert re.search(r"markername\] .exit 0x", saved)
+
+
+def test_a_mismatch_is_located_and_its_command_replays_it(unrecorded, tmp_path):
+    # Each Python that starts with this on its path corrupts the contexts that it stores.
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys; sys.path.append({str(ROOT)!r})\n"
+        "from tests.runtime.corruption import corrupting_the_key\n"
+        "corrupting_the_key().start()"
+    )
+    faulty = {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    result, report = simulate(tmp_path / "an out", **faulty)
+    bad = report["first_bad_run"]
+    assert (result.returncode, report["verified"], bad["function"]) == (1, False, "fill")
+    assert re.match(r"r\d+: |memory at", bad["difference"])
+    assert bad["difference"] in result.stdout
+
+    (line,) = (line for line in result.stdout.splitlines() if line.startswith("  systemorph sim"))
+    assert systemorph(*shlex.split(line)[1:], **faulty).returncode == 1
+    replay = tmp_path / "an out/replay"
+    assert json.loads((replay / "report.json").read_text())["first_bad_run"] == bad
+    signals = changes(replay / "waves.fst", "top.fabric.busy", "top.guest_pc")
+    assert {pc for _, busy, pc in signals if busy} == {bad["head"]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("--waves-cycles", "12"), ("--waves-cycles", "9:3"), ("--waves-region", "0xnot")],
+)
+def test_a_bad_window_is_refused(options, tmp_path):
+    result = systemorph("sim", build_c(PROGRAM), *options, "--out", tmp_path)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
