@@ -93,7 +93,9 @@ class RegionSections:
 
     def _context(self, context: ContextRecord, is_open: bool) -> Markup:
         graph = tag("figure", tag("h3", "Data flow"), tag("div.scroll", dataflow(context.tasks)))
-        array = tag("figure", tag("h3", "Placement"), placement(context.tasks, self._geometry))
+        array = tag(
+            "figure.array", tag("h3", "Placement"), placement(context.tasks, self._geometry)
+        )
         return fold(
             ["Context ", tag("code", f"{context.head:#x}")],
             tag("p", (key(text, role) for role, text in _ROLES.items())),
