@@ -1,6 +1,7 @@
 """Scales and axes for the drawings."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from systemorph.cli.html.markup import Content, Markup, tag
@@ -37,7 +38,7 @@ def drawing(kind: str, title: str, width: float, height: float, *content: Conten
     return tag(f"svg.{kind}", content, viewBox=box, width=width, role="img", aria_label=title)
 
 
-def x_axis(scale: Scale, top: float, bottom: float, title: str) -> Content:
+def x_axis(scale: Scale, top: float, bottom: float, title: str) -> Iterator[Content]:
     for x, label in scale.ticks(10).items():
         yield tag("line.grid", x1=x, x2=x, y1=top, y2=bottom + 4)
         yield tag("text.muted.middle", label, x=x, y=bottom + 17)

@@ -51,7 +51,7 @@ def dataflow(tasks: Sequence[TaskLine]) -> Markup:
         below, above = _top(source[1]) + _HEIGHT + 5, _top(target[1]) - 6
         return f"M{side - 14:.0f} {below - 5}v5H{side:.0f}V{above}H{end:.0f}v6"
 
-    def box(n: int, task: TaskLine) -> Content:
+    def box(n: int, task: TaskLine) -> Iterator[Content]:
         middle, top, wide = x[own[n]], _top(own[n][1]), boxes[own[n]]
         yield tag(f"rect.{task.role}", x=middle - wide / 2, y=top, width=wide, height=_HEIGHT, rx=5)
         yield tag("text", describe(task), x=middle, y=top + 12)

@@ -1,6 +1,6 @@
 """The selector's trade between size and time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from systemorph.cli.html.chart import Scale, drawing, x_axis
 from systemorph.cli.html.markup import Content, Markup, tag
@@ -57,7 +57,7 @@ def _scale(values: Sequence[int], start: float, end: float) -> Scale:
     return Scale(max(0, low - margin), high + margin, start, end)
 
 
-def _builds(builds: Mapping[str, Figures], x: Scale, y: Scale) -> Content:
+def _builds(builds: Mapping[str, Figures], x: Scale, y: Scale) -> Iterator[Content]:
     """Labels point towards the middle, and stack where they would collide."""
     dots, taken = [], list[tuple[float, float]]()
     for number, (label, build) in enumerate(builds.items()):

@@ -1,7 +1,7 @@
 """Which of the array's elements a context uses, and the wires between them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from systemorph.cli.html.chart import drawing
@@ -73,7 +73,7 @@ def _cell(name: str, x: float, y: float, style: str) -> Content:
     )
 
 
-def _frame(segment: int, height: int) -> Content:
+def _frame(segment: int, height: int) -> Iterator[Content]:
     left, width = segment * _SEGMENT_WIDTH + 1, _SEGMENT_WIDTH - 6
     yield tag("rect.frame", x=left, y=_SEGMENTS_TOP, width=width, height=height, rx=6)
     yield tag("text.muted", f"segment {segment}", x=left + width / 2, y=_SEGMENTS_TOP + 12)

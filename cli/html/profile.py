@@ -1,6 +1,7 @@
 """The page of `systemorph profile`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from systemorph.cli.html.listing import Listings, blocks_from
@@ -52,7 +53,7 @@ def write_profile_page(
     )
 
 
-def _tiles(profile: Profile) -> Content:
+def _tiles(profile: Profile) -> Iterator[Content]:
     guest, counters = profile.guest, profile.findings.counters
     lost = f"{counters.evicted:,} evicted, {counters.dropped:,} dropped"
     tiles = [
@@ -129,7 +130,7 @@ def _paths(profile: Profile, elf: Path | None, program: Program | None) -> Marku
     }
     listings = Listings(elf, program, code.values())
 
-    def paths(head: int) -> Content:
+    def paths(head: int) -> Iterator[Content]:
         for route, methods in routes[head].items():
             title = _shape(route)
             if exact:

@@ -1,6 +1,6 @@
 """What became of each hot loop of a `sim` run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from systemorph.cli.html.dataflow import dataflow
 from systemorph.cli.html.listing import Blocks, Listings, blocks_from
@@ -63,7 +63,7 @@ class RegionSections:
             table(["Loop", "Status", "Why"], rows) if rest else None,
         )
 
-    def _path(self, region: RegionRecord) -> Content:
+    def _path(self, region: RegionRecord) -> Iterator[Content]:
         blocks = self._paths[id(region)]
         yield tag("h3", f"Hot path, {counted(len(blocks), 'block')}")
         yield self._listings.table(blocks)

@@ -1,5 +1,6 @@
 """The page of `systemorph select`, and the selector's part of that of `sim`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from systemorph.cli.html.front import front
@@ -40,7 +41,7 @@ def write_select_page(out: Path, subject: str, selection: Selection, target: str
     write_page(out, "select", subject, tiles, selection_sections(selection))
 
 
-def selection_sections(selection: Selection) -> Content:
+def selection_sections(selection: Selection) -> Iterator[Content]:
     builds, budget = compared_builds(selection), selection.budget_bytes
     rows = (
         (

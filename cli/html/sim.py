@@ -1,6 +1,6 @@
 """The page of `systemorph sim`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from systemorph.cli.html.markup import Content, Markup, tag
@@ -62,7 +62,7 @@ def write_sim_page(
     )
 
 
-def _verdict(comparison: Comparison, settings: Settings) -> Content:
+def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
     run = comparison.accelerated
     if comparison.mismatch:
         verdict = tile("Result", "Mismatch", "the run differs from the plain run", "bad")

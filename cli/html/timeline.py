@@ -1,6 +1,6 @@
 """A run from reset to exit: who had each cycle, and the life of each patch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from systemorph.cli.html.chart import Scale, drawing, x_axis
@@ -14,7 +14,7 @@ _MOST_ROWS = 16
 _MOST_MARKERS = 200
 
 
-def timeline(marks: Sequence[Mark], regions: Sequence[RegionRecord]) -> Content:
+def timeline(marks: Sequence[Mark], regions: Sequence[RegionRecord]) -> Iterator[Content]:
     end = max(1, marks[-1].cycles)
     x, y = Scale(0, end, _LEFT, _WIDTH - 20), Scale(0, 1, _BOTTOM, _TOP)
     patches = [region for region in regions if region.patched_at is not None]
