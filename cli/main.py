@@ -12,6 +12,7 @@ from systemorph.cli.commands.run import run
 from systemorph.cli.commands.select import select
 from systemorph.cli.commands.setup import setup
 from systemorph.cli.commands.sim import sim
+from systemorph.cli.commands.sweep import sweep
 from systemorph.sw.errors import SystemorphError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sim, select, cc, run, profile, fpga, bench, setup):
+for command in (sim, select, cc, run, profile, fpga, bench, sweep, setup):
     app.command()(command)
 
 

@@ -1,0 +1,72 @@
+"""A sweep's rows, and the files that hold them."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from systemorph.cli.output import prepare_folder, write_file
+from systemorph.cli.sweep_point import Outcome
+
+FORMAT_VERSION = 1
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Point:
+    """Each axis as the user wrote it. An ELF has no budget."""
+
+    program: str
+    geometry: str
+    profiler: str
+    budget: str
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Row:
+    point: Point
+    outcome: Outcome
+
+    def cells(self) -> dict[str, object]:
+        return asdict(self.point) | asdict(self.outcome)
+
+
+class Store:
+    """Builds and outcomes, each in a file that is named by a hash of all that it depends on."""
+
+    def __init__(self, out: Path) -> None:
+        self._folder = prepare_folder(out / "sweep-points")
+
+    def elf(self, key: str) -> Path:
+        return self._folder / f"{key}.elf"
+
+    def save(self, key: str, outcome: Outcome) -> None:
+        record = {"version": FORMAT_VERSION, "outcome": asdict(outcome)}
+        write_file(self._folder / f"{key}.json", json.dumps(record).encode())
+
+    def load(self, key: str) -> Outcome | None:
+        try:
+            record = json.loads((self._folder / f"{key}.json").read_bytes())
+            return Outcome(**record["outcome"]) if record["version"] == FORMAT_VERSION else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+
+def write_csv(path: Path, rows: Sequence[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*(field.name for field in fields(Point) + fields(Outcome)), "version"])
+    writer.writerows([*map(_inert, row.cells().values()), FORMAT_VERSION] for row in rows)
+    write_file(path, text.getvalue().encode(errors="replace"))
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that looks like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,132 @@
+"""Geometry files, against the limits that the manual states."""
+
+import re
+import sys
+from dataclasses import asdict, replace
+
+import pytest
+
+from systemorph.cli.geometry_file import load_geometry
+from systemorph.cli.main import main
+from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
+from systemorph.sim.runtime.cosimulate import cosimulate
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.errors import InputError
+from tests.guests import ROOT, build_assembly
+from tests.runtime.test_random_loops import loops_verified_on_the_array
+
+MANUAL = (ROOT / "docs/sweep.md").read_text()
+STATED = {
+    key: [int(figure) for figure in figures]
+    for key, *figures in re.findall(r"^\| `(\w+)`" + r" \| (\d+)" * 4, MANUAL, re.MULTILINE)
+}
+LEAST, MOST = ({key: figures[column] for key, figures in STATED.items()} for column in (0, 1))
+LOPSIDED = LEAST | {"segments": 4, "bridges": 1, "smas": 13, "amams": 1, "delays": 3, "rams": 3}
+LOPSIDED |= {"banks": 5, "load_lanes": 3, "store_lanes": 3, "load_history": 3, "probes": 5}
+LOPSIDED |= {"input_sources": 9, "buffer_lines": 8}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content=None, **keys):
+        lines = ["version = 1", *(f"{key} = {value!r}" for key, value in keys.items())]
+        path = tmp_path / "my array.toml"
+        path.write_bytes("\n".join(lines).encode() if content is None else content)
+        return path
+
+    return write
+
+
+def test_the_manuals_example_changes_its_base(write):
+    example = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
+    wanted = replace(SMALL, name="custom", smas=20, amams=4, load_lanes=4)
+    assert load_geometry(write(example.encode())) == wanted
+    assert load_geometry(write(example.replace("\n", "\r\n").encode("utf-8-sig"))) == wanted
+
+
+def test_a_presets_figures_are_that_preset_and_share_its_simulator(write):
+    for column, preset in ((2, PAPER), (3, SMALL)):
+        keys = {key: figures[column] for key, figures in STATED.items()}
+        assert load_geometry(write(**keys)) == preset == load_geometry(preset.name)
+
+
+@pytest.mark.parametrize(("corner", "beyond"), [(LEAST, -1), (MOST, 1)], ids=["least", "most"])
+def test_each_stated_limit_is_accepted_and_the_next_value_refused(write, corner, beyond):
+    assert asdict(load_geometry(write(**corner))) == {"name": "custom", **corner}
+    for key, value in corner.items():
+        with pytest.raises(InputError, match=f"{key} must be from {LEAST[key]} to {MOST[key]}"):
+            load_geometry(write(**corner | {key: value + beyond}))
+
+
+START = b'version = 1\nbase = "small"\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "version = 1"),
+        (b'version = 2\nbase = "small"', "version = 1"),
+        (b'version = true\nbase = "small"', "version = 1"),
+        (b"version = 1\nsmas = 4", "it lacks segments, amams"),
+        (b'version = 1\nbase = "huge"', "base must be paper or small, not 'huge'"),
+        (b"version = 1\nbase = [1]", "base must be paper or small"),
+        (START + b"alus = 4", "'alus' is not one of"),
+        (START + b"[array]\nsmas = 4", "'array' is not one of"),
+        (START + b'smas = "4"', "smas must be a whole number"),
+        (START + b"smas = 4.5", "smas must be a whole number"),
+        (START + b"smas = true", "smas must be a whole number"),
+        (START + b"lane_slots = 6", "lane_slots must be a power of two"),
+        (START + b"segments = 1", "bridges"),
+        (START + b"smas 4", "not TOML.*line 3"),
+        (START + b"smas = " + b"[" * 5000, "not TOML"),
+        (START.decode().encode("utf-16"), "not UTF-8"),
+        (START + b"#" * 70_000, "longer than 64 KB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_malformed_file_is_named_with_its_fault(write, content, message):
+    with pytest.raises(InputError, match=f"my array.toml: .*{message}"):
+        load_geometry(write(content))
+
+
+@pytest.mark.parametrize("command", ["sim", "sweep"])
+def test_a_command_refuses_before_it_does_anything(command, write, tmp_path, monkeypatch, capsys):
+    subject = "fabric" if command == "fpga" else str(ROOT / "examples/fir.c")
+    out = tmp_path / "out"
+    for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or small")):
+        options = ["--geometry", str(geometry), "--out", str(out)]
+        monkeypatch.setattr(sys, "argv", ["systemorph", command, subject, *options])
+        with pytest.raises(SystemExit, match="2"):
+            main()
+        (line,) = capsys.readouterr().err.splitlines()
+        assert message in line
+        assert not out.exists()
+
+
+@pytest.mark.long
+def test_the_least_array_still_runs_a_loop(write):
+    elf = build_assembly("""
+            ldr r0, =buffer
+            ldr r2, =4000
+        1:  ldr r3, [r0, r2, lsl #2]
+            strb r2, [r0, r2]
+            subs r2, r2, #1
+            bne 1b
+            exit
+        .data
+        buffer: .fill 4001, 4, 0x12345678
+    """)
+    geometry = load_geometry(write(**LEAST))
+    settings = Settings(
+        elf=elf, geometry=geometry, synthesis_latency=0, patch_all=True, quantum=256
+    )
+    comparison = cosimulate(settings)
+    assert comparison.mismatch is None
+    assert comparison.accelerated.ledger.dna_instructions > 10_000
+    loops_verified_on_the_array(0, 50, 2, geometry)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("keys", "length"), [(LOPSIDED, 3), (MOST, 24)], ids=["lopsided", "most"])
+def test_random_loops_keep_their_results_on_an_unusual_array(write, keys, length):
+    assert loops_verified_on_the_array(0, 50, length, load_geometry(write(**keys))) >= 10
