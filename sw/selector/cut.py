@@ -7,7 +7,6 @@ import numpy as np
 
 from systemorph.sw.selector.problem import Choices, Problem
 
-_UNCUTTABLE = 1e15
 _NOTHING = 1e-6
 
 
@@ -23,7 +22,8 @@ class PricedCut:
             if code.callee is not None and len(code.users) == 1:
                 links = [(code.users[0], code.callee, 0.0, code.bytes)]
             else:
-                links = [(user, node, _UNCUTTABLE, 0) for user in code.users]
+                # To leave one user behind costs as much as to link the code for all of them.
+                links = [(user, node, 0, code.bytes) for user in code.users]
                 if code.callee is None:
                     node_bytes.append(code.bytes if code.arm else -code.bytes)
                 else:
@@ -43,15 +43,23 @@ class PricedCut:
         is_arm = np.pad(others, (0, nodes - self._count)) & ~is_free
         capacities = self._edge_cycles + price * self._edge_bytes
         pull = -(self._node_cycles + price * self._node_bytes)
-        pull += np.bincount(heads, capacities * is_arm[tails], nodes)
-        pull -= np.bincount(tails, capacities * ~(is_arm | is_free)[heads], nodes)
+        while True:
+            pull += np.bincount(heads, capacities * is_arm[tails], nodes)
+            pull -= np.bincount(tails, capacities * ~(is_arm | is_free)[heads], nodes)
+            inner = is_free[tails] & is_free[heads]
+            tails, heads, capacities = tails[inner], heads[inner], capacities[inner]
+            # Most nodes pull harder than all their edges together, which settles them.
+            to_arm = is_free & (pull > np.bincount(tails, capacities, nodes))
+            settled = to_arm | is_free & (-pull >= np.bincount(heads, capacities, nodes))
+            if not settled.any():
+                break
+            is_arm |= to_arm
+            is_free &= ~settled
 
-        inner = is_free[tails] & is_free[heads]
-        linked, ends = np.unique([tails[inner], heads[inner]], return_inverse=True)
-        sides = pull > 0
-        edges = list(zip(*ends.reshape(2, -1).tolist(), capacities[inner].tolist(), strict=True))
-        sides[linked] = _source_side(pull[linked].tolist(), edges)
-        return np.where(free, sides[: self._count], others)
+        ends = (np.cumsum(is_free) - 1)[np.array([tails, heads])]
+        edges = list(zip(*ends.tolist(), capacities.tolist(), strict=True))
+        is_arm[is_free] = _source_side(pull[is_free].tolist(), edges)
+        return is_arm[: self._count]
 
 
 def _source_side(excess: list[float], edges: list[tuple[int, int, float]]) -> list[bool]:

@@ -38,7 +38,7 @@ class SearchResult:
     choice: Choices
     """The fastest choice found within the budget or, failing that, the smallest."""
     front: tuple[tuple[int, int], ...]
-    """The (size, time) pairs that no other individual of any generation beats, smallest first."""
+    """The (size, time) pairs that nothing else that was tried beats, smallest first."""
     evaluations: int
     """Individuals evaluated in full."""
     moves: int
@@ -71,7 +71,7 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
     sizes, times = problem.evaluate(population)
     best_rank, evaluations, last_gain = problem.rank(best, budget), len(population), 0
     searched: set[tuple[int, int]] = set()
-    front = unbeaten(np.column_stack([sizes, times]))
+    seen = [np.column_stack([sizes, times])]
 
     for generation in range(settings.generations + 1):
         excess = np.maximum(sizes - budget, 0)
@@ -94,12 +94,14 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         newcomers = np.vstack([children, *improved, best])
         new_sizes, new_times = problem.evaluate(newcomers)
         evaluations += len(newcomers)
-        front = unbeaten(np.vstack([front, np.column_stack([new_sizes, new_times])]))
+        seen.append(np.column_stack([new_sizes, new_times]))
         population = np.vstack([population[kept], newcomers])
         sizes = np.concatenate([sizes[kept], new_sizes])
         times = np.concatenate([times[kept], new_times])
 
-    return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, walk.flips)
+    trail = np.array(walk.trail, dtype=np.int64).reshape(-1, 2)
+    front = unbeaten(np.vstack([*seen, trail]))
+    return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, len(trail))
 
 
 def unbeaten(points: Integers) -> Integers:

@@ -9,13 +9,15 @@ from systemorph.sw.selector.problem import Choices, Integers, Reals
 
 def front_numbers(sizes: Integers, times: Integers) -> Integers:
     """Non-dominated sorting in one sweep. Of equal points, each counts as beating the next."""
-    numbers = np.empty(len(sizes), dtype=np.int64)
-    best_times: list[int] = []
     order = np.lexsort((times, sizes))
-    for index, time in zip(order.tolist(), times[order].tolist(), strict=True):
+    best_times = [1 << 63] * len(order)
+    in_order = []
+    for time in times[order].tolist():
         number = bisect_right(best_times, time)
-        best_times[number : number + 1] = [time]
-        numbers[index] = number
+        best_times[number] = time
+        in_order.append(number)
+    numbers = np.empty_like(order)
+    numbers[order] = in_order
     return numbers
 
 
@@ -24,9 +26,10 @@ def crowding_distances(sizes: Integers, times: Integers, fronts: Integers) -> Re
     order = np.lexsort((sizes, fronts))
     room = np.zeros(len(order))
     for objective in (sizes[order], times[order]):
-        room[1:-1] += np.abs(objective[2:] - objective[:-2]) / max(int(np.ptp(objective)), 1)
-    is_first = np.diff(fronts[order], prepend=-1) != 0
-    room[is_first | np.roll(is_first, -1)] = np.inf
+        span = max(objective.max() - objective.min(), 1)
+        room[1:-1] += np.abs(objective[2:] - objective[:-2]) / span
+    numbers = fronts[order]
+    room[1:-1][numbers[2:] != numbers[:-2]] = room[0] = room[-1] = np.inf
     distances = np.empty_like(room)
     distances[order] = room
     return distances
@@ -47,9 +50,12 @@ def breed(
     mothers, fathers = random.integers(count, size=(2, 2, count)).min(axis=0)
     cuts = np.sort(random.integers(length + 1, size=(count, 2)), axis=1)
     cuts[random.random(count) >= crossover] = 0
-    genes = np.arange(length)
-    from_father = (genes >= cuts[:, :1]) & (genes < cuts[:, 1:])
-    children: Choices = np.where(from_father, population[fathers], population[mothers])
+    children: Choices = population[mothers]
+    # A memoryview copies a short run several times quicker than numpy does.
+    genes, parents = children.reshape(-1).data, population.reshape(-1).data
+    own, given = (cuts + length * rows[:, None] for rows in (np.arange(count), fathers))
+    for start, stop, source, source_stop in np.hstack([own, given]).tolist():
+        genes[start:stop] = parents[source:source_stop]
     mutations = random.binomial(children.size, mutation)
     children.reshape(-1)[random.choice(children.size, mutations, replace=False)] ^= True
     return children

@@ -13,6 +13,8 @@ Choices = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
+_BITS_OF_OCTET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float64)
+
 
 @dataclass(frozen=True, slots=True)
 class Switch:
@@ -53,20 +55,25 @@ class Problem:
 
     def evaluate(self, population: Choices) -> tuple[Integers, Integers]:
         """The size (equation 2) and the time (equation 4) of each row."""
-        # With a row for each variable, the look-ups below copy whole rows.
-        columns = np.ascontiguousarray(population.T)
-        sizes = self.base_bytes + _weighted_sum(self.arm_bytes, columns)
-        times = self.base_cycles + _weighted_sum(self.arm_cycles, columns)
+        # Each variable's row holds a bit for each choice, so one operation serves 64 choices.
+        count = len(population)
+        columns = np.zeros((len(self), -(-count // 64) * 64), dtype=np.bool_)
+        columns[:, :count] = population.T
+        is_arm = np.packbits(columns, axis=1).view(np.uint64)
+        size_rows = time_rows = is_arm
         if self.switches:
-            thumb, arm, cycles = self._switch_table
-            times += _weighted_sum(cycles, columns[arm] & ~columns[thumb])
+            thumb, arm = self._switch_table
+            time_rows = np.concatenate([is_arm, is_arm.take(arm, 0) & ~is_arm.take(thumb, 0)])
         if self.shared:
-            users, starts, gates, shared_bytes = self._shared_table
-            literals = np.packbits(np.vstack([~columns, columns, np.ones_like(columns[0])]), axis=1)
-            needed = np.bitwise_or.reduceat(literals[users], starts) & literals[gates]
-            needed = np.unpackbits(needed, axis=1, count=len(population))
-            sizes += _weighted_sum(shared_bytes, needed.view(np.bool_))
-        return sizes, times
+            users, starts, gates = self._shared_table
+            literals = np.concatenate([~is_arm, is_arm, is_arm[:1] | ~is_arm[:1]])
+            used = np.bitwise_or.reduceat(literals.take(users, 0), starts)
+            size_rows = np.concatenate([is_arm, used & literals.take(gates, 0)])
+        row_bytes, row_cycles = self._weights
+        return (
+            self.base_bytes + _weighted_sum(row_bytes, size_rows, count),
+            self.base_cycles + _weighted_sum(row_cycles, time_rows, count),
+        )
 
     def cost(self, choice: Choices) -> tuple[int, int]:
         """The size and the time of one choice."""
@@ -79,11 +86,18 @@ class Problem:
         return max(size - budget, 0), time, size
 
     @cached_property
-    def _switch_table(self) -> Integers:
-        return np.array([(each.thumb, each.arm, each.cycles) for each in self.switches]).T.copy()
+    def _weights(self) -> tuple[Reals, Reals]:
+        """Whole numbers, whose sums are exact below 2**53."""
+        sizes = [*self.arm_bytes.tolist(), *(code.bytes for code in self.shared)]
+        times = [*self.arm_cycles.tolist(), *(switch.cycles for switch in self.switches)]
+        return np.array(sizes, dtype=np.float64), np.array(times, dtype=np.float64)
 
     @cached_property
-    def _shared_table(self) -> tuple[Integers, Integers, Integers, Integers]:
+    def _switch_table(self) -> Integers:
+        return np.array([(each.thumb, each.arm) for each in self.switches]).T.copy()
+
+    @cached_property
+    def _shared_table(self) -> tuple[Integers, Integers, Integers]:
         """Indices into the rows 'is Thumb' for each variable, 'is ARM' for each, and 'always'."""
         count = len(self)
         users = [user + count * code.arm for code in self.shared for user in code.users]
@@ -92,10 +106,12 @@ class Problem:
             2 * count if code.callee is None else code.callee + count * (not code.arm)
             for code in self.shared
         ]
-        sizes = [code.bytes for code in self.shared]
-        return np.array(users), starts, np.array(gates), np.array(sizes)
+        return np.array(users), starts, np.array(gates)
 
 
-def _weighted_sum(weights: Integers, rows: Choices) -> Integers:
-    total: Integers = np.einsum("i,ij->j", weights, rows)
+def _weighted_sum(weights: Reals, rows: NDArray[np.uint64], count: int) -> Integers:
+    """For each of the first `count` bits, the weights of the rows in which it is set."""
+    octets = rows.view(np.uint8).T[: -(-count // 8)]
+    by_value = np.array([np.bincount(octet, weights, 256) for octet in octets])
+    total: Integers = (by_value @ _BITS_OF_OCTET).reshape(-1)[:count].astype(np.int64)
     return total

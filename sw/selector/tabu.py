@@ -16,6 +16,8 @@ import numpy as np
 from systemorph.sw.selector.problem import Choices, Reals
 from systemorph.sw.selector.walk import Walk
 
+_TRIFLE = 1e-6
+
 
 @dataclass(frozen=True, kw_only=True)
 class TabuSettings:
@@ -43,12 +45,12 @@ def span_schedule(settings: TabuSettings) -> Iterator[int]:
 
 def move_values(walk: Walk, *, to_arm: bool) -> Reals:
     """Rules 8 and 9: cycles for each byte, lowest for the best move and infinite for no move."""
-    byte_change = walk.size_step if to_arm else -walk.size_step
-    values = walk.time_step / np.maximum(byte_change, 0.5)
-    if not to_arm:
-        # Such a move gets no nearer to the budget, so it comes last unless it also saves time.
-        values[(byte_change <= 0) & (values >= 0)] += np.abs(values).max() + 1
-    values[walk.choice == to_arm] = np.inf
+    if to_arm:
+        values = walk.time_step / np.maximum(walk.size_step, 0.5)
+    else:
+        # A move that frees nothing comes last, unless it saves time.
+        values = (walk.time_step + _TRIFLE) / np.maximum(-walk.size_step, _TRIFLE**2)
+    values += walk.barred[to_arm]
     return values
 
 
@@ -61,6 +63,7 @@ class TabuSearch:
         self._settings = settings
         self._spans = span_schedule(settings)
         self._recent: deque[Choices] = deque(maxlen=settings.memory)
+        self._penalties = np.zeros(len(walk.choice))
 
     def search(self, start: Choices, swings: int) -> list[Choices]:
         """The solutions of the critical events, each with its spare bytes spent. All fit."""
@@ -104,14 +107,14 @@ class TabuSearch:
 
     def _next_move(self, count: int, *, to_arm: bool) -> int | None:
         values = move_values(self._walk, to_arm=to_arm)
-        possible = np.isfinite(values)
-        if not possible.any():
-            return None
-        if count < self._settings.penalised_moves and self._recent:
+        if not count:
             # Rule 10, signed so that it discourages going back to a recent solution.
-            returns = np.sum([solution == to_arm for solution in self._recent], axis=0)
-            values += returns * np.abs(values[possible]).max()
-        return int(np.argmin(values))
+            returns = sum(solution == to_arm for solution in self._recent)
+            self._penalties = returns * np.abs(self._walk.time_step).max()
+        if count < self._settings.penalised_moves:
+            values += self._penalties
+        best = int(values.argmin())
+        return None if self._walk.choice[best] == to_arm else best
 
     def _critical_event(self) -> Choices:
         walk = self._walk

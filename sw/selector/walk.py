@@ -8,65 +8,98 @@ import numpy as np
 
 from systemorph.sw.selector.problem import Choices, Problem, Reals
 
+_Shared = tuple[int, int, bool, int | None, tuple[int, ...]]
+"""The index of a `SharedCode`, then its bytes, arm, callee and users."""
+
 
 class Walk:
     """Flipping variable j would add `size_step[j]` to `size` and `time_step[j]` to `time`."""
 
     def __init__(self, problem: Problem) -> None:
+        count = len(problem)
         self.problem = problem
-        self.flips = 0
-        self._shared = problem.shared
-        self.choice = np.zeros(len(problem), dtype=np.bool_)
+        self.choice = np.zeros(count, dtype=np.bool_)
         self.size, self.time = problem.cost(self.choice)
         self.size_step: Reals = problem.arm_bytes.astype(np.float64)
         self.time_step: Reals = problem.arm_cycles.astype(np.float64)
+        self.barred: tuple[Reals, Reals] = np.full(count, np.inf), np.zeros(count)
+        """For a move to Thumb and for one to ARM: infinity where the variable is that already."""
+        self.trail: list[int] = []
+        """The size and the time after each flip, in turn."""
+        # Single items are several times quicker to reach through a memoryview.
+        arrays = self.choice, self.size_step, self.time_step, *self.barred
+        self._items = tuple(array.data for array in arrays)
+        _, size_step, time_step, *_ = self._items
 
-        self._switches: list[list[tuple[int, int]]] = [[] for _ in range(len(problem))]
+        self._switches: list[list[tuple[int, int]]] = [[] for _ in range(count)]
         for switch in problem.switches:
-            self.time_step[switch.arm] += switch.cycles
+            time_step[switch.arm] += switch.cycles
             self._switches[switch.arm].append((switch.thumb, switch.cycles))
             self._switches[switch.thumb].append((switch.arm, switch.cycles))
 
-        self._uses: list[list[int]] = [[] for _ in range(len(problem))]
-        self._veneers: list[list[int]] = [[] for _ in range(len(problem))]
-        self._active_users = [set() if code.arm else set(code.users) for code in self._shared]
-        self._all_users = [np.array(code.users) for code in self._shared]
-        for index, code in enumerate(self._shared):
+        self._uses: list[list[_Shared]] = [[] for _ in range(count)]
+        self._veneers: list[list[_Shared]] = [[] for _ in range(count)]
+        # Of the users that are in the code's mode: the sum names the user when there is only one.
+        self._active = [0 if code.arm else len(code.users) for code in problem.shared]
+        self._active_sum = [0 if code.arm else sum(code.users) for code in problem.shared]
+        for index, code in enumerate(problem.shared):
+            entry = index, code.bytes, code.arm, code.callee, code.users
             for user in code.users:
-                self._uses[user].append(index)
+                self._uses[user].append(entry)
+                if code.arm:
+                    size_step[user] += code.bytes
+                elif code.callee is None and len(code.users) == 1:
+                    size_step[user] -= code.bytes
             if code.callee is not None:
-                self._veneers[code.callee].append(index)
-            self._account(index, 1)
+                self._veneers[code.callee].append(entry)
+                size_step[code.callee] += 0 if code.arm else code.bytes
 
     def flip(self, variable: int) -> None:
-        choice, time_step = self.choice, self.time_step
-        self.size += int(self.size_step[variable])
-        self.time += int(time_step[variable])
-        self.flips += 1
-        was_arm = choice[variable]
+        choice, size_step, time_step, to_thumb, to_arm = self._items
+        active, active_sum = self._active, self._active_sum
+        added_bytes, added_cycles = size_step[variable], time_step[variable]
+        self.size += int(added_bytes)
+        self.time += int(added_cycles)
+        self.trail += self.size, self.time
+        is_arm = choice[variable] = not choice[variable]
+        to_thumb[variable], to_arm[variable] = to_arm[variable], to_thumb[variable]
 
-        time_step[variable] *= -1
         for other, cycles in self._switches[variable]:
-            time_step[other] += -cycles if choice[other] == was_arm else cycles
+            time_step[other] += cycles if choice[other] == is_arm else -cycles
 
-        # Code that keeps two users or more is linked whatever any one of them does.
-        touched = [index for index in self._uses[variable] if len(self._active_users[index]) <= 2]
-        touched += self._veneers[variable]
-        for index in touched:
-            self._account(index, -1)
-        self.size_step[variable] *= -1
-        choice[variable] = not was_arm
-        for index in self._uses[variable]:
-            self._active_users[index] ^= {variable}
-        for index in touched:
-            self._account(index, 1)
+        for index, size, arm, callee, users in self._uses[variable]:
+            if arm == is_arm:
+                others, other = active[index], active_sum[index]
+                active[index], active_sum[index] = others + 1, other + variable
+            else:
+                others = active[index] = active[index] - 1
+                other = active_sum[index] = active_sum[index] - variable
+                size = -size
+            # Code that keeps two other users is linked whatever any one of them does.
+            if others < 2:
+                needed = callee is None or choice[callee] != arm
+                if not others and callee is not None:
+                    size_step[callee] += -size if needed else size
+                if needed and others:
+                    size_step[other] += size
+                elif needed:
+                    for user in users:
+                        size_step[user] -= size
+
+        for index, size, arm, _, users in self._veneers[variable]:
+            if active[index] == 1:
+                size_step[active_sum[index]] += size if arm == is_arm else -size
+            elif not active[index]:
+                for user in users:
+                    size_step[user] += -size if arm == is_arm else size
+        size_step[variable], time_step[variable] = -added_bytes, -added_cycles
 
     def undo(self, flipped: list[int]) -> None:
         for variable in reversed(flipped):
             self.flip(variable)
 
     def move_to(self, choice: Choices) -> None:
-        for variable in np.flatnonzero(choice != self.choice).tolist():
+        for variable in (choice != self.choice).nonzero()[0].tolist():
             self.flip(variable)
 
     def improve(self, budget: int) -> list[int]:
@@ -74,30 +107,18 @@ class Walk:
         flipped: list[int] = []
         while len(self.choice):
             fits = self.size_step <= max(budget - self.size, 0)
-            saves = (self.time_step < 0) | ((self.time_step == 0) & (self.size_step < 0))
-            moves = np.flatnonzero(fits & saves)
+            # Both steps are whole numbers, so this is: quicker, or as quick and smaller.
+            moves = (fits & (self.time_step < (self.size_step < 0))).nonzero()[0]
             if not len(moves):
                 break
             # Bytes that come free go first: they make room for the rest.
             free = moves[self.size_step[moves] <= 0]
-            best = free[0] if len(free) else moves[np.argmin(self.time_step[moves])]
-            self.flip(int(best))
-            flipped.append(int(best))
+            best = int(free[0] if len(free) else moves[self.time_step[moves].argmin()])
+            self.flip(best)
+            flipped.append(best)
         return flipped
 
     def shrink(self) -> None:
         """Take every flip that saves bytes."""
         while len(self.choice) and self.size_step.min() < 0:
-            self.flip(int(np.argmin(self.size_step)))
-
-    def _account(self, index: int, sign: int) -> None:
-        """Add or withdraw one piece of shared code's part in `size_step`."""
-        code, active = self._shared[index], self._active_users[index]
-        amount = sign * code.bytes
-        needed_if_used = code.callee is None or self.choice[code.callee] != code.arm
-        if code.callee is not None and active:
-            self.size_step[code.callee] += -amount if needed_if_used else amount
-        if needed_if_used and not active:
-            self.size_step[self._all_users[index]] += amount
-        elif needed_if_used and len(active) == 1:
-            self.size_step[next(iter(active))] -= amount
+            self.flip(int(self.size_step.argmin()))
