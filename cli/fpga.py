@@ -4,14 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from systemorph.cli import fpga_flow
+from systemorph.cli.fpga_design import Design, write_sources
 from systemorph.cli.fpga_flow import Area, Part, Placement
 from systemorph.cli.fpga_tools import require
-from systemorph.cli.output import prepare_folder, write_file, write_report
-from systemorph.rtl.dna_fabric.geometry import SMALL, Geometry
-from systemorph.rtl.profiler.config import ProfilerConfig
-from systemorph.sim.fabric.driver import fabric_block
-from systemorph.sim.harness.block import verilog_file
-from systemorph.sim.profiler.driver import profiler_block
+from systemorph.cli.output import prepare_folder, write_report
+from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.errors import InputError
 
 _DAP_CLOCK_MHZ = 100
@@ -19,17 +16,17 @@ _DAP_CLOCK_MHZ = 100
 
 @dataclass(frozen=True, kw_only=True)
 class FpgaResult:
-    verilog: Path
+    sources: list[Path]
     part: Part
     area: Area
     placement: Placement | None
 
 
 def build_for_fpga(
-    design: ProfilerConfig | Geometry, device: str, out: Path, *, route: bool = True, seed: int = 1
+    design: Design, device: str, out: Path, *, route: bool = True, seed: int = 1
 ) -> FpgaResult:
-    """Write the Verilog, the netlist, the tools' logs and report.json."""
-    is_fabric = isinstance(design, Geometry)
+    """Write the sources, the netlist, the tools' logs and report.json."""
+    is_fabric = isinstance(design.parameters, Geometry)
     parts = {
         "ecp5": fpga_flow.ECP5_85K if is_fabric else fpga_flow.ECP5_25K,
         "ice40": fpga_flow.ICE40_HX8K,
@@ -43,14 +40,13 @@ def build_for_fpga(
     prepare_folder(out)
     (out / "report.json").unlink(missing_ok=True)
 
-    block = fabric_block(design) if isinstance(design, Geometry) else profiler_block(design)
-    verilog = out / f"{block.module}.v"
-    write_file(verilog, verilog_file(block).read_bytes())
-    area = fpga_flow.synthesise(out, [verilog.name], block.module, part)
+    block, sources = design.block, write_sources(design, out)
+    area = fpga_flow.synthesise(out, sources[0].name, block.module, part, reshape=is_fabric)
 
     def report(placement: Placement | None) -> None:
         routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}
-        about = {"block": block.name, "parameters": asdict(design), "part": part.name, "seed": seed}
+        about: dict[str, object] = {"block": block.name, "parameters": asdict(design.parameters)}
+        about |= {"module": block.module, "part": part.name, "seed": seed}
         write_report(out, "fpga", about | asdict(area) | routed)
 
     report(None)  # the area is worth having even if routing fails or is given up
@@ -63,17 +59,13 @@ def build_for_fpga(
             out, part, clock_mhz=_DAP_CLOCK_MHZ, seed=seed, options=options
         )
         report(placement)
-    return FpgaResult(verilog=verilog, part=part, area=area, placement=placement)
-
-
-def choose_design(block: str) -> ProfilerConfig | Geometry:
-    return SMALL if block == "fabric" else ProfilerConfig()
+    return FpgaResult(sources=sources, part=part, area=area, placement=placement)
 
 
 def summary(result: FpgaResult) -> str:
     area, part, placement = result.area, result.part, result.placement
     rows = {
-        "Verilog": str(result.verilog),
+        "Sources": ", ".join(map(str, result.sources)),
         "Part": part.name,
         "LUT4s": f"{area.lut4:,} of {part.lut4:,} ({area.logic_lut4:,} as logic)",
         "Flip-flops": f"{area.flip_flops:,}",

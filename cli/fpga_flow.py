@@ -44,6 +44,8 @@ ICE40_HX8K = Part(
 
 # Wide LUTs cost an ECP5 more LUT4s than they save.
 _SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
+# ABC's usual script reshapes logic for speed first, which wastes area on short pipeline stages.
+_PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300;&mfs"
 # The LUT4 sites that a cell takes. An ECP5's carry cell and LUT RAM are made of them.
 _LUT4_SITES = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SB_LUT4": 1}
 
@@ -63,12 +65,11 @@ class Placement:
     logic_cells: int  # LUT4 sites in use, with those that only pass a signal on
 
 
-def synthesise(
-    folder: Path, sources: Sequence[str], top: str, part: Part, defines: Sequence[str] = ()
-) -> Area:
-    """Read `sources` in `folder`, and write netlist.json and netlist.v there."""
+def synthesise(folder: Path, source: str, top: str, part: Part, *, reshape: bool) -> Area:
+    """Read `source` in `folder`, and write netlist.json and netlist.v there."""
     script = [
-        " ".join(["read_verilog", *(f"-D{name}" for name in defines), *sources]),
+        f"read_verilog {source}",
+        *([] if reshape else [_PLAIN_MAPPING]),
         f"{_SYNTHESIS[part.family]} -top {top} -json netlist.json",
         "tee -q -o cells.json stat -json",
         "write_verilog -noattr netlist.v",

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from systemorph.cli.html.profile import write_profile_page
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.profile_places import find_places, is_arm
 from systemorph.cli.profile_report import Profile, report_fields
@@ -22,7 +23,9 @@ THRESHOLD = 1024
 # So long that most programs' counts are totals, yet so short that none reaches its limit.
 AGEING_PERIOD = 1 << 22
 
-_CONFIG = ProfilerConfig()
+_DEFAULT = ProfilerConfig()
+# The other methods and the exact profile take these as they are by default.
+_FIXED = ("address_bits", "path_length", "call_depth")
 
 
 def profile_program(
@@ -32,20 +35,21 @@ def profile_program(
     target: str = "dap",
     max_cycles: int = 1_000_000_000,
     software: bool = False,
+    config: ProfilerConfig = _DEFAULT,
     threshold: int = THRESHOLD,
     ageing_period: int = AGEING_PERIOD,
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
 ) -> Profile:
     """Write report.json, and with `waves` waves.fst. A guest that faults is still reported."""
-    check_settings(_CONFIG, threshold, ageing_period)
+    _check(config, threshold, ageing_period)
     guest = Guest(program=read_elf(elf), target=load_target(target), max_cycles=max_cycles)
     load_program(guest.program, guest.target)  # refuses before the simulator is built
     if software:
         if target not in ("dap", "arm7tdmi"):
             raise InputError("the software profiler runs only on the dap and arm7tdmi targets")
-        guest = replace(guest, monitor=build_monitor(_CONFIG, threshold, ageing_period))
-    job = ProfileJob(source=guest, config=_CONFIG, threshold=threshold, ageing_period=ageing_period)
+        guest = replace(guest, monitor=build_monitor(config, threshold, ageing_period))
+    job = ProfileJob(source=guest, config=config, threshold=threshold, ageing_period=ageing_period)
     return _profile(job, elf, guest.program, out, simulator, waves)
 
 
@@ -55,19 +59,25 @@ def profile_trace(
     *,
     elf: Path | None = None,
     hexadecimal: bool = False,
+    config: ProfilerConfig = _DEFAULT,
     threshold: int = THRESHOLD,
     ageing_period: int = AGEING_PERIOD,
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
 ) -> Profile:
     """The same for a CSV trace. Any processor's `elf` gives names; an ARMv4T one, method 1 too."""
-    check_settings(_CONFIG, threshold, ageing_period)
+    _check(config, threshold, ageing_period)
     source = TraceFile(trace, hexadecimal)
     next(source.batches())  # refuses most bad files before the simulator is built
-    job = ProfileJob(
-        source=source, config=_CONFIG, threshold=threshold, ageing_period=ageing_period
-    )
+    job = ProfileJob(source=source, config=config, threshold=threshold, ageing_period=ageing_period)
     return _profile(job, elf, _decodable(elf), out, simulator, waves)
+
+
+def _check(config: ProfilerConfig, threshold: int, ageing_period: int) -> None:
+    for name in _FIXED:
+        if getattr(config, name) != getattr(_DEFAULT, name):
+            raise InputError(f"profile needs {name} to stay {getattr(_DEFAULT, name)}")
+    check_settings(config, threshold, ageing_period)
 
 
 def _decodable(elf: Path | None) -> Program | None:
@@ -110,4 +120,5 @@ def _profile(
         state_bit=state_bit,
     )
     write_report(out, "profile", report_fields(job, profile))
+    write_profile_page(out, job, profile, elf, program)
     return profile

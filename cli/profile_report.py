@@ -11,7 +11,7 @@ from systemorph.sw.hotpath.exact import MOST_STEPS
 from systemorph.sw.hotpath.path import Route, hot_path
 from systemorph.sw.hotpath.tables import Edge
 
-_TITLES = {"method1": "method 1", "method2": "method 2", "net": "NET", "software": "software"}
+TITLES = {"method1": "method 1", "method2": "method 2", "net": "NET", "software": "software"}
 _LISTED_LOOPS = 10
 
 
@@ -49,6 +49,7 @@ def report_fields(job: ProfileJob, profile: Profile) -> dict[str, object]:
             "counted": sum(edge.count for edge in findings.tables.edges),
             "threshold": job.threshold,
             "ageing_period": job.ageing_period,
+            "parameters": asdict(job.config),
         },
         "accuracy": {name: asdict(each) for name, each in profile.accuracy().items()},
         "loops": [_loop_fields(profile, head) for head in findings.walked],
@@ -120,7 +121,7 @@ def summary(profile: Profile) -> str:
 
 def _loop_table(profile: Profile) -> list[str]:
     findings = profile.findings
-    compared = [*(_TITLES[name] for name in profile.methods), "exact"] if findings.exact else []
+    compared = [*(TITLES[name] for name in profile.methods), "exact"] if findings.exact else []
     rows = [["head", "back edges", "hot path", *compared, "where"]]
     for head, route in list(findings.walked.items())[:_LISTED_LOOPS]:
         shares = []
@@ -156,7 +157,7 @@ def _accuracy_table(profile: Profile) -> list[str]:
     rows = [["Of the top ten loops' weight", "found", "right path", "among those with several"]]
     for name, each in profile.accuracy().items():
         found, right = _share(each.found, each.weight), _share(each.right, each.weight)
-        rows.append([_TITLES[name], found, right, _share(each.several_right, each.several_weight)])
+        rows.append([TITLES[name], found, right, _share(each.several_right, each.several_weight)])
     return _aligned(rows, left={0})
 
 

@@ -5,17 +5,46 @@ from typing import Annotated, Literal
 
 import typer
 
+from systemorph.sw.errors import InputError
+
 
 def fpga(
     block: Annotated[Literal["profiler", "fabric"], typer.Argument(help="What to build.")],
     out: Annotated[Path, typer.Option(help="A folder for the Verilog, logs and report.json.")],
     device: Annotated[Literal["ecp5", "ice40"], typer.Option(help="The FPGA family.")] = "ecp5",
+    preset: Annotated[
+        Literal["default", "small"] | None,
+        typer.Option(help="The profiler's size. Without it: default on ecp5, small on ice40."),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter of the profiler."),
+    ] = None,
+    rvfi: Annotated[
+        bool, typer.Option("--rvfi", help="Give the profiler a RISC-V RVFI port as its tap.")
+    ] = False,
+    verilog_only: Annotated[
+        bool, typer.Option("--verilog-only", help="Write the Verilog and the C header, and stop.")
+    ] = False,
     route: Annotated[
         bool, typer.Option(help="Place and route. Without, there is an area but no clock.")
     ] = True,
     seed: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="The placer's seed.")] = 1,
 ) -> None:
     """Write a block as Verilog, and find its area and clock with Yosys and nextpnr."""
-    from systemorph.cli.fpga import build_for_fpga, choose_design, summary
+    from systemorph.cli.fpga import build_for_fpga, summary
+    from systemorph.cli.fpga_design import Design, write_sources
+    from systemorph.cli.profile_config import profiler_config
+    from systemorph.rtl.dna_fabric.geometry import SMALL
 
-    print(summary(build_for_fpga(choose_design(block), device, out, route=route, seed=seed)))
+    if block == "profiler":
+        size = preset or ("small" if device == "ice40" else "default")
+        design = Design(profiler_config(size, changes or ()), rvfi)
+    elif preset or changes or rvfi:
+        raise InputError("--preset, --set and --rvfi are for the profiler, not the fabric")
+    else:
+        design = Design(SMALL)
+    if verilog_only:
+        print(*write_sources(design, out), sep="\n")
+    else:
+        print(summary(build_for_fpga(design, device, out, route=route, seed=seed)))

@@ -24,6 +24,10 @@ def profile(
         bool, typer.Option("--software", help="Also run the paper's software profiler on the DAP.")
     ] = False,
     target: Annotated[str, typer.Option(help="The processor's timing.")] = "dap",
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter of the block."),
+    ] = None,
     threshold: Annotated[int, typer.Option(help="Back edges that make a loop hot.")] = 1024,
     ageing_period: Annotated[
         int, typer.Option(help="Branches between two halvings of all counts; 0 for never.")
@@ -36,9 +40,11 @@ def profile(
 ) -> None:
     """Find the hot loops and hot paths of a program or a trace with the RTL profiler."""
     from systemorph.cli.profile import profile_program, profile_trace
+    from systemorph.cli.profile_config import profiler_config
     from systemorph.cli.profile_report import summary
     from systemorph.sim.harness.build import Simulator
 
+    config = profiler_config("default", changes or ())
     if trace:
         if software:
             raise InputError("--software needs a program that runs, and not a --trace")
@@ -47,6 +53,7 @@ def profile(
             out,
             elf=elf,
             hexadecimal=hexadecimal,
+            config=config,
             threshold=threshold,
             ageing_period=ageing_period,
             simulator=Simulator(simulator),
@@ -59,6 +66,7 @@ def profile(
             target=target,
             max_cycles=max_cycles,
             software=software,
+            config=config,
             threshold=threshold,
             ageing_period=ageing_period,
             simulator=Simulator(simulator),

@@ -11,7 +11,7 @@ class ProfilerConfig:
     count_bits: int = 24
     compressor_depth: int = 4  # distinct edges that are merged at one time
     compressor_window: int = 128  # events after which it starts afresh
-    queue_depth: int = 16  # messages between the compressor and the tables
+    queue_depth: int = 128  # messages between the compressor and the tables
     edge_sets: int = 512
     edge_ways: int = 4
     head_sets: int = 256
@@ -19,6 +19,7 @@ class ProfilerConfig:
     hot_depth: int = 16  # raised heads that wait to be read
     path_length: int = 64  # blocks in the walker's longest path
     call_depth: int = 4  # calls that the walker can be inside
+    ram_latency: int = 2  # 2 registers what a block RAM gives; 1 is smaller and slower
 
     def __post_init__(self) -> None:
         powers_of_two = {
@@ -36,6 +37,7 @@ class ProfilerConfig:
             "address_bits": (8, 32),
             "count_bits": (self.compressor_window.bit_length() + 1, 32),
             "compressor_depth": (1, 16),
+            "ram_latency": (1, 2),
         }
         for name, (least, most) in (powers_of_two | others).items():
             value = getattr(self, name)
@@ -56,3 +58,21 @@ class ProfilerConfig:
     def amount_bits(self) -> int:
         """The width of the count in a compressor's message."""
         return self.compressor_window.bit_length()
+
+
+PRESETS = {
+    "default": ProfilerConfig(),
+    "small": ProfilerConfig(
+        address_bits=16,
+        count_bits=16,
+        compressor_depth=2,
+        queue_depth=16,
+        edge_sets=128,
+        edge_ways=2,
+        head_sets=32,
+        hot_depth=4,
+        path_length=32,
+        call_depth=2,
+        ram_latency=1,
+    ),
+}

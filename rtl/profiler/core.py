@@ -3,13 +3,15 @@
 from typing import Any
 
 from amaranth import Module, Signal
-from amaranth.lib import fifo, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.profiler import placement
+from systemorph.rtl.profiler.compare import below
 from systemorph.rtl.profiler.compressor import Compressor
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.rtl.profiler.events import message_layout, tap_signature
+from systemorph.rtl.profiler.queue import Queue
 from systemorph.rtl.profiler.selector import Selector
 from systemorph.rtl.profiler.table import CountTable, read_signature
 
@@ -61,21 +63,29 @@ class ProfilerCore(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        config, layout = self._config, message_layout(self._config)
+        config = self._config
+        edge_shape = placement.edge_table_shape(config)
+        head_shape = placement.head_table_shape(config)
+        # Sets are worked out before the queue, where there is time for it.
+        queued = data.StructLayout(
+            {
+                "message": message_layout(config),
+                "edge_set": edge_shape.set_bits,
+                "head_set": head_shape.set_bits,
+            }
+        )
         m.submodules.selector = selector = Selector(config)
         m.submodules.compressor = compressor = Compressor(config)
-        m.submodules.queue = queue = fifo.SyncFIFOBuffered(
-            width=layout.size, depth=config.queue_depth + 1
-        )
-        m.submodules.edge_table = edges = CountTable(placement.edge_table_shape(config))
-        m.submodules.head_table = heads = CountTable(
-            placement.head_table_shape(config), raises=True
-        )
-        m.submodules.hot = hot = fifo.SyncFIFO(width=config.address_bits, depth=config.hot_depth)
+        m.submodules.queue = queue = Queue(queued.size, config.queue_depth, config.ram_latency)
+        m.submodules.edge_table = edges = CountTable(edge_shape)
+        m.submodules.head_table = heads = CountTable(head_shape, raises=True)
+        m.submodules.hot = hot = Queue(config.address_bits, config.hot_depth, config.ram_latency)
         wiring.connect(m, wiring.flipped(self.tap), selector.tap)
         wiring.connect(m, wiring.flipped(self.edges), edges.read)
         wiring.connect(m, wiring.flipped(self.heads), heads.read)
 
+        entering: Any = queued(queue.w_data)
+        sent = compressor.message.edge
         m.d.comb += [
             selector.enable.eq(~self.freeze),
             selector.low.eq(self.filter_low),
@@ -84,21 +94,25 @@ class ProfilerCore(wiring.Component):
             compressor.edge.eq(selector.edge),
             compressor.flush.eq(self.freeze),
             queue.w_en.eq(compressor.message_valid),
-            queue.w_data.eq(compressor.message),
+            entering.message.eq(compressor.message),
+            entering.edge_set.eq(placement.edge_set(config, sent.block_start, sent.target)),
+            entering.head_set.eq(placement.head_set(config, sent.target)),
         ]
 
         # A message enters both tables in the same clock, so they never disagree about it.
-        message: Any = layout(queue.r_data)
-        edge = message.edge
+        leaving: Any = queued(queue.r_data)
+        message, edge = leaving.message, leaving.message.edge
         m.d.comb += [
             queue.r_en.eq(edges.ready & heads.ready),
-            edges.valid.eq(queue.r_rdy & heads.ready),
+            edges.valid.eq(queue.r_rdy),
+            edges.hold.eq(~heads.ready),
             edges.key.eq(edge),
-            edges.set.eq(placement.edge_set(config, edge.block_start, edge.target)),
+            edges.set.eq(leaving.edge_set),
             edges.amount.eq(message.amount),
-            heads.valid.eq(queue.r_rdy & edges.ready & edge.backward),
+            heads.valid.eq(queue.r_rdy & edge.backward),
+            heads.hold.eq(~edges.ready),
             heads.key.eq(edge.target),
-            heads.set.eq(placement.head_set(config, edge.target)),
+            heads.set.eq(leaving.head_set),
             heads.amount.eq(message.amount),
             heads.threshold.eq(self.threshold),
             heads.may_raise.eq(hot.w_rdy),
@@ -116,13 +130,13 @@ class ProfilerCore(wiring.Component):
         m.d.sync += age.eq(0)
         with m.If(selector.valid):
             m.d.sync += [self.events.eq(self.events + 1), since_ageing.eq(since_ageing + 1)]
-            with m.If(since_ageing >= self.ageing_period):
+            with m.If(~below(since_ageing, self.ageing_period)):
                 m.d.sync += [since_ageing.eq(1), age.eq(self.ageing_period.any())]
 
         m.d.sync += self.evicted.eq(self.evicted + edges.lost)
         with m.If(compressor.message_valid & ~queue.w_rdy):
             m.d.sync += self.dropped.eq(self.dropped + compressor.message.amount)
 
-        quiet = ~(selector.valid | age | queue.r_level.any())
+        quiet = ~(selector.valid | age) & queue.empty & (hot.empty | hot.r_rdy)
         m.d.comb += self.idle.eq(quiet & compressor.idle & edges.idle & heads.idle)
         return m

@@ -17,6 +17,7 @@ def edge_table_shape(config: ProfilerConfig) -> TableShape:
         count_bits=config.count_bits,
         sets=config.edge_sets,
         ways=config.edge_ways,
+        ram_latency=config.ram_latency,
     )
 
 
@@ -27,6 +28,7 @@ def head_table_shape(config: ProfilerConfig) -> TableShape:
         count_bits=config.count_bits,
         sets=config.head_sets,
         ways=config.head_ways,
+        ram_latency=config.ram_latency,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, ResetInserter, Signal
+from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -63,7 +63,7 @@ class Profiler(wiring.Component):
             walker.head.eq(stored[Register.WALK]),
             walker.step.eq(stored[Register.PATH_INDEX]),
             self.interrupt.eq(core.hot_valid & (control & int(Control.INTERRUPT_ENABLE)).any()),
-            self.idle.eq(core.idle & ~walker.busy & ~clear & ~self.bus.ack),
+            self.idle.eq(core.idle & ~(walker.busy | clear | self.bus.ack)),
         ]
 
         # The walker borrows the edge table's read port, and with it the EDGE registers.
@@ -87,9 +87,12 @@ class Profiler(wiring.Component):
         m.d.sync += head_shown.eq(core.hot_valid)
         m.d.comb += core.hot_taken.eq(port.accessed(Register.HOT_HEAD) & head_shown)
 
+        busy = Signal(init=1)
+        m.d.sync += busy.eq(~core.idle | clear)
+
         edge: Any = edge_layout(config)(core.edges.key)
         port.shown = {
-            Register.STATUS: Cat(core.hot_valid, ~core.idle, walker.busy, walker.closed),
+            Register.STATUS: Cat(core.hot_valid, busy, walker.busy, walker.closed),
             Register.HOT_HEAD: core.hot_head,
             Register.EVENTS: core.events,
             Register.EVICTED: core.evicted,
@@ -103,6 +106,7 @@ class Profiler(wiring.Component):
             Register.HEAD_COUNT: core.heads.count,
             Register.PATH_LENGTH: walker.length,
             Register.PATH_BLOCK: walker.block,
+            Register.VERSION: Const(Register.VERSION.value.reset),
         }
         return m
 

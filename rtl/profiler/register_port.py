@@ -36,7 +36,7 @@ class RegisterPort(Elaboratable):
         self.stored = {
             register: Signal(
                 widths[register],
-                init=register.value.reset % (1 << widths[register]),
+                init=min(register.value.reset, (1 << widths[register]) - 1),
                 name=register.name.lower(),
             )
             for register in Register

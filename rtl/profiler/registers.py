@@ -1,4 +1,4 @@
-"""The register map. The hardware, the driver and the manual all derive from this table."""
+"""The register map. The hardware, the driver, the C header and the manual derive from it."""
 
 from dataclasses import dataclass
 from enum import Enum, IntFlag
@@ -64,6 +64,7 @@ class Register(Enum):
     PATH_LENGTH = Description(21, _READ, "The number of blocks in the path.")
     PATH_INDEX = Description(22, _WRITE, "Selects a block of the path.")
     PATH_BLOCK = Description(23, _READ, "Its start address.")
+    VERSION = Description(24, _READ, "The version of this register map.", reset=1)
 
     @property
     def address(self) -> int:

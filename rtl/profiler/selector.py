@@ -6,6 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from systemorph.rtl.profiler.compare import below
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.rtl.profiler.events import Kind, edge_layout, tap_signature
 
@@ -39,7 +40,7 @@ class Selector(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         tap = self.tap
-        inside = (self.low <= tap.source) & (tap.source <= self.high)
+        inside = ~below(tap.source, self.low) & ~below(self.high, tap.source)
         m.d.sync += self.valid.eq(tap.valid & self.enable & inside & (tap.kind != Kind.RESUME))
         with m.If(tap.valid):
             m.d.sync += [
@@ -47,6 +48,6 @@ class Selector(wiring.Component):
                 self.edge.source.eq(tap.source),
                 self.edge.target.eq(tap.target),
                 self.edge.kind.eq(tap.kind),
-                self.edge.backward.eq((tap.kind == Kind.BRANCH) & (tap.target <= tap.source)),
+                self.edge.backward.eq((tap.kind == Kind.BRANCH) & ~below(tap.source, tap.target)),
             ]
         return m

@@ -9,10 +9,13 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
+from systemorph.rtl.profiler.compare import below
 from systemorph.rtl.profiler.config import SPREAD_BITS, ProfilerConfig
 from systemorph.rtl.profiler.events import LONGEST_CALL, Kind, edge_layout
 from systemorph.rtl.profiler.placement import block_group, edge_table_shape
+from systemorph.rtl.profiler.ram import block_ram
 from systemorph.rtl.profiler.table import read_signature
 
 
@@ -56,11 +59,7 @@ class Walker(wiring.Component):
         block = Signal(bits)
         context = Signal.like(self.length)
         visit = Cat(block, context)
-        path: Any = memory.Memory(
-            shape=len(visit), depth=config.path_length, init=[], attrs={"ram_style": "block"}
-        )
-        m.submodules.path = path
-        path_reader, path_writer = path.read_port(), path.write_port()
+        path_reader, path_writer = block_ram(m, "path", len(visit), config.path_length)
         searched = Signal.like(self.length)
         earlier_context = Signal.like(context)
         earlier_visit = Cat(self.block, earlier_context)
@@ -71,17 +70,19 @@ class Walker(wiring.Component):
             path_writer.data.eq(visit),
         ]
 
-        # The innermost open call is in registers, and those around it in `outer_calls`.
+        # `call_site` and `context` follow the innermost open call, one clock after `depth` does.
         depth = Signal(range(config.call_depth + 1))
         call_site = Signal(bits)
         frame = Cat(call_site, context)
-        outer_calls: Any = memory.Memory(shape=len(frame), depth=config.call_depth, init=[])
-        m.submodules.outer_calls = outer_calls
-        popped, pushed = outer_calls.read_port(domain="comb"), outer_calls.write_port()
-        m.d.comb += [popped.addr.eq(depth - 1), pushed.addr.eq(depth), pushed.data.eq(frame)]
+        calls: Any = memory.Memory(shape=len(frame), depth=config.call_depth, init=[])
+        m.submodules.calls = calls
+        innermost, pushed = calls.read_port(domain="comb"), calls.write_port()
+        m.d.comb += [innermost.addr.eq(depth - 1), pushed.addr.eq(depth)]
+        m.d.sync += frame.eq(Mux(depth.any(), innermost.data, 0))
 
         edge: Any = edge_layout(config)(self.table.key)
         best: Any = Signal(edge_layout(config))
+        m.d.comb += pushed.data.eq(Cat(best.source, self.length))
         best_count = Signal(config.count_bits)
         probe = Signal(range(config.edge_ways << SPREAD_BITS))
         group = block_group(config, block)
@@ -93,7 +94,7 @@ class Walker(wiring.Component):
         with m.FSM() as fsm:
             with m.State("IDLE"):
                 with m.If(self.start):
-                    m.d.sync += [block.eq(self.head), context.eq(0), depth.eq(0)]
+                    m.d.sync += [block.eq(self.head), depth.eq(0)]
                     m.d.sync += [self.length.eq(0), self.closed.eq(0), best_count.eq(0)]
                     m.next = "PROBE"
             with m.State("PROBE"):
@@ -102,15 +103,17 @@ class Walker(wiring.Component):
                     m.next = "WEIGH"
             with m.State("WEIGH"):
                 with m.If(~self.table.busy):
-                    rank = Cat(~edge.target, self.table.count)
+                    # The targets are crossed, so that of equal counts the lower target wins.
+                    ranks = Cat(edge.target, best_count), Cat(best.target, self.table.count)
                     m.d.sync += [
                         leaves_block.eq((edge.block_start == block) & self.table.count.any()),
-                        heavier.eq(rank > Cat(~best.target, best_count)),
-                        distance.eq(edge.target + ~call_site),  # less one
+                        heavier.eq(below(*ranks)),
+                        distance.eq(call_site - edge.target),
                     ]
                     m.next = "KEEP"
             with m.State("KEEP"):
-                strays = (edge.kind == Kind.RETURN) & depth.any() & (distance >= LONGEST_CALL)
+                after_call = distance[exact_log2(LONGEST_CALL) :].all()  # from -LONGEST_CALL to -1
+                strays = (edge.kind == Kind.RETURN) & depth.any() & ~after_call
                 with m.If(leaves_block & heavier & ~strays):
                     m.d.sync += [best.eq(edge), best_count.eq(self.table.count)]
                 m.d.sync += probe.eq(probe + 1)
@@ -131,12 +134,12 @@ class Walker(wiring.Component):
                         m.next = "IDLE"
                     with m.Else():
                         m.d.comb += pushed.en.eq(1)
-                        m.d.sync += [frame.eq(Cat(best.source, self.length)), depth.eq(depth + 1)]
+                        m.d.sync += depth.eq(depth + 1)
                 with m.Elif(best.kind == Kind.RETURN):
                     with m.If(depth == 0):
                         m.next = "IDLE"
                     with m.Else():
-                        m.d.sync += [frame.eq(popped.data), depth.eq(depth - 1)]
+                        m.d.sync += depth.eq(depth - 1)
             with m.State("ARRIVE"):
                 m.next = "RECALL"
             with m.State("RECALL"):

@@ -28,6 +28,7 @@ _NAMES = {
 }
 _KINDS = {kind.name.lower(): int(kind) for kind in Kind}
 _NUMBER = re.compile(r"[-+]?(\d|[a-f]+\d)[\w.+]*", re.IGNORECASE)
+_HEXADECIMAL = re.compile("[0-9a-f]+", re.IGNORECASE)
 _FORM = "each row must be source,target[,kind], or a header must name those columns"
 
 
@@ -98,13 +99,21 @@ class TraceFile:
             if "source" in named and "target" in named:
                 optional = named.get("kind"), named.get("cycle")
                 return number, [], delimiter, _Columns(named["source"], named["target"], *optional)
-            if len(filled) > 1 and (_NUMBER.fullmatch(filled[0]) or filled[1].startswith("0x")):
+            if self._is_data(filled):
                 return number - 1, [line], delimiter, _Columns()
             titles += bool(filled)
             half_header = delimiter != " " and named.keys() & {"source", "target"}
             if half_header or titles > _MOST_TITLE_LINES:
                 raise InputError(f"{self.path}, line {number}: {_FORM}")
         raise InputError(f"{self.path} holds no branches; {_FORM}")
+
+    def _is_data(self, cells: list[str]) -> bool:
+        """A row with one bad address counts, so that it is refused and not taken for a title."""
+        if len(cells) < 2:
+            return False
+        if self.hexadecimal and all(_HEXADECIMAL.fullmatch(cell) for cell in cells[:2]):
+            return True
+        return bool(_NUMBER.fullmatch(cells[0])) or cells[1].lower().startswith("0x")
 
     def _event(self, row: list[str], columns: _Columns, before: int) -> tuple[int, int, int, int]:
         word = _cell(row, columns.kind).lower() or "branch"
@@ -124,7 +133,7 @@ class TraceFile:
         try:
             address = int(text, 16 if self.hexadecimal else 0)
         except ValueError:
-            is_hex = re.fullmatch("[0-9a-fA-F]+", text)
+            is_hex = _HEXADECIMAL.fullmatch(text)
             cure = "for hexadecimal without 0x, use --hex" if is_hex else "write it as 0x8000"
             raise ValueError(f"the {column} {text!r} is not an address; {cure}") from None
         if not 0 <= address < 1 << 32:

@@ -10,10 +10,11 @@ from systemorph.sw.hotpath.tables import backward_branches
 
 
 class NextExecutingTail:
-    """It has a counter for every head, so it never loses one as a table in hardware can."""
+    """Each of the first `most_heads` heads keeps its counter, which a table in hardware cannot."""
 
-    def __init__(self, threshold: int) -> None:
+    def __init__(self, threshold: int, most_heads: int = 100_000) -> None:
         self._threshold = threshold
+        self._most_heads = most_heads
         self._counts: Counter[int] = Counter()
         self._trails: dict[int, Trail] = {}
         self._recording: list[int] = []
@@ -24,6 +25,8 @@ class NextExecutingTail:
         arrivals = events["target"][positions]
         heads, counts = np.unique(arrivals, return_counts=True)
         for head, count in zip(heads.tolist(), counts.tolist(), strict=True):
+            if head not in self._counts and len(self._counts) == self._most_heads:
+                continue
             missing = self._threshold - self._counts[head]
             self._counts[head] += count
             if 0 < missing <= count:

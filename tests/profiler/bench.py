@@ -36,4 +36,6 @@ async def clock(dut, inputs, outputs=()):
 
 async def play(dut, script):
     clocks, outputs = script
+    for _ in range(2):  # what a block RAM gives is X until it has been clocked
+        await clock(dut, dict.fromkeys(clocks[0], 0) | {"rst": 1})
     return [await clock(dut, inputs, outputs) for inputs in clocks]

@@ -1,91 +1,53 @@
 """The whole block, through its tap and its bus."""
 
 import random
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
 from systemorph.rtl.profiler.registers import Control, Register, Status
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
-from systemorph.sim.profiler.driver import EVENT, ProfilerConfig, ProfilerDriver, profiler_block
+from systemorph.sim.profiler.driver import ProfilerDriver, profiler_block
 from systemorph.sw.hotpath.path import hot_path
-from tests.profiler.reference import BRANCH, CALL, RESUME, RETURN, exact_profile
+from tests.profiler.reference import BRANCH, CALL, RETURN, exact_profile
+from tests.profiler.streams import (
+    check_accounting,
+    check_counts_and_walks,
+    counts_of,
+    hostile_branches,
+    loop,
+    profile_each,
+    random_program,
+    timed,
+)
 
 DEFAULT = ProfilerConfig()
-TINY = ProfilerConfig(edge_sets=16, edge_ways=2, head_sets=4, hot_depth=2, path_length=4)
+TINY = ProfilerConfig(
+    queue_depth=16, edge_sets=16, edge_ways=2, head_sets=4, hot_depth=2, path_length=4
+)
+
+
+def simulator_of(config):
+    simulator = Simulator.VERILATOR if config == DEFAULT else Simulator.ICARUS
+    return build([profiler_block(config)], simulator)
 
 
 def run(job, argument, config=DEFAULT):
-    simulator = Simulator.VERILATOR if config == DEFAULT else Simulator.ICARUS
-    return run_job(build([profiler_block(config)], simulator), job, (config, argument))
-
-
-def timed(branches, gap=3, first=0):
-    return np.array([(first + n * gap, *branch) for n, branch in enumerate(branches)], EVENT)
-
-
-def counts_of(tables):
-    return {(e.block_start, e.source, e.target, e.kind): e.count for e in tables.edges}
-
-
-def loop(head, trips):
-    return [(0, head, RESUME)] + [(head + 8, head, BRANCH)] * trips
-
-
-def random_program(rng, steps, functions=6, blocks=10):
-    """The branches of a walk through functions with biased jumps and calls, in both states."""
-    starts = [0x8000 + 0x400 * n + n % 2 for n in range(functions)]
-    endings = {}
-    for number, start in enumerate(starts):
-        own = range(start, start + 16 * blocks, 16)
-        for block in own[:-1]:
-            if starts[number + 1 :] and rng.random() < 0.2:
-                endings[block] = CALL, rng.choice(starts[number + 1 :]), 1
-            else:
-                endings[block] = BRANCH, rng.choice(own), rng.uniform(0.05, 0.8)
-        endings[own[-1]] = (RETURN, None, 1) if number else (BRANCH, start, 1)
-    block, stack = starts[0], []
-    yield 0, block, RESUME
-    for _ in range(steps):
-        kind, target, chance = endings[block]
-        if kind == CALL:
-            stack.append(block + 16)
-        elif kind == RETURN:
-            target = stack.pop()
-        elif rng.random() > chance:
-            target = block + 16
-        yield block + 12, target, kind
-        block = target
-
-
-async def profile_each(dut, argument):
-    config, runs = argument
-    profiler, results = ProfilerDriver(dut, config), []
-    for batches, ageing_period, walking in runs:
-        await profiler.start(ageing_period=ageing_period)
-        for batch in batches:
-            await profiler.feed(batch)
-        tables = await profiler.read_tables()
-        walks = {head: await profiler.walk(head) for head in tables.heads if walking}
-        results.append((tables, await profiler.counters(), walks))
-    return results
+    return run_job(simulator_of(config), job, (config, argument))
 
 
 def test_tables_equal_the_exact_profile_and_both_walkers_agree():
-    programs = [list(random_program(random.Random(seed), 5000)) for seed in range(25)]
-    runs = [([timed(branches, first=n * 10**6)], 0, True) for n, branches in enumerate(programs)]
-    endings = set()
-    for branches, (tables, counters, walks) in zip(programs, run(profile_each, runs), strict=True):
-        assert (counts_of(tables), tables.heads) == exact_profile(branches)
-        assert (counters.events, counters.evicted, counters.dropped) == (5000, 0, 0)
-        for head, walk in walks.items():
-            path = hot_path(tables, head)
-            assert walk.blocks == tuple(edge.block_start for edge in path.edges)
-            assert walk.closed == path.closed
-            endings.add((path.closed, any(edge.kind == RETURN for edge in path.edges)))
-    assert len(endings) == 4
+    check_counts_and_walks(simulator_of(DEFAULT), DEFAULT)
+
+
+def test_the_small_preset_counts_and_walks_too():
+    branches = list(random_program(random.Random(2), 600, functions=3, blocks=4))
+    [(tables, _, walks)] = run(profile_each, [([timed(branches)], 0, True)], PRESETS["small"])
+    assert (counts_of(tables), tables.heads) == exact_profile(branches)
+    assert len(walks) > 1
+    assert walks == {head: hot_path(tables, head, longest=32).route for head in tables.heads}
 
 
 def test_the_walker_stops_at_its_longest_path():
@@ -96,20 +58,9 @@ def test_the_walker_stops_at_its_longest_path():
         assert hot_path(tables, 0, longest=4).closed == closed
 
 
-def hostile_branches(count):
-    rng = random.Random(3)
-    return [(rng.randrange(8) * 4, rng.randrange(8) * 4, rng.randrange(3)) for _ in range(count)]
-
-
 @pytest.mark.parametrize(("config", "count"), [(DEFAULT, 100_000), (TINY, 1500)])
 def test_every_event_of_a_hostile_stream_is_counted_evicted_or_dropped(config, count):
-    branches = hostile_branches(count)
-    [(tables, counters, _)] = run(profile_each, [([timed(branches, 1)], 700, False)], config)
-    counted = counts_of(tables)
-    assert counters.events == count == sum(counted.values()) + counters.evicted + counters.dropped
-    assert counters.evicted and counters.dropped
-    exact, _ = exact_profile(branches)
-    assert all(count <= exact[edge] for edge, count in counted.items())
+    check_accounting(simulator_of(config), config, count)
 
 
 def test_results_depend_on_guest_time_and_not_on_batches():
@@ -201,11 +152,3 @@ async def use_registers(dut, argument):
 
 def test_filter_freeze_interrupt_and_clear():
     run(use_registers, None)
-
-
-def test_the_manual_lists_the_register_table():
-    manual = (Path(__file__).parents[2] / "docs/profiler.md").read_text()
-    for register in Register:
-        about = register.value
-        row = f"| {4 * about.address:#04x} | `{register.name}` | {about.access.value} |"
-        assert f"{row} {about.meaning} |" in manual

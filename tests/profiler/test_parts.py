@@ -5,6 +5,7 @@ import pytest
 
 from systemorph.rtl.profiler.compressor import Compressor
 from systemorph.rtl.profiler.config import ProfilerConfig
+from systemorph.rtl.profiler.queue import Queue
 from systemorph.rtl.profiler.selector import Selector
 from systemorph.rtl.profiler.table import CountTable, TableShape
 from tests.profiler.bench import clock, play, run_part
@@ -73,10 +74,31 @@ def test_a_loop_that_fits_the_compressor_sends_one_message_an_edge_in_each_windo
     assert [message[1:] for message in compress([5, 6] * 24)] == [(5, 8), (6, 8)] * 3
 
 
+@pytest.mark.parametrize("ram_latency", [1, 2])
+def test_the_queue_holds_its_depth_and_gives_each_word_in_order_once_it_is_due(ram_latency):
+    rng = random.Random(5)
+    clocks = [
+        {"w_en": rng.random() < writes, "w_data": rng.randrange(256), "r_en": rng.random() < reads}
+        for writes, reads in [(0.9, 0.3), (0.3, 0.9), (1, 1), (0.5, 0.5)]
+        for _ in range(150)
+    ]
+    outputs = ["w_rdy", "r_rdy", "r_data", "empty"]
+    seen = run_part(play, (clocks, outputs), Queue, 8, 4, ram_latency)
+    held = []
+    for now, (given, shown) in enumerate(zip(clocks, seen, strict=True)):
+        assert (shown["w_rdy"], shown["empty"]) == (len(held) < 4, not held)
+        assert shown["r_rdy"] == (bool(held) and held[0][0] <= now)
+        if shown["r_rdy"] and given["r_en"]:
+            assert shown["r_data"] == held.pop(0)[1]
+        if shown["w_rdy"] and given["w_en"]:
+            held.append((now + 1 + ram_latency, given["w_data"]))
+    assert not all(shown["w_rdy"] for shown in seen)
+
+
 async def exercise_table(dut, argument):
     rounds, entries = argument
     quiet = {"valid": 0, "age": 0, "read__start": 0, "read__entry": 0, "key": 0, "set": 0}
-    quiet |= {"amount": 0, "threshold": 20, "may_raise": 1}
+    quiet |= {"amount": 0, "hold": 0, "threshold": 20, "may_raise": 1}
     outputs = ["ready", "idle", "lost", "raised", "raised_key"]
     outputs += ["read__busy", "read__key", "read__count"]
     lost, raised, results = 0, [], []
@@ -91,6 +113,8 @@ async def exercise_table(dut, argument):
             if until is None or seen[until]:
                 return seen
 
+    for _ in range(8):
+        await clock(dut, quiet | {"rst": 1})
     for additions in rounds:
         for index, key, amount in additions:
             await step("ready", valid=1, set=index, key=key, amount=amount)
@@ -108,15 +132,17 @@ async def exercise_table(dut, argument):
     return results
 
 
-@pytest.mark.parametrize("ways", [1, 4])
-def test_the_table_counts_displaces_ages_and_raises_as_the_reference_does(ways):
+@pytest.mark.parametrize(("ways", "ram_latency"), [(1, 1), (4, 2)])
+def test_the_table_counts_displaces_ages_and_raises_as_the_reference_does(ways, ram_latency):
     rng = random.Random(ways)
     keys = range(64)
     rounds = []
     for _ in range(5):
         chosen = rng.choices(keys, [rng.random() ** 8 for _ in keys], k=200)
         rounds.append([(key % 8, key, rng.randint(1, 15)) for key in chosen])
-    shape = TableShape(key_bits=6, amount_bits=4, count_bits=7, sets=8, ways=ways)
+    shape = TableShape(
+        key_bits=6, amount_bits=4, count_bits=7, sets=8, ways=ways, ram_latency=ram_latency
+    )
     results = run_part(exercise_table, (rounds, 8 * ways), CountTable, shape, raises=True)
 
     reference = ReferenceTable(8, ways, limit=64, threshold=20)

@@ -2,10 +2,14 @@ import json
 
 import pytest
 
-from systemorph.cli.profile import profile_program
+from systemorph.cli.profile import profile_program, profile_trace
 from systemorph.cli.profile_report import summary
+from systemorph.sim.dap.machine import Machine
+from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator
 from systemorph.sw.errors import InputError
+from systemorph.sw.hotpath.tables import Kind
+from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly, build_c
 
 SOURCE = """
@@ -49,3 +53,60 @@ def test_a_bad_threshold_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(InputError, match="threshold"):
         profile_program(build_assembly("exit"), tmp_path / "out", threshold=0)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("threshold", "net_is_right"), [(2000, False), (2001, True)])
+def test_net_is_wrong_when_a_rare_path_follows_the_threshold(threshold, net_is_right, tmp_path):
+    """Yoshida 4.4. Every eighth iteration takes the rare path."""
+    elf = build_assembly("""
+            mov r2, #0
+        head:
+            tst r2, #7
+            bne 1f
+            add r3, r3, #1
+            b 1f
+        1:  add r2, r2, #1
+            cmp r2, #4096
+            bne head
+            exit
+    """)
+    profile_program(elf, tmp_path, threshold=threshold)
+    [loop] = json.loads((tmp_path / "report.json").read_text())["loops"]
+    methods = loop["methods"]
+    assert methods["method1"] == methods["method2"] == methods["exact"]
+    assert methods["exact"]["iterations"] == 3583
+    assert methods["net"]["most_frequent"] == net_is_right
+    assert methods["net"]["iterations"] == (3583 if net_is_right else 511)
+
+
+def test_the_software_profiler_finds_what_the_hardware_does_and_costs_cycles(tmp_path):
+    elf = build_c(SOURCE)
+    plain = profile_program(elf, tmp_path, threshold=2000, max_cycles=50_000)
+    both = profile_program(elf, tmp_path, threshold=2000, max_cycles=50_000, software=True)
+    software, findings = both.guest.software, both.findings
+    assert (findings, both.guest.cycles) == (plain.findings, plain.guest.cycles)
+    assert software.edges == findings.tables.edges
+    assert software.routes == findings.walked != {}
+    # Entering and leaving the handler alone saves and restores six registers.
+    assert software.cycles > 12 * findings.counters.events
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["software"]["slowdown"] == round(1 + software.cycles / both.guest.cycles, 3)
+
+
+def test_a_programs_trace_gives_the_programs_loops_with_their_lines(tmp_path):
+    elf = build_c(SOURCE, "-g")
+    machine = Machine(read_elf(elf), load_target("dap"), trace_branches=True)
+    machine.run()
+    rows = [
+        f"{source:#x},{target:#x},{Kind(kind).name}\n"
+        for _, source, target, kind in machine.take_branches().tolist()
+    ]
+    (tmp_path / "trace.csv").write_text("".join(rows))
+    traced = profile_trace(tmp_path / "trace.csv", tmp_path, elf=elf, threshold=2000)
+    hottest = json.loads((tmp_path / "report.json").read_text())["loops"][0]
+    assert (hottest["function"], hottest["file"]) == ("work", "guest.c")
+    assert "i % 8" in "".join(SOURCE.splitlines()[hottest["line"] - 1 :][:2])
+    assert traced.methods == profile_program(elf, tmp_path, threshold=2000).methods
+
+    nameless = profile_trace(tmp_path / "trace.csv", tmp_path, threshold=2000)
+    assert nameless.methods == {name: traced.methods[name] for name in ("method2", "net")}

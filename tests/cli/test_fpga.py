@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import pytest
+
+from systemorph.cli.fpga_design import Design, write_sources
+from systemorph.cli.fpga_flow import ICE40_HX8K, Area, check_fit
+from systemorph.cli.main import main
+from systemorph.cli.profile_config import profiler_config
+from systemorph.rtl.profiler.config import PRESETS
+from systemorph.rtl.profiler.registers import Register
+from systemorph.sw.errors import InputError
+from tests.guests import ROOT
+
+
+def test_the_header_puts_each_register_at_its_address(tmp_path):
+    verilog, header, _ = write_sources(Design(PRESETS["small"], rvfi=True), tmp_path)
+    assert "//   edge_sets = 128" in verilog.read_text()
+    claims = [
+        f"offsetof(profiler_registers, {each.name.lower()}) == {4 * each.address}"
+        for each in Register
+    ]
+    claims += ["PROFILER_EDGE_ENTRIES == 256", "PROFILER_STATUS_WALKING == 4"]
+    source = f'#include <stddef.h>\n#include "{header}"\n'
+    source += "".join(f'static_assert({claim}, "");\n' for claim in claims)
+    command = ["g++", "-xc++", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_parameters_change_a_preset():
+    config = profiler_config("small", ["edge_sets=64", "count_bits = 12"])
+    assert (config.edge_sets, config.count_bits, config.address_bits) == (64, 12, 16)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("profiler --set edges=4", "no parameter 'edges'"),
+        ("profiler --set edge_sets", "needs a whole number"),
+        ("profiler --set edge_sets=100", "power of two"),
+        ("profiler --set address_bits=64", "from 8 to 32"),
+        ("fabric --rvfi", "for the profiler"),
+        ("fabric --device ice40", "no iCE40 holds"),
+    ],
+)
+def test_a_bad_request_is_refused_before_anything_is_written(
+    arguments, cause, tmp_path, monkeypatch, capsys
+):
+    out = tmp_path / "out"
+    monkeypatch.setattr(sys, "argv", ["systemorph", "fpga", *arguments.split(), "--out", str(out)])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert cause in capsys.readouterr().err
+    assert not out.exists()
+
+
+def test_a_design_that_is_too_large_is_told_what_it_lacks():
+    area = Area(lut4=10, logic_lut4=10, flip_flops=10, block_rams=33, multipliers=0)
+    with pytest.raises(InputError, match="33 block RAMs"):
+        check_fit(area, ICE40_HX8K)
+
+
+def test_the_manual_holds_the_generated_register_table(tmp_path):
+    *_, table = write_sources(Design(PRESETS["small"], rvfi=True), tmp_path)
+    assert table.read_text().count("\n| 0x") == len(Register)
+    assert table.read_text() in (ROOT / "docs/profiler-block.md").read_text()
