@@ -1,12 +1,13 @@
 """`systemorph bench`: the published figures, measured on the suite of a checkout."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
+from systemorph.cli.bench_suite import GROUPS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.harness.job import run_job
@@ -17,8 +18,6 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
 from systemorph.sw.synthesis.planner import RegionStyle
 from systemorph.sw.toolchain.gcc import build_uniform
-
-GROUPS = {"kernels": "examples", "third-party": "bench/programs"}
 
 # What the headline rests on: each variant changes one thing.
 VARIANTS: dict[str, Callable[[Settings], Settings]] = {
@@ -49,29 +48,16 @@ class Row:
 
 
 def bench(
-    checkout: Path,
-    out: Path,
-    *,
-    programs: Sequence[str] = (),
-    variants: Sequence[str] = ("headline",),
-    jobs: int = 1,
+    programs: Mapping[str, SuiteProgram], out: Path, variants: Sequence[str], jobs: int
 ) -> list[Row]:
     """Writes report.json and results.md into `out`."""
-    suite = {
-        source.stem: (group, source)
-        for group, folder in GROUPS.items()
-        for source in sorted((checkout / folder).glob("*.c"))
-    }
-    if not suite:
-        raise InputError(f"{checkout} has no examples/ folder; run this in a systemorph checkout")
     variants = list(VARIANTS) if "all" in variants else variants
-    for what, wanted, known in (("program", programs, suite), ("variant", variants, VARIANTS)):
-        if unknown := [name for name in wanted if name not in known]:
-            raise InputError(f"unknown {what} {unknown[0]!r}; choose from {', '.join(known)}")
+    if unknown := [name for name in variants if name not in VARIANTS]:
+        raise InputError(f"unknown variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}")
     prepare_folder(out)
 
     rows: list[Row] = []
-    points = [(*suite[name], variant) for variant in variants for name in programs or suite]
+    points = [(*program, variant) for variant in variants for program in programs.values()]
     pool = ThreadPoolExecutor(jobs)
     try:
         for row in pool.map(lambda point: _measure(*point), points):
@@ -128,10 +114,7 @@ def tabulate(rows: Sequence[Row]) -> str:
         if row.speedup_over_best_build:
             columns.setdefault("best build", {})[row.program] = row.speedup_over_best_build
     first = {row.program: row for row in reversed(rows)}
-    lines = [
-        ["Program", "Cycles", "On the array", *columns],
-        ["---", *["---:"] * (2 + len(columns))],
-    ]
+    lines = []
     for group in GROUPS:
         names = sorted(name for name, row in first.items() if row.group == group)
         for name in names:
@@ -148,7 +131,8 @@ def tabulate(rows: Sequence[Row]) -> str:
         seconds = median(time for row in main for time in row.synthesis_seconds)
         notes.append(f"Lower bound over interval, weighted by cycles: {ratio:.2f}")
         notes.append(f"Median processor time to plan and map a region: {seconds:.2f} s")
-    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
+    table = markdown_table(["Program", "Cycles", "On the array", *columns], lines)
+    return "\n".join([table, *notes, ""])
 
 
 def _mean(column: dict[str, float], names: Iterable[str]) -> str:

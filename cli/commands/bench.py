@@ -21,14 +21,22 @@ def bench(
             show_default="headline",
         ),
     ] = None,
+    speed: Annotated[
+        bool, typer.Option("--speed", help="Measure the host's time instead, beside its peers.")
+    ] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Programs to simulate at once.")] = 1,
     checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
 ) -> None:
     """Measure the array's speed-up on the kernels and the third-party programs."""
-    from systemorph.cli import bench as suite
+    from systemorph.cli import bench as speedups
+    from systemorph.cli.bench_speed import bench_speed
+    from systemorph.cli.bench_suite import find_suite
 
-    variants = variant or ["headline"]
-    rows = suite.bench(checkout, out, programs=programs or (), variants=variants, jobs=jobs)
-    print(suite.tabulate(rows), end="")
+    suite = find_suite(checkout, programs or ())
+    if speed:
+        print(bench_speed(suite, out), end="")
+        return
+    rows = speedups.bench(suite, out, variant or ["headline"], jobs)
+    print(speedups.tabulate(rows), end="")
     if not all(row.verified for row in rows):
         raise typer.Exit(1)

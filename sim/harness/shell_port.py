@@ -25,7 +25,7 @@ class ShellPort:
         library = cocotb.plusargs.get("buffer_library")
         self._native = ctypes.CDLL(str(library) if library else None)
         self._native.harness_share.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_uint64)
-        self._serve = None if library else self._native.harness_serve
+        self._serve = getattr(self._native, "harness_serve", None)  # only in our own main.cpp
 
     def share(self, slot: int, buffer: Any) -> None:
         """Make a contiguous buffer the shell's handle `BUFFERS + slot`, without copying it."""
@@ -38,7 +38,7 @@ class ShellPort:
 
     async def request(self) -> None:
         """Run the shell until it is done. Only one request may be under way at a time."""
-        # Under Verilator a direct call runs the clocks, which saves cocotb's scheduler two trips.
+        # A direct call runs the clocks, which saves cocotb's scheduler two trips.
         status = self._serve(self._index) if self._serve else await self._request_by_vpi()
         if status == _STALLED:
             raise RuntimeError(f"the {self._name} shell stopped without finishing its request")

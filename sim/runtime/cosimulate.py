@@ -5,6 +5,7 @@ from pathlib import Path
 
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.fabric.driver import fabric_block
+from systemorph.sim.harness.block import Block
 from systemorph.sim.harness.build import Build, Simulator, build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.harness.progress import progress
@@ -31,9 +32,12 @@ class Comparison:
         return self.baseline_cycles / max(self.accelerated.cycles, 1)
 
 
+def system_blocks(settings: Settings) -> list[Block]:
+    return [fabric_block(settings.geometry), profiler_block(settings.profiler)]
+
+
 def build_system(settings: Settings, simulator: Simulator = Simulator.VERILATOR) -> Build:
-    blocks = [fabric_block(settings.geometry), profiler_block(settings.profiler)]
-    return build(blocks, simulator, waves=True)
+    return build(system_blocks(settings), simulator, waves=True)
 
 
 def cosimulate(

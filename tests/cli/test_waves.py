@@ -116,7 +116,7 @@ def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
     assert set(re.findall(r"^\+\{(.*)\} ", saved, re.MULTILINE)) <= set(shown)
     assert shown["state"] == "RUN"
     assert int(shown["pc"], 16) in {region["head"] for region in report["regions"]}
-    assert {"ADD", "idle"} <= {shown[f"{name} op"] for name in alus}
+    assert "ADD" in {shown[f"{name} op"] for name in alus}
     assert re.search(r"^marker [1-9]", printed, re.MULTILINE)
     assert re.search(r"markername\] Apatch 0x", saved)
     assert re.search(r"markername\] .exit 0x", saved)

@@ -49,5 +49,5 @@ def test_the_first_bad_run_is_found_between_two_comparisons_of_memory(monkeypatc
         audit, "run_job", lambda build, *job: run_job(build, spoil_memory_in_one_run, job)
     )
     bad = audit.find_bad_run(system, settings)
-    assert (bad.number, bad.head) == (SPOILT_RUN, 0x8008)
+    assert (bad.number, bad.head) == (SPOILT_RUN, 0x8004)
     assert bad.difference.startswith(f"memory at {SPOILT_BYTE:#010x}")

@@ -1,0 +1,3 @@
+from systemorph.cli.main import main
+
+main()

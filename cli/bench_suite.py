@@ -1,0 +1,36 @@
+"""The programs that `systemorph bench` measures, and the form of its tables."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from systemorph.sw.errors import InputError
+
+KERNELS = "kernels"
+GROUPS = {KERNELS: "examples", "third-party": "bench/programs"}
+
+
+class SuiteProgram(NamedTuple):
+    group: str
+    source: Path
+
+
+def find_suite(checkout: Path, names: Sequence[str] = ()) -> dict[str, SuiteProgram]:
+    """The named programs of a checkout, or all of them."""
+    suite = {
+        source.stem: SuiteProgram(group, source)
+        for group, folder in GROUPS.items()
+        for source in sorted((checkout / folder).glob("*.c"))
+    }
+    if not suite:
+        raise InputError(f"{checkout} has no examples/ folder; run this in a systemorph checkout")
+    if unknown := [name for name in names if name not in suite]:
+        raise InputError(f"unknown program {unknown[0]!r}; choose from {', '.join(suite)}")
+    return {name: suite[name] for name in names or suite}
+
+
+def markdown_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Names in the first column, figures in the rest. A row may stop short."""
+    lines = [titles, ["---", *["---:"] * (len(titles) - 1)], *rows]
+    padded = ([*line, *[""] * (len(titles) - len(line))] for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in padded)
