@@ -9,6 +9,7 @@ from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.html.sim import write_sim_page
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, report_fields
+from systemorph.cli.sim_profiler import parse_profiler
 from systemorph.cli.sim_summary import summarise
 from systemorph.cli.sim_waves import describe_recording, wave_window
 from systemorph.cli.wave_view import WAVE_FILE, write_view
@@ -48,6 +49,7 @@ def simulate(
     budget: str | None = None,
     flags: Sequence[str] = (),
     geometry: str | Path = "paper",
+    profiler: str = "default",
     regions: str = "full",
     synthesis_latency: int = Settings.synthesis_latency,
     max_cycles: int | None = None,
@@ -64,7 +66,7 @@ def simulate(
     that outlasts the default limit raises GuestError.
     """
     inputs = [Path(name) for name in inputs]
-    array = load_geometry(geometry)
+    array, size = load_geometry(geometry), parse_profiler(profiler)
     _check_choice("kind of region", regions, list(RegionStyle))
     _check_choice("simulator", simulator, list(Simulator))
     window = wave_window(waves, waves_cycles, waves_region)
@@ -93,6 +95,7 @@ def simulate(
     settings = Settings(
         elf=elf,
         geometry=array,
+        profiler=size,
         regions=RegionStyle(regions),
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
@@ -114,6 +117,7 @@ def simulate(
     if bad_run := comparison.bad_run:
         options = {
             "--geometry": geometry,
+            "--profiler": profiler,
             "--regions": regions,
             "--synthesis-latency": synthesis_latency,
             "--caches": caches,
@@ -190,7 +194,7 @@ def _report(
             "dap_cycles": run.dap_cycles,
             **asdict(run.ledger),
         },
-        "profiler": asdict(run.profiler),
+        "profiler": {**asdict(run.profiler), "parameters": asdict(settings.profiler)},
         "regions": [_region_fields(region) for region in run.regions],
         "selection": report_fields(selection) if selection else None,
     }

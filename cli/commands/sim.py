@@ -39,6 +39,9 @@ def sim(
     geometry: Annotated[
         str, typer.Option(help="The array: paper, small or a TOML file.")
     ] = "paper",
+    profiler: Annotated[
+        str, typer.Option(help="Its size: default, small, or changes such as edge_sets=64.")
+    ] = "default",
     regions: Annotated[
         str, typer.Option(help="full, or single-path for the paper's one hot path.")
     ] = "full",
@@ -68,6 +71,7 @@ def sim(
         budget=budget,
         flags=flags,
         geometry=geometry,
+        profiler=profiler,
         regions=regions,
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
