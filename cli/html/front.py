@@ -8,12 +8,13 @@ from systemorph.sw.selector.result import Figures
 
 _WIDTH, _LEFT, _TOP, _BOTTOM = 620, 64, 26, 270
 _LINE, _LETTER = 14, 7
+_LEAST_REACH = 256  # bytes
 
 
 def front(points: Sequence[Figures], builds: Mapping[str, Figures], budget: int) -> Markup:
     """`points` are predicted and `builds` measured. The first build is the selected one."""
     shown = [*points, *builds.values()]
-    x = _scale([each.code_bytes for each in shown], _LEFT, _WIDTH - 16)
+    x = _scale(_sizes_in_view(points, builds), _LEFT, _WIDTH - 16)
     y = _scale([each.cycles for each in shown], _BOTTOM, _TOP)
     # Points in one pixel are drawn once, which bounds the page however long the front is.
     pixels = {round(x(p.code_bytes)): y(p.cycles) for p in sorted(points, key=_by_size)}
@@ -51,6 +52,14 @@ def _by_size(point: Figures) -> tuple[int, int]:
     return point.code_bytes, -point.cycles
 
 
+def _sizes_in_view(points: Sequence[Figures], builds: Mapping[str, Figures]) -> list[int]:
+    """A build with a far larger C library would squeeze the whole front into one pixel."""
+    selected, *others = (build.code_bytes for build in builds.values())
+    near = [selected, *(point.code_bytes for point in points)]
+    reach = max(near) + max(_LEAST_REACH, 3 * (max(near) - min(near)))
+    return near + [size for size in others if size <= reach]
+
+
 def _scale(values: Sequence[int], start: float, end: float) -> Scale:
     low, high = min(values), max(values)
     margin = max(1, 0.12 * (high - low))
@@ -61,10 +70,12 @@ def _builds(builds: Mapping[str, Figures], x: Scale, y: Scale) -> Iterator[Conte
     """Labels point towards the middle, and stack where they would collide."""
     dots, taken = [], list[tuple[float, float]]()
     for number, (label, build) in enumerate(builds.items()):
-        across, down = x(build.code_bytes), y(build.cycles)
+        across, down = min(x(build.code_bytes), x.end), y(build.cycles)
         title = tag("title", f"{label}: {build.code_bytes:,} bytes, {build.cycles:,} cycles")
         style, radius = ("overhead", 4) if number else ("dna", 6)
         dots.append(tag(f"circle.{style}", title, cx=across, cy=down, r=radius))
+        if build.code_bytes > x.high:
+            label += f", at {build.code_bytes:,} →"
         is_left, is_high = across < _WIDTH / 2, down < (_TOP + _BOTTOM) / 2
         left = across + 9 if is_left else across - 9 - _LETTER * len(label)
         line = down - 7

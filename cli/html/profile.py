@@ -93,16 +93,13 @@ def _loops(profile: Profile) -> Markup:
         line = place.file and f"{name(PurePosixPath(place.file).name)}:{place.line}"
         count = heads[head]
         return [
-            _name(profile, head),
-            line,
+            [_name(profile, head), " ", tag("span.muted", line)],
             _shape(walked[head]),
             f"{count:,}",
             meter(count, hottest),
         ]
 
-    return section(
-        "Loops", table(["Head", "Line", "Hot path", ">Back edges", ""], map(row, walked))
-    )
+    return section("Loops", table(["Head", "Hot path", ">Back edges", ""], map(row, walked)))
 
 
 def _shape(route: Route) -> str:

@@ -69,12 +69,16 @@ class RegionSections:
         yield self._listings.table(blocks)
 
     def _region(self, region: RegionRecord, is_open: bool) -> Markup:
-        story = (
-            f"Patched at cycle {region.patched_at:,}. Entered {counted(region.entries, 'time')}, "
-            f"{region.replays:,} of them ending in a replay on the DAP. It did the work of "
-            f"{region.instructions:,} instructions in {region.cycles:,} cycles, of which "
-            f"{region.configuration_cycles:,} went to loading contexts."
-        )
+        story = f"Patched at cycle {region.patched_at:,}"
+        if region.entries:
+            story += (
+                f". Entered {counted(region.entries, 'time')}, "
+                f"{region.replays:,} of them ending in a replay on the DAP. It did the work of "
+                f"{region.instructions:,} instructions in {region.cycles:,} cycles, of which "
+                f"{region.configuration_cycles:,} went to loading contexts."
+            )
+        else:
+            story += ", and never entered."
         if region.ended_at is not None:
             story += f" Taken out at cycle {region.ended_at:,}: {region.status}, {region.reason}."
         contexts = sorted(region.contexts, key=lambda context: -context.cycles)

@@ -30,7 +30,7 @@ def write_select_page(out: Path, subject: str, selection: Selection, target: str
     library = selection.plan.library
     linked = f", with the {MODE_NAMES[library]} C library" if library else ""
     how = "measured" if selection.cycles_measured else "estimated"
-    gap = "of the predicted cycles are not proved to be needed"
+    gap = "the most that any other plan could save, by the cost model"
     tiles = tag(
         "div.tiles",
         tile("Bytes of code", f"{selected.code_bytes:,}", f"of {selection.budget_bytes:,} allowed"),

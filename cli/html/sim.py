@@ -9,6 +9,7 @@ from systemorph.cli.html.page import (
     console,
     key,
     meter,
+    name,
     section,
     share,
     table,
@@ -55,9 +56,9 @@ def write_sim_page(
         _cycles(comparison),
         regions.on_the_array(),
         regions.on_the_dap(),
-        selection_sections(selection) if selection else None,
         console("Output", run.snapshot.stdout.text),
         console("Error output", run.snapshot.stderr.text),
+        selection_sections(selection) if selection else None,
         _host_time(host_seconds),
     )
 
@@ -67,6 +68,12 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
     if comparison.mismatch:
         verdict = tile("Result", "Mismatch", "the run differs from the plain run", "bad")
         yield alert(f"The first difference, with the array's value first: {comparison.mismatch}")
+        if bad := comparison.bad_run:
+            yield alert(
+                f"The first bad run of the array is number {bad.number:,}, of the region at "
+                f"{bad.head:#x} in {name(bad.function or 'a loop')}, from cycle "
+                f"{bad.first_cycle:,} to {bad.last_cycle:,}: {bad.difference}"
+            )
     else:
         status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
         checked = f"registers, flags, memory, output{status} equal the plain run's"

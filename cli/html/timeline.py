@@ -30,7 +30,7 @@ def timeline(marks: Sequence[Mark], regions: Sequence[RegionRecord]) -> Iterator
         key("patch since taken out", "dna.past"),
         "▼ a patch goes live",
     )
-    yield drawing(
+    picture = drawing(
         "timeline",
         "The share of cycles on the DAP and on the DNA over time",
         _WIDTH,
@@ -44,6 +44,7 @@ def timeline(marks: Sequence[Mark], regions: Sequence[RegionRecord]) -> Iterator
         (_marker(region, x) for region in patches[:_MOST_MARKERS]),
         (_life(region, x, _BOTTOM + 12 + _ROW * n) for n, region in enumerate(rows)),
     )
+    yield tag("div.scroll", picture)
 
 
 def _area(style: str, marks: Sequence[Mark], totals: Sequence[int], x: Scale, y: Scale) -> Markup:

@@ -22,9 +22,8 @@ class Browser:
         self._calls, self._session = 0, {}
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
-        self.call("Page.enable")
-        self.call("Network.enable")
-        self.call("Page.setBypassCSP", enabled=True)  # pages must be safe without their policy
+        for domain in ("Page", "Network", "Log", "Runtime"):
+            self.call(f"{domain}.enable")
 
     def call(self, method, **parameters):
         self._calls += 1
@@ -36,8 +35,9 @@ class Browser:
         assert "result" in reply, reply
         return reply["result"]
 
-    def open(self, path):
-        """Show the file with all of it unfolded. Returns what else it asked for."""
+    def open(self, path, *, policy=True):
+        """Show the file, all unfolded. Returns what else it asked for, and the console's lines."""
+        self.call("Page.setBypassCSP", enabled=not policy)
         self._events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self._seen("Page.loadEventFired"):
@@ -46,7 +46,19 @@ class Browser:
         self.value("document.documentElement.scrollHeight")
         urls = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]
         assert urls[0] == path.as_uri()
-        return urls[1:]
+        errors = [event["entry"]["text"] for event in self._seen("Log.entryAdded")]
+        scripts = self._seen("Runtime.exceptionThrown") + self._seen("Runtime.consoleAPICalled")
+        return urls[1:] + errors + scripts
+
+    def resize(self, width):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **metrics)
+
+    def point_at(self, selector):
+        box = self.value(f"""(e => (e.scrollIntoView(), e.getBoundingClientRect().toJSON()))
+            (document.querySelector({selector!r}))""")
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
 
     def value(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
