@@ -6,7 +6,7 @@ from pathlib import Path
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.apply import compile_with_plan
-from systemorph.sw.selector.plan import load_plan
+from systemorph.sw.selector.plan_file import load_plan
 
 
 def cc(plan: Path, command: Sequence[str]) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.ir import MASK, Access, Flow, Instruction, Op, Reg
-from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board, load_board
+from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board
 
 MAX_MULTIPLIER_CYCLES = 4
 
@@ -77,6 +77,9 @@ def load_target(name: str, *, caches: bool = False) -> Target:
     if name.lower() in TARGETS:
         target = TARGETS[name.lower()]
     elif is_board(name):
+        # pydantic is slow to import, and only a board needs it.
+        from systemorph.sw.toolchain.board_file import load_board
+
         board = load_board(name)
         target = Target(name=board.name, bus_cycles=True, board=board)
     else:

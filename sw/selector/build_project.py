@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shlex
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.backdating import backdate, everything_out_of_date, is_backdated
 from systemorph.sw.selector.plan import FilePlan, Plan
-from systemorph.sw.selector.recorder import OVERFLOW_FLAG
+from systemorph.sw.selector.recorder import OVERFLOW_FLAG, TRIAL_PLAN
 from systemorph.sw.selector.sources import CFile, survey
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
@@ -77,7 +78,7 @@ class BuildProject:
 
     def abandon(self) -> None:
         """Leaves nothing from a trial looking up to date to the user's next build."""
-        if (self._folder / "plan.json").exists():
+        if (self._folder / TRIAL_PLAN).exists():
             backdate({self._elf}.union(*(self._outputs[path] for path in self.c_files)))
 
     def _write_wrapper(self, compiler: str) -> Path:
@@ -95,7 +96,7 @@ class BuildProject:
     def _rebuild(self, plan: Plan, *, strict: bool = False) -> None:
         changed = {path for path, file in plan.files.items() if self._applied.get(path) != file}
         self._applied = {p: file for p, file in self._applied.items() if p not in changed}
-        (self._folder / "plan.json").write_text(plan.to_json())
+        (self._folder / TRIAL_PLAN).write_bytes(pickle.dumps(plan))
         backdate({self._elf}.union(*(self._outputs[path] for path in changed)))
         if missed := changed - self._sources(self._build(strict=strict)).keys():
             raise InputError(

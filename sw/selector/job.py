@@ -113,8 +113,12 @@ class Session:
                     probe = workshop.build_uniform(self._project.home, probe.library)
                     ceiling = _room_at_home(job.board, probe)
         if not job.fewest_runs:
-            uniform = {m: workshop.build_uniform(m, library or m).binary for m in MODES}
-            self._runs.find_milestones(self._board, uniform, self._project.c_files)
+            uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
+            binaries = {mode: build.binary for mode, build in uniform.items()}
+            with workshop.measuring(uniform["thumb"]) as keep_thumb_run:
+                self._runs.find_milestones(self._board, binaries, self._project.c_files)
+                if not any(self._runs.milestones):
+                    keep_thumb_run()
         self.selector = Selector(
             workshop, library, ceiling=ceiling, regions=regions, with_greedy=not job.fewest_runs
         )

@@ -1,19 +1,20 @@
 """What `{cc}` runs in the user's build: notes each command, and applies the plan under trial.
 
-Its arguments are a folder, which may hold `plan.json`, and a GCC command.
+Its arguments are a folder, which may hold that plan, and a GCC command.
 """
 
 import json
 import os
+import pickle
 import sys
 import tempfile
 from pathlib import Path
 
 from systemorph.sw.errors import SystemorphError
 from systemorph.sw.selector.apply import compile_with_plan, run_command
-from systemorph.sw.selector.plan import load_plan
 from systemorph.sw.toolchain.command_line import read_command
 
+TRIAL_PLAN = "plan.pickle"
 OVERFLOW_FLAG = "may-overflow"
 """While a file of this name is in the folder, a program may be too big for its linker script."""
 
@@ -26,9 +27,10 @@ def _main(folder: Path, words: list[str]) -> int:
         json.dump([str(Path.cwd()), command.words], file)
 
     def attempt(*extra: str) -> int:
-        if not (folder / "plan.json").exists():
+        if not (folder / TRIAL_PLAN).exists():
             return run_command([*words, *extra])
-        return compile_with_plan(load_plan(folder / "plan.json"), [*words, *extra]).status
+        plan = pickle.loads((folder / TRIAL_PLAN).read_bytes())
+        return compile_with_plan(plan, [*words, *extra]).status
 
     if command.links and (folder / OVERFLOW_FLAG).exists():
         return attempt("-Wl,--noinhibit-exec")

@@ -50,9 +50,11 @@ def _ending(run: Measurement) -> str:
 
 
 def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Reference:
-    arm = workshop.measure(uniform["arm"])
-    arm_profile = read_profile(uniform["arm"].binary, arm)
-    if arm.cut_short or (thumb := workshop.measure(uniform["thumb"])).cut_short:
+    with workshop.measuring(uniform["thumb"]) as thumb_run:
+        arm = workshop.measure(uniform["arm"])
+        thumb = None if arm.cut_short else thumb_run()
+    if thumb is None or thumb.cut_short:
+        arm_profile = read_profile(uniform["arm"].binary, arm)
         estimate = estimate_thumb_profile(
             arm_profile, uniform["arm"].binary, uniform["thumb"].binary
         )

@@ -158,6 +158,8 @@ class Selector:
         rejections: list[str] = []
         for builds in ([*candidates, *self._uniform.values()], self._standbys):
             fitting = [build for build in builds if self._fits(build, budget)]
+            if self._reference.complete:
+                self._workshop.measure_all(fitting)
             for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
                 wrong = self._reference.misbehaviour(self._workshop.measure(build))
                 if wrong is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from systemorph.sw.selector.background import in_background
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Compiler, Mode, other_mode
 from systemorph.sw.toolchain.objects import FunctionSymbol, function_symbols
@@ -47,11 +48,13 @@ def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
     unit = TranslationUnit(source, compiler, folder)
     symbols: dict[Mode, list[FunctionSymbol]] = {}
     errors = []
-    for mode in (home, other_mode(home)):
-        try:
-            symbols[mode] = function_symbols(unit.compile(mode))
-        except BuildError as error:
-            errors.append(error)
+    with in_background(lambda: unit.compile(other_mode(home))) as other_object:
+        for mode in (home, other_mode(home)):
+            try:
+                built = unit.compile(home) if mode == home else other_object()
+                symbols[mode] = function_symbols(built)
+            except BuildError as error:
+                errors.append(error)
     if not symbols:
         raise errors[0]
 

@@ -1,11 +1,13 @@
 """Turns decisions into linked binaries and measurements, and does no piece of that work twice."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.background import in_background, map_in_pairs
 from systemorph.sw.selector.binary import Binary, FunctionId, read_binary
 from systemorph.sw.selector.measurement import Measure, Measurement
 from systemorph.sw.selector.pins import BY_HAND, Pin, resolve_pins
@@ -85,10 +87,23 @@ class Workshop:
         return self._builds[key]
 
     def measure(self, build: Build) -> Measurement:
-        digest = hashlib.sha256(build.binary.elf.read_bytes()).digest()
-        if digest not in self._measurements:
-            self._measurements[digest] = self.run(build.binary.elf)
-        return self._measurements[digest]
+        self.measure_all([build])
+        return self._measurements[_digest(build)]
+
+    def measure_all(self, builds: Iterable[Build]) -> None:
+        programs = {_digest(build): build.binary.elf for build in builds}
+        new = [digest for digest in programs if digest not in self._measurements]
+        runs = map_in_pairs(self.run, [programs[digest] for digest in new])
+        self._measurements.update(zip(new, runs, strict=True))
+
+    @contextmanager
+    def measuring(self, build: Build) -> Iterator[Callable[[], Measurement]]:
+        """Starts a run that may turn out to be of no use, and gives a function to wait for it."""
+        if (digest := _digest(build)) in self._measurements:
+            yield lambda: self._measurements[digest]
+            return
+        with in_background(lambda: self.run(build.binary.elf)) as run:
+            yield lambda: self._measurements.setdefault(digest, run())
 
     def _plan_file(
         self, path: str, modes: Mapping[FunctionId, Mode], regions: Mapping[FunctionId, str]
@@ -116,3 +131,7 @@ class Workshop:
         if not binary.ids:
             raise InputError("the selector reads the program's symbols; leave out -s")
         return binary
+
+
+def _digest(build: Build) -> bytes:
+    return hashlib.sha256(build.binary.elf.read_bytes()).digest()

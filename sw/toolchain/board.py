@@ -1,86 +1,31 @@
-"""A board: an ARM7TDMI's memory regions, built in or from a user's TOML file (docs/boards.md)."""
+"""A board: an ARM7TDMI's memory regions, and stand-ins for its peripherals."""
 
-import re
-import tomllib
-from itertools import pairwise, product
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from typing import Self
 
 from systemorph.sw.errors import InputError
 
-FORMAT_VERSION = 1
-MAX_FILE_BYTES = 64 << 10
-MAX_REGIONS = 16
-MAX_DEVICES = 64
 MAX_REGION_BYTES = 256 << 20
-MAX_WAITS = 30
 GRANULE = 0x100
 """Regions start and end on multiples of this."""
 
 BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
-_ADDRESS_SPACE = 0xFFF0_0000
 
 
-def _byte_count(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"(0x[0-9a-f]+|[0-9]{1,10}) *(?:([km])i?)?b?", value.strip().lower())
-    if not match:
-        raise ValueError(f"{value!r} is not a number such as 0x8000, 32768 or '32K'")
-    number = int(match[1], 16 if match[1].startswith("0x") else 10)
-    return number << {None: 0, "k": 10, "m": 20}[match[2]]
-
-
-def _whole_granules(value: int) -> int:
-    if value % GRANULE:
-        raise ValueError(f"{value:#x} is not a multiple of {GRANULE} bytes")
-    return value
-
-
-def _region_name(value: str) -> str:
-    name = value.strip().lower()
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
-        raise ValueError(f"{value!r} is not a name of up to 32 letters, digits and underscores")
-    return name
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-_Bytes = Annotated[int, BeforeValidator(_byte_count), Field(strict=True, ge=0)]
-_Word = Annotated[_Bytes, Field(lt=1 << 32)]
-_Waits = Annotated[int, Field(strict=True, ge=0, le=MAX_WAITS)]
-_Name = Annotated[str, AfterValidator(_region_name)]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Region(_Table):
+@dataclass(frozen=True, kw_only=True)
+class Region:
     """Each transfer on its bus takes a cycle and the waits: N for the first, S for those after.
 
     With `prefetch`, a buffer of eight halfwords reads code ahead while the bus is idle.
     """
 
-    name: _Name
-    start: Annotated[_Bytes, AfterValidator(_whole_granules)]
-    size: Annotated[_Bytes, AfterValidator(_whole_granules)]
-    bus_width: Literal[8, 16, 32]
-    n_waits: _Waits = 0
-    s_waits: _Waits = 0
+    name: str
+    start: int
+    size: int
+    bus_width: int
+    n_waits: int = 0
+    s_waits: int = 0
     read_only: bool = False
     prefetch: bool = False
 
@@ -94,57 +39,40 @@ class Region(_Table):
         first = self.s_waits if sequential else self.n_waits
         return transfers + first + (transfers - 1) * self.s_waits
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not 0 < self.size <= MAX_REGION_BYTES:
-            raise ValueError(f"the size must be from {GRANULE} bytes to {MAX_REGION_BYTES >> 20}M")
-        if self.end > _ADDRESS_SPACE:
-            raise ValueError(f"it ends at {self.end:#x}, and the limit is {_ADDRESS_SPACE:#x}")
-        if self.s_waits > self.n_waits:
-            raise ValueError("s_waits cannot be more than n_waits")
-        if self.prefetch and not self.read_only:
-            raise ValueError("only a read-only region can have prefetch")
-        return self
 
-
-class Peripheral(_Table):
+@dataclass(frozen=True, kw_only=True)
+class Peripheral:
     """Registers that read back what was written, unless `reads` or `counts_to` says otherwise.
 
     `reads` are given in turn. With `output`, the low byte of each write is the program's output.
     """
 
-    name: _Name
-    start: _Bytes
-    size: Annotated[_Bytes, Field(ge=1, le=1 << 30)] = 4
-    reads: Annotated[tuple[_Word, ...], BeforeValidator(_listed)] = ()
-    counts_to: Annotated[_Word, Field(ge=1)] | None = None
+    name: str
+    start: int
+    size: int = 4
+    reads: tuple[int, ...] = ()
+    counts_to: int | None = None
     output: bool = False
 
     @property
     def end(self) -> int:
         return self.start + self.size
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.end > 1 << 32:
-            raise ValueError(f"it ends at {self.end:#x}, past the address space")
-        if self.reads and self.counts_to:
-            raise ValueError("give reads or counts_to, not both")
-        return self
 
-
-class Waitcnt(_Table):
+@dataclass(frozen=True, kw_only=True)
+class Waitcnt:
     """The GBA's 16-bit register for a region's waits and prefetch. It is zero at reset.
 
     Start-up code should store `startup_value` at `address`, as a halfword.
     """
 
-    address: Annotated[_Bytes, Field(multiple_of=4, lt=_ADDRESS_SPACE)]
-    region: _Name
-    startup_value: Annotated[_Bytes, Field(le=0xFFFF)]
+    address: int
+    region: str
+    startup_value: int
 
 
-class Board(_Table):
+@dataclass(frozen=True, kw_only=True)
+class Board:
     """`code`, `data` and `stack` name the regions that hold each by default.
 
     The heap follows the data. The regions are sorted by address, and timed as at reset.
@@ -152,12 +80,12 @@ class Board(_Table):
 
     name: str
     regions: tuple[Region, ...]
-    code: _Name
-    data: _Name
-    stack: _Name
-    stack_top: Annotated[_Bytes, Field(multiple_of=8)] | None = None
+    code: str
+    data: str
+    stack: str
+    stack_top: int | None = None
     waitcnt: Waitcnt | None = None
-    devices: Annotated[tuple[Peripheral, ...], Field(max_length=MAX_DEVICES)] = ()
+    devices: tuple[Peripheral, ...] = ()
 
     @property
     def initial_sp(self) -> int:
@@ -168,7 +96,8 @@ class Board(_Table):
         for region in self.regions:
             if region.name == name.lower():
                 return region
-        raise InputError(f"the board {self.name} has no region {name!r}; it has {self._names()}")
+        names = ", ".join(region.name for region in self.regions)
+        raise InputError(f"the board {self.name} has no region {name!r}; it has {names}")
 
     def region_at(self, address: int) -> Region | None:
         return next((each for each in self.regions if each.start <= address < each.end), None)
@@ -176,109 +105,16 @@ class Board(_Table):
     def with_waitcnt(self, value: int) -> Self:
         """The board as it is timed once the guest has stored `value` in WAITCNT."""
         assert self.waitcnt
-        timing = {
-            "n_waits": (4, 3, 2, 8)[value >> 2 & 3],
-            "s_waits": (2, 1)[value >> 4 & 1],
-            "prefetch": bool(value & 0x4000),
-        }
-        regions = tuple(
-            region.model_copy(update=timing) if region.name == self.waitcnt.region else region
-            for region in self.regions
+        timed = replace(
+            self.region(self.waitcnt.region),
+            n_waits=(4, 3, 2, 8)[value >> 2 & 3],
+            s_waits=(2, 1)[value >> 4 & 1],
+            prefetch=bool(value & 0x4000),
         )
-        return self.model_copy(update={"regions": regions})
-
-    def _names(self) -> str:
-        return ", ".join(region.name for region in self.regions)
-
-    @field_validator("regions")
-    @classmethod
-    def _sort(cls, regions: tuple[Region, ...]) -> tuple[Region, ...]:
-        if not 0 < len(regions) <= MAX_REGIONS:
-            raise ValueError(f"there must be from 1 to {MAX_REGIONS}")
-        ordered = tuple(sorted(regions, key=lambda region: region.start))
-        for low, high in pairwise(ordered):
-            if low.end > high.start:
-                raise ValueError(f"{low.name} and {high.name} overlap")
-        return ordered
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        roles = {"code": self.code, "data": self.data, "stack": self.stack}
-        if self.waitcnt:
-            roles["waitcnt.region"] = self.waitcnt.region
-            if region := self.region_at(self.waitcnt.address):
-                raise ValueError(f"waitcnt.address lies in {region.name}")
-        for role, name in roles.items():
-            if name not in (region.name for region in self.regions):
-                raise ValueError(f"{role} is {name!r}, but the regions are {self._names()}")
-            if role in ("data", "stack") and self.region(name).read_only:
-                raise ValueError(f"{role} is in {name}, which is read-only")
-        if self.waitcnt and not self.region(self.waitcnt.region).read_only:
-            raise ValueError("waitcnt.region must be read-only")
-        for device, region in product(self.devices, self.regions):
-            if device.start < region.end and region.start < device.end:
-                raise ValueError(f"the device {device.name} and the region {region.name} overlap")
-        stack = self.region(self.stack)
-        if self.stack_top is not None and not stack.start < self.stack_top <= stack.end:
-            raise ValueError(f"stack_top, {self.stack_top:#x}, is not in {stack.name}")
-        return self
+        regions = tuple(timed if each.name == timed.name else each for each in self.regions)
+        return replace(self, regions=regions)
 
 
 def is_board(name: str) -> bool:
     """Whether `load_board` is the one to take a `--target`: a built-in board, or a file's path."""
     return name.lower() in BUILT_IN or Path(name).suffix.lower() == ".toml" or Path(name).is_file()
-
-
-def load_board(name: str | Path) -> Board:
-    """A built-in board by its name, or else a TOML file by its path."""
-    path = BUILT_IN.get(str(name).lower(), Path(name))
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise ValueError(f"it is longer than {MAX_FILE_BYTES >> 10} KB")
-        return _parse(path.stem, _fold_keys(tomllib.loads(content.decode("utf-8-sig"))))
-    except OSError as error:
-        raise InputError(f"cannot read the board {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"the board {path} is not UTF-8 text") from None
-    except RecursionError:
-        raise InputError(f"the board {path} is not valid: it is nested too deeply") from None
-    except ValueError as error:
-        raise InputError(f"the board {path} is not valid: {error}") from None
-
-
-def _fold_keys(table: dict[str, Any]) -> dict[str, Any]:
-    folded = {}
-    for key, value in table.items():
-        name = key.strip().lower().replace("-", "_")
-        if name in folded:
-            raise ValueError(f"{name} is given twice")
-        folded[name] = _fold_keys(value) if isinstance(value, dict) else value
-    return folded
-
-
-def _parse(name: str, table: dict[str, Any]) -> Board:
-    version = table.pop("version", None)
-    if version != FORMAT_VERSION or version is True:
-        found = "it has no version" if version is None else f"its version is {version!r}"
-        raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}`")
-    listed = {}
-    for kind, parts in ("regions", table.get("regions")), ("devices", table.get("devices", {})):
-        if not isinstance(parts, dict) or not all(isinstance(p, dict) for p in parts.values()):
-            raise ValueError(f"it needs a table [{kind}.NAME] for each {kind[:-1]}")
-        listed[kind] = [{**part, "name": key} for key, part in parts.items()]
-    try:
-        return Board.model_validate({"name": name, **table, **listed})
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            keys = [str(key) for key in problem["loc"][:3]]
-            if len(keys) > 1 and keys[0] in listed:
-                keys[1] = listed[keys[0]][int(keys[1])]["name"]
-            words = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
-                problem["type"], problem["msg"].removeprefix("Value error, ")
-            )
-            place = ".".join(keys) + ("" if words.startswith("is ") else ":")
-            problems.append(f"{place} {words[0].lower()}{words[1:]}".removeprefix(": "))
-        raise ValueError("; ".join(problems)) from None

@@ -38,16 +38,14 @@ class TranslationUnit:
         self.source = source
         self._compiler = compiler
         self._folder = folder
-        self._texts: dict[Mode, bytes] = {}
         self._definitions: dict[Mode, dict[str, bool]] = {}
         self._emitted: dict[Mode, set[str]] = {}
 
     def preprocessed(self, mode: Mode) -> bytes:
-        if mode not in self._texts:
-            output = self._folder / f"{mode}.i"
+        output = self._folder / f"{mode}.i"
+        if not output.exists():
             self._compiler.run([self.source], output, mode, ["-E"])
-            self._texts[mode] = output.read_bytes()
-        return self._texts[mode]
+        return output.read_bytes()
 
     def compile(
         self,
@@ -143,7 +141,7 @@ class TranslationUnit:
     def _translate(
         self, text: bytes, lines: Sequence[str], mode: Mode, flags: Sequence[str], output: Path
     ) -> None:
-        unit = self._folder / "unit.i"
+        unit = self._folder / f"unit-{mode}.i"  # the two modes may be compiled at once
         unit.write_bytes(text + _APPENDIX + "\n".join([*lines, ""]).encode())
         # Expanded macros draw warnings that the source doesn't, which -Werror would make fatal.
         self._compiler.run([unit], output, mode, ["-w", *flags])

@@ -8,7 +8,7 @@ import pytest
 
 from systemorph.cli.cc import cc
 from systemorph.sw.errors import InputError, ToolError
-from systemorph.sw.selector.plan import load_plan
+from systemorph.sw.selector.plan_file import load_plan
 from systemorph.sw.toolchain.objects import function_symbols
 from tests.guests import run_qemu
 from tests.selector.firmware import places, write_files

@@ -17,7 +17,7 @@ from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
-from systemorph.sw.selector.plan import Plan
+from systemorph.sw.selector.plan_file import load_plan
 from systemorph.sw.selector.repair import link_within_budget
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.selector.source_project import SourceProject
@@ -142,13 +142,13 @@ def test_repair_corrects_a_model_that_underestimates(workshop):
 
 
 def test_a_mix_that_prints_something_else_is_passed_over(source, tmp_path):
-    runs = []
-
     def spoil_mixed_builds(elf):
-        runs.append(measure(elf, TARGET, None))
-        return runs[-1] if len(runs) <= 2 else replace(runs[-1], output=b"wrong")
+        run = measure(elf, TARGET, None)
+        return run if elf in uniform else replace(run, output=b"wrong")
 
-    selector = Selector(workshop_in(tmp_path, source, spoil_mixed_builds), "thumb")
+    workshop = workshop_in(tmp_path, source, spoil_mixed_builds)
+    uniform = [workshop.build_uniform(mode, "thumb").binary.elf for mode in ("arm", "thumb")]
+    selector = Selector(workshop, "thumb")
     selection = choose(selector, "70%")
     assert selection.selected == selection.all_thumb
     assert "prints something else" in selection.warnings[0]
@@ -171,7 +171,7 @@ def test_the_command_writes_the_same_files_each_time(source, behaviour, tmp_path
     assert report["selected"]["cycles"] <= report["greedy"]["cycles"]
     assert report["all_arm"]["cycles"] < report["all_thumb"]["cycles"]
     assert report["optimality_gap"] == 0
-    plan = Plan.model_validate_json((out / "plan.json").read_text())
+    plan = load_plan(out / "plan.json")
     planned = {name: each.mode for name, each in plan.files[str(source)].functions.items()}
     linked = {f.name: ("arm", "thumb")[f.thumb] for f in read_elf(out / "program.elf").functions}
     assert planned.items() <= linked.items()

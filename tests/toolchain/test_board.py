@@ -5,7 +5,7 @@ import re
 import pytest
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.toolchain.board import MAX_FILE_BYTES, load_board
+from systemorph.sw.toolchain.board_file import MAX_FILE_BYTES, load_board
 from tests.guests import ROOT
 
 SAMPLE = re.search(r"```toml\n(.*?)```", (ROOT / "docs/boards.md").read_text(), re.DOTALL)[1]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.background import map_in_pairs
 from systemorph.sw.selector.binary import Binary, FunctionId
 from systemorph.sw.selector.placement.model import ModelBuilder, PlacementModel
 from systemorph.sw.selector.placement.regions import Regions
@@ -30,15 +32,14 @@ class Placer:
     ) -> None:
         self._workshop, self._regions = workshop, regions
         profiles = {Place(mode, regions.home): reference.profiles[mode] for mode in MODES}
-        for mode, build in uniform.items():
-            for name in regions.limits:
-                if reference.complete:
-                    run = regions.measure_as(build.binary, name)
-                    profiles[Place(mode, name)] = read_profile(build.binary, run)
-                else:
-                    profiles[Place(mode, name)] = self._estimate(
-                        reference.profiles[mode], mode, name
-                    )
+        binaries = [uniform[mode].binary for mode in MODES]
+        for name in regions.limits:
+            if reference.complete:
+                runs = map_in_pairs(partial(regions.measure_as, name=name), binaries)
+                timed = list(map(read_profile, binaries, runs))
+            else:
+                timed = [self._estimate(reference.profiles[mode], mode, name) for mode in MODES]
+            profiles.update(zip((Place(mode, name) for mode in MODES), timed, strict=True))
         if not reference.complete:
             profiles[Place("thumb", regions.home)] = self._estimate(
                 reference.profiles["thumb"], "thumb", regions.home

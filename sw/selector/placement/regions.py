@@ -1,7 +1,7 @@
 """A board as the selector sees it: a home for code, and RAM regions with a budget each."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,17 +53,15 @@ class Regions:
         code = [each for each in binary.code if home.start <= each.start < home.end]
         start = min(each.start for each in code) // GRANULE * GRANULE
         end = -(-max(each.stop for each in code) // GRANULE) * GRANULE
+        fast = replace(self.board.region(name), read_only=home.read_only)
         pieces = [
-            home.model_copy(update={"name": f"{home.name}-below", "size": start - home.start}),
-            self.board.region(name).model_copy(
-                update={"name": f"{home.name}-code", "start": start, "size": end - start}
-                | {"read_only": home.read_only}
-            ),
-            home.model_copy(update={"start": end, "size": max(home.end - end, GRANULE)}),
+            replace(home, name=f"{home.name}-below", size=start - home.start),
+            replace(fast, name=f"{home.name}-code", start=start, size=end - start),
+            replace(home, start=end, size=max(home.end - end, GRANULE)),
         ]
         others = [region for region in self.board.regions if region is not home]
         regions = sorted([*others, *(p for p in pieces if p.size)], key=lambda each: each.start)
-        return self.board.model_copy(update={"regions": tuple(regions)})
+        return replace(self.board, regions=tuple(regions))
 
 
 def code_bytes_in(board: Board, binary: Binary, name: str) -> int:
@@ -84,5 +82,5 @@ def with_room_to_profile(board: Board) -> Board:
     above += [board.waitcnt.address] if board.waitcnt and board.waitcnt.address > home.start else []
     room = min([MAX_REGION_BYTES, *(start - home.start for start in above)]) // GRANULE * GRANULE
     size = max(home.size, min(room, 4 << 20))
-    regions = tuple(r.model_copy(update={"size": size}) if r is home else r for r in board.regions)
-    return board.model_copy(update={"regions": regions})
+    regions = tuple(replace(r, size=size) if r is home else r for r in board.regions)
+    return replace(board, regions=regions)

@@ -1,0 +1,214 @@
+"""Reading a board from its TOML file (docs/boards.md)."""
+
+import re
+import tomllib
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.toolchain.board import BUILT_IN, GRANULE, MAX_REGION_BYTES, Board
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 << 10
+MAX_REGIONS = 16
+MAX_DEVICES = 64
+MAX_WAITS = 30
+
+_ADDRESS_SPACE = 0xFFF0_0000
+
+
+def _byte_count(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(0x[0-9a-f]+|[0-9]{1,10}) *(?:([km])i?)?b?", value.strip().lower())
+    if not match:
+        raise ValueError(f"{value!r} is not a number such as 0x8000, 32768 or '32K'")
+    number = int(match[1], 16 if match[1].startswith("0x") else 10)
+    return number << {None: 0, "k": 10, "m": 20}[match[2]]
+
+
+def _whole_granules(value: int) -> int:
+    if value % GRANULE:
+        raise ValueError(f"{value:#x} is not a multiple of {GRANULE} bytes")
+    return value
+
+
+def _region_name(value: str) -> str:
+    name = value.strip().lower()
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
+        raise ValueError(f"{value!r} is not a name of up to 32 letters, digits and underscores")
+    return name
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+_Bytes = Annotated[int, BeforeValidator(_byte_count), Field(strict=True, ge=0)]
+_Word = Annotated[_Bytes, Field(lt=1 << 32)]
+_Waits = Annotated[int, Field(strict=True, ge=0, le=MAX_WAITS)]
+_Name = Annotated[str, AfterValidator(_region_name)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class _Region(_Table):
+    name: _Name
+    start: Annotated[_Bytes, AfterValidator(_whole_granules)]
+    size: Annotated[_Bytes, AfterValidator(_whole_granules)]
+    bus_width: Literal[8, 16, 32]
+    n_waits: _Waits = 0
+    s_waits: _Waits = 0
+    read_only: bool = False
+    prefetch: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 0 < self.size <= MAX_REGION_BYTES:
+            raise ValueError(f"the size must be from {GRANULE} bytes to {MAX_REGION_BYTES >> 20}M")
+        if (end := self.start + self.size) > _ADDRESS_SPACE:
+            raise ValueError(f"it ends at {end:#x}, and the limit is {_ADDRESS_SPACE:#x}")
+        if self.s_waits > self.n_waits:
+            raise ValueError("s_waits cannot be more than n_waits")
+        if self.prefetch and not self.read_only:
+            raise ValueError("only a read-only region can have prefetch")
+        return self
+
+
+class _Device(_Table):
+    name: _Name
+    start: _Bytes
+    size: Annotated[_Bytes, Field(ge=1, le=1 << 30)] = 4
+    reads: Annotated[tuple[_Word, ...], BeforeValidator(_listed)] = ()
+    counts_to: Annotated[_Word, Field(ge=1)] | None = None
+    output: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (end := self.start + self.size) > 1 << 32:
+            raise ValueError(f"it ends at {end:#x}, past the address space")
+        if self.reads and self.counts_to:
+            raise ValueError("give reads or counts_to, not both")
+        return self
+
+
+class _Waitcnt(_Table):
+    address: Annotated[_Bytes, Field(multiple_of=4, lt=_ADDRESS_SPACE)]
+    region: _Name
+    startup_value: Annotated[_Bytes, Field(le=0xFFFF)]
+
+
+class _Board(_Table):
+    name: str
+    regions: tuple[_Region, ...]
+    code: _Name
+    data: _Name
+    stack: _Name
+    stack_top: Annotated[_Bytes, Field(multiple_of=8)] | None = None
+    waitcnt: _Waitcnt | None = None
+    devices: Annotated[tuple[_Device, ...], Field(max_length=MAX_DEVICES)] = ()
+
+    @field_validator("regions")
+    @classmethod
+    def _sort(cls, regions: tuple[_Region, ...]) -> tuple[_Region, ...]:
+        if not 0 < len(regions) <= MAX_REGIONS:
+            raise ValueError(f"there must be from 1 to {MAX_REGIONS}")
+        return tuple(sorted(regions, key=lambda region: region.start))
+
+
+def load_board(name: str | Path) -> Board:
+    """A built-in board by its name, or else a TOML file by its path."""
+    path = BUILT_IN.get(str(name).lower(), Path(name))
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"it is longer than {MAX_FILE_BYTES >> 10} KB")
+        return _parse(path.stem, _fold_keys(tomllib.loads(content.decode("utf-8-sig"))))
+    except OSError as error:
+        raise InputError(f"cannot read the board {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"the board {path} is not UTF-8 text") from None
+    except RecursionError:
+        raise InputError(f"the board {path} is not valid: it is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"the board {path} is not valid: {error}") from None
+
+
+def _fold_keys(table: dict[str, Any]) -> dict[str, Any]:
+    folded = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if name in folded:
+            raise ValueError(f"{name} is given twice")
+        folded[name] = _fold_keys(value) if isinstance(value, dict) else value
+    return folded
+
+
+def _parse(name: str, table: dict[str, Any]) -> Board:
+    version = table.pop("version", None)
+    if version != FORMAT_VERSION or version is True:
+        found = "it has no version" if version is None else f"its version is {version!r}"
+        raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}`")
+    listed = {}
+    for kind, parts in ("regions", table.get("regions")), ("devices", table.get("devices", {})):
+        if not isinstance(parts, dict) or not all(isinstance(p, dict) for p in parts.values()):
+            raise ValueError(f"it needs a table [{kind}.NAME] for each {kind[:-1]}")
+        listed[kind] = [{**part, "name": key} for key, part in parts.items()]
+    try:
+        fields = _Board.model_validate({"name": name, **table, **listed}).model_dump()
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            keys = [str(key) for key in problem["loc"][:3]]
+            if len(keys) > 1 and keys[0] in listed:
+                keys[1] = listed[keys[0]][int(keys[1])]["name"]
+            words = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
+                problem["type"], problem["msg"].removeprefix("Value error, ")
+            )
+            place = ".".join(keys) + ("" if words.startswith("is ") else ":")
+            problems.append(f"{place} {words[0].lower()}{words[1:]}".removeprefix(": "))
+        raise ValueError("; ".join(problems)) from None
+    return _checked(TypeAdapter(Board).validate_python(fields))
+
+
+def _checked(board: Board) -> Board:
+    """What no single table shows."""
+    for low, high in pairwise(board.regions):
+        if low.end > high.start:
+            raise ValueError(f"{low.name} and {high.name} overlap")
+    roles = {"code": board.code, "data": board.data, "stack": board.stack}
+    if board.waitcnt:
+        roles["waitcnt.region"] = board.waitcnt.region
+        if region := board.region_at(board.waitcnt.address):
+            raise ValueError(f"waitcnt.address lies in {region.name}")
+    names = [region.name for region in board.regions]
+    for role, name in roles.items():
+        if name not in names:
+            raise ValueError(f"{role} is {name!r}, but the regions are {', '.join(names)}")
+        if role in ("data", "stack") and board.region(name).read_only:
+            raise ValueError(f"{role} is in {name}, which is read-only")
+    if board.waitcnt and not board.region(board.waitcnt.region).read_only:
+        raise ValueError("waitcnt.region must be read-only")
+    for device, region in product(board.devices, board.regions):
+        if device.start < region.end and region.start < device.end:
+            raise ValueError(f"the device {device.name} and the region {region.name} overlap")
+    stack = board.region(board.stack)
+    if board.stack_top is not None and not stack.start < board.stack_top <= stack.end:
+        raise ValueError(f"stack_top, {board.stack_top:#x}, is not in {stack.name}")
+    return board
