@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import IO
 
 from systemorph.cli.output import prepare_folder, write_report
-from systemorph.sim.dap.machine import Machine
+from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.semihosting import Sink
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.toolchain.elf import read_elf
+
+_SLICE_CYCLES = 5_000_000  # between looks for an endless loop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ def run_program(
     stdout_sink: Sink | None = None,
     stderr_sink: Sink | None = None,
 ) -> RunResult:
+    """Run until the guest exits, faults, reaches `max_cycles` or is provably in an endless loop."""
     if host_folder and not host_folder.is_dir():
         raise InputError(f"the host folder {host_folder} is not a folder")
     program = read_elf(elf)
@@ -51,7 +54,13 @@ def run_program(
     if out:
         prepare_folder(out)
 
-    machine.run(max_cycles)
+    limit = 0
+    while limit != max_cycles:
+        limit += _SLICE_CYCLES
+        if max_cycles is not None:
+            limit = min(limit, max_cycles)
+        if machine.run(limit) is not Stop.LIMIT or machine.is_stuck():
+            break
     result = RunResult(
         target=target,
         caches=caches,

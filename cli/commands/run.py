@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, TextIO
 
 import typer
 
@@ -35,15 +35,16 @@ def run(
         out=out,
         max_cycles=max_cycles,
         host_folder=host_folder,
-        stdin=sys.stdin.buffer,
-        stdout_sink=lambda data: _pass_on(sys.stdout.buffer, data),
-        stderr_sink=lambda data: _pass_on(sys.stderr.buffer, data),
+        stdin=sys.stdin.buffer if sys.stdin else None,
+        stdout_sink=lambda data: _pass_on(sys.stdout, data),
+        stderr_sink=lambda data: _pass_on(sys.stderr, data),
     )
     if result.exit_code is None:
         raise GuestError(result.problem)
     raise typer.Exit(result.exit_code)
 
 
-def _pass_on(stream: BinaryIO, data: bytes) -> None:
-    stream.write(data)
-    stream.flush()
+def _pass_on(stream: TextIO | None, data: bytes) -> None:
+    if stream:  # None if the shell closed it
+        stream.buffer.write(data)
+        stream.buffer.flush()

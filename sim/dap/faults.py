@@ -1,8 +1,9 @@
 """One line that says where a guest went wrong, and the likely cause."""
 
+from systemorph.sim.dap.fetch import BlankCode
 from systemorph.sim.dap.loader import Layout
 from systemorph.sim.dap.memory import BusError, Memory
-from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sim.dap.processor import GuestFault, Mode, Processor
 from systemorph.sw.isa.ir import LR, SP
 from systemorph.sw.toolchain.elf import Program
 
@@ -14,13 +15,25 @@ def locate(program: Program, address: int) -> str:
     return f"pc {address:#010x}" + (f" in {function.name}" if function else "")
 
 
+def whereabouts(processor: Processor, program: Program) -> str:
+    """The pc and its function, and how the guest came there if that says more."""
+    place = locate(program, processor.pc)
+    if processor.mode is Mode.UND and processor.last_undefined is not None:
+        origin = locate(program, processor.last_undefined)
+        return f"{place}, after an undefined instruction at {origin}"
+    caller = program.function_at((processor.registers[LR] & ~1) - 2)
+    if caller and not program.function_at(processor.pc):
+        return f"{place}, last called from {caller.name}"
+    return place
+
+
 def describe_fault(
     fault: GuestFault, processor: Processor, program: Program, layout: Layout
 ) -> str:
-    place = locate(program, processor.pc)
-    caller = program.function_at((processor.registers[LR] & ~1) - 2)
-    if caller and not program.function_at(processor.pc):
-        place += f", last called from {caller.name}"
+    place = whereabouts(processor, program)
+    source, target = processor.last_jump
+    if isinstance(fault, BusError) and fault.address == processor.pc == target & ~1 and source:
+        place = locate(program, source & ~1)
     bottom, top = layout.stack
     overflow = f"stack overflow; the stack holds {top - bottom >> 10} KB"
     # On a board the stack runs into code or data, and the fault comes later.
@@ -33,7 +46,8 @@ def describe_fault(
         cause = overflow
     else:
         cause = "null pointer" if fault.address < _NULL_PAGE else "wild pointer"
-    return f"{place}: {fault}, which is not mapped ({cause})"
+    state = "holds only zeros" if isinstance(fault, BlankCode) else "is not mapped"
+    return f"{place}: {fault}, which {state} ({cause})"
 
 
 def check_state(program: Program, memory: Memory, address: int, thumb: bool) -> None:

@@ -14,6 +14,12 @@ from systemorph.sw.isa.idioms import flow_in_context, look_back
 from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg, Uop
 
 _ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE}
+_MOST_STEPS = 1 << 17
+_BLANK = bytes(256)
+
+
+class BlankCode(BusError):
+    """Zeros are instructions that do nothing, and a lost guest would run through megabytes."""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +55,8 @@ class Fetcher:
         code = self._memory.buffer[address : address + (2 if location & 1 else 4)]
         step = self._steps.get(location)
         if step is None or step.code != code:
+            if len(self._steps) >= _MOST_STEPS:
+                self._steps.clear()
             step = self._steps[location] = self._prepare(location, code)
         return step
 
@@ -60,7 +68,10 @@ class Fetcher:
         size = 2 if thumb else 4
         if not self._memory.is_ram(address, size):
             raise BusError("jump to", address)
-        instruction = decode(address, int.from_bytes(code, "little"), thumb)
+        encoding = int.from_bytes(code, "little")
+        if not encoding and self._memory.buffer[address : address + len(_BLANK)] == _BLANK:
+            raise BlankCode("jump to", address)
+        instruction = decode(address, encoding, thumb)
         is_system = may_push = False
         for uop in instruction.uops:
             is_system |= uop.op not in _ORDINARY_OPS

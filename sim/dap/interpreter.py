@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from systemorph.sim.dap.fetch import Step
-from systemorph.sim.dap.memory import Memory
+from systemorph.sim.dap.memory import Bus
 from systemorph.sim.dap.processor import GuestFault, Processor, Vector
 from systemorph.sim.dap.semantics import (
     CARRY_AND_OVERFLOW,
@@ -23,9 +23,10 @@ from systemorph.sw.isa.ir import (
     Operand,
     Reg,
 )
+from systemorph.sw.toolchain.elf import BUILD_ADVICE
 
 _SEMIHOSTING_COMMENTS = {False: 0x123456, True: 0xAB}
-
+_COMPILER_TRAPS = {False: 0xE7F000F0, True: 0xDEFF}
 _NO_FLAGS = Flags.NONE
 
 
@@ -35,7 +36,7 @@ class Interpreter:
     def __init__(
         self,
         processor: Processor,
-        memory: Memory,
+        memory: Bus,
         call_host: Callable[[], None],
         has_vectors: bool,
     ) -> None:
@@ -166,13 +167,19 @@ class Interpreter:
             case Op.SOFTWARE_INTERRUPT if operands[0] == _SEMIHOSTING_COMMENTS[instruction.thumb]:
                 self._call_host()
             case Op.SOFTWARE_INTERRUPT:
-                problem = f"software interrupt {operands[0]:#x}, and the program has no vectors"
+                problem = (
+                    f"software interrupt {operands[0]:#x}, but there is no operating system or "
+                    f"vector table to take it; {BUILD_ADVICE}"
+                )
                 return self._raise(step, Vector.SOFTWARE_INTERRUPT, problem)
             case _:
-                problem = (
-                    f"undefined instruction {instruction.encoding:#0{2 + 2 * instruction.size}x}; "
-                    "it is data, or code for another processor (build with -mcpu=arm7tdmi)"
+                cause = (
+                    "GCC puts it at __builtin_trap(), and where a pointer is sure to be null"
+                    if instruction.encoding == _COMPILER_TRAPS[instruction.thumb]
+                    else "it is data, or code for another processor (build with -mcpu=arm7tdmi)"
                 )
+                encoding = f"{instruction.encoding:#0{2 + 2 * instruction.size}x}"
+                problem = f"undefined instruction {encoding}; {cause}"
                 return self._raise(step, Vector.UNDEFINED, problem)
         return None
 

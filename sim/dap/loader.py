@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from systemorph.sim.dap.memory import Memory, Range
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.decode import decode
+from systemorph.sw.isa.ir import Flow
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import Program
 
@@ -29,6 +31,13 @@ def load_program(program: Program, target: Target) -> tuple[Memory, Layout]:
     if target.board:
         return _load_on_board(program, target.board)
     return _load_anywhere(program, target)
+
+
+def has_vectors(program: Program) -> bool:
+    """Whether address 0 holds a reset vector, and not just whatever was linked first."""
+    first = program.segments[0]
+    reset = decode(0, int.from_bytes(first.data[:4], "little"), thumb=False)
+    return first.address == 0 and (program.entry == 0 or reset.flow is Flow.BRANCH)
 
 
 def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:

@@ -11,10 +11,11 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from systemorph.sim.dap.faults import check_state, describe_fault, locate
+from systemorph.sim.dap.endless import repeats_for_ever
+from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
 from systemorph.sim.dap.fetch import Fetcher
 from systemorph.sim.dap.interpreter import Interpreter
-from systemorph.sim.dap.loader import load_program
+from systemorph.sim.dap.loader import has_vectors, load_program
 from systemorph.sim.dap.memory import Guard, Range
 from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.semihosting import Console, Host, Sink
@@ -88,8 +89,7 @@ class Machine(Processor):
             timing = CacheTiming(target, self.memory)
             self.data_cache = timing.data
         self._fetcher = Fetcher(self.memory, timing)
-        has_vectors = program.segments[0].address == 0
-        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors)
+        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors(program))
         self._translations = TranslationCache(
             self,
             self.memory,
@@ -115,9 +115,15 @@ class Machine(Processor):
             return f"the guest faulted at {self.fault}"
         if self.exit_code is not None:
             return None
+        if not self.is_stuck():
+            verdict = "if it is not in an endless loop, raise --max-cycles"
+        elif self._host.was_called or self.target.board:
+            verdict = "it is in an endless loop"
+        else:
+            verdict = "it is in an endless loop, and needs --specs=rdimon.specs to print or exit"
         return (
             f"the guest was still running after {self.cycles:,} cycles, at "
-            f"{locate(self.program, self.pc)}; if it is not in an endless loop, raise --max-cycles"
+            f"{whereabouts(self, self.program)}; {verdict}"
         )
 
     @property
@@ -150,8 +156,12 @@ class Machine(Processor):
             self.fault = describe_fault(fault, self, self.program, self.layout)
             return Stop.FAULT
 
+    def is_stuck(self) -> bool:
+        """Whether the guest is provably in an endless loop. Finding out takes milliseconds."""
+        return repeats_for_ever(self, self.memory, self.target)
+
     def instruction_at(self, address: int, thumb: bool) -> Instruction:
-        """What memory holds, without any patch. Raises `BusError` outside RAM."""
+        """What memory holds, without any patch. Raises `BusError` where there is no code."""
         return self._fetcher.fetch(address | thumb).instruction
 
     def patch(self, address: int, thumb: bool) -> None:
@@ -249,6 +259,7 @@ class Machine(Processor):
             if step.is_system or self.cycles >= limit or location in patches:
                 return
         if target is not None:
+            self.last_jump = location, target
             self._translations.note_jump(location, target)
         if self._trace:
             destination = step.following if target is None else target

@@ -9,6 +9,7 @@ way, so that one look-up covers a whole stack frame. Tables are filled a page at
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from systemorph.sim.dap.processor import GuestFault
 from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
@@ -27,6 +28,14 @@ class BusError(GuestFault):
     def __init__(self, action: str, address: int) -> None:
         super().__init__(f"{action} {address:#010x}")
         self.address = address
+
+
+class Bus(Protocol):
+    """What an instruction needs of memory. Addresses are aligned."""
+
+    def load(self, address: int, size: int) -> int: ...
+
+    def store(self, address: int, size: int, value: int) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)

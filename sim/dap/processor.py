@@ -58,6 +58,10 @@ class Processor:
         self.lowest_sp = 0
         """If it is set above zero, it follows the stack pointer down, as far as `stack_floor`."""
         self.stack_floor = 0
+        self.last_jump = (0, 0)
+        """Source and target locations. It is up to date whenever fetch can fail."""
+        self.last_undefined: int | None = None
+        """The address of the last undefined instruction that entered its vector."""
         self.mode = Mode.SVC
         self._disabled = _IRQ_DISABLE | _FIQ_DISABLE
         self._registers = [0] * 15
@@ -114,6 +118,8 @@ class Processor:
 
     def enter_exception(self, vector: Vector, link: int) -> None:
         address, mode = vector.value
+        if vector is Vector.UNDEFINED:
+            self.last_undefined = self.pc
         self._saved_status[mode] = self.cpsr
         self._switch_mode(mode)
         self._registers[LR] = link

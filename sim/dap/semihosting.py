@@ -59,6 +59,7 @@ class Host:
         stderr: Console,
     ) -> None:
         self.exit_code: int | None = None
+        self.was_called = False
         self.stdout = stdout
         self.stderr = stderr
         self._stdin = stdin or io.BytesIO()
@@ -96,6 +97,7 @@ class Host:
         }
 
     def call(self) -> None:
+        self.was_called = True
         registers = self._processor.registers
         if registers[0] not in self._operations:
             raise GuestFault(f"unknown semihosting operation {registers[0]:#x}")

@@ -1,6 +1,7 @@
 """Reading a linked ARM ELF file (ARM IHI 0044): what to load, and which function is where."""
 
 import io
+import stat
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -128,6 +129,8 @@ class _Symbol:
 
 def read_elf(path: Path) -> Program:
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError(f"{path} is not a file")
         with path.open("rb") as file:
             magic = file.read(4)
             if not magic:
@@ -155,10 +158,11 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         for section in elf.iter_sections()
     ):
         raise _damaged(path)
+    _check_linking(path, elf)
     _check_architecture(path, elf)
     segments = _read_segments(path, elf)
-    if not any(segment.address <= elf["e_entry"] < segment.end for segment in segments):
-        raise InputError(f"{path} loads nothing at its entry point, {elf['e_entry']:#x}")
+    if not any(0 <= elf["e_entry"] - segment.address < len(segment.data) for segment in segments):
+        raise InputError(f"{path} has no code at its entry point, {elf['e_entry']:#x}")
 
     symbols = list(_read_symbols(elf))
     sections = list(elf.iter_sections())
@@ -194,8 +198,15 @@ def _check_header(path: Path, elf: ELFFile) -> None:
         raise InputError(f"{path} is for {machine}, not 32-bit ARM; {BUILD_ADVICE}")
     if not elf.little_endian:
         raise InputError(f"{path} is big-endian; build it with -mlittle-endian")
-    if elf["e_type"] != "ET_EXEC":
-        raise InputError(f"{path} is not a linked static executable; {BUILD_ADVICE}")
+
+
+def _check_linking(path: Path, elf: ELFFile) -> None:
+    if elf["e_type"] == "ET_REL":
+        raise InputError(f"{path} is an object file, not a linked program; {BUILD_ADVICE}")
+    if elf.get_section_by_name(".note.ABI-tag") is not None:
+        raise InputError(f"{path} needs an operating system such as Linux; {BUILD_ADVICE}")
+    if elf["e_type"] != "ET_EXEC" or list(elf.iter_segments("PT_INTERP")):
+        raise InputError(f"{path} is not a statically linked program; {BUILD_ADVICE}")
 
 
 def _check_architecture(path: Path, elf: ELFFile) -> None:

@@ -152,12 +152,19 @@ def test_snapshots_name_their_first_difference():
         ("volatile int a[50]; a[0] = n; return bad(n + 1) + a[0];", r"in bad: .*stack overflow"),
         ("volatile char a[3 << 20]; a[0] = n; return a[n];", r"in bad: .*stack overflow"),
         ('asm(".inst 0xe12fff33"); return n;', r"in bad: undefined instruction 0xe12fff33"),
-        ("return ((int (*)(void))(n - 1))() + 1;", r"called from bad: jump to .*null pointer"),
+        ("return ((int (*)(void))(n - 1))() + 1;", r"in bad: jump to .*null pointer"),
+        ("return ((int (*)(void))sbrk(999))() + 1;", r"in bad: jump to .*only zeros"),
+        ("char a[8]; memset(a, 65, n * 64); return puts(a);", r"in bad: jump to 0x41414140"),
+        ("__builtin_trap();", r"in bad: undefined instruction .*__builtin_trap"),
+        ('asm("svc 0"); return n;', r"in bad: software interrupt 0x0.*no operating system"),
         ("return ((int (*)(void))((int)thumb & ~n))();", r"in thumb: .*lost its Thumb bit"),
     ],
 )
 def test_faults_say_where_and_why(body, message):
     elf = build_c(f"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <unistd.h>
         int data;
         __attribute__((target("thumb"))) int thumb(void) {{ return 1; }}
         __attribute__((noipa)) int bad(int n) {{ {body} }}
@@ -165,5 +172,36 @@ def test_faults_say_where_and_why(body, message):
     """)
     machine = Machine(read_elf(elf), load_target("dap"))
     assert machine.run(10_000_000) is Stop.FAULT
-    assert machine.fault.startswith(f"pc {machine.pc:#010x}")
+    assert f"{machine.pc:#010x}" in machine.fault
     assert re.search(message, machine.fault), machine.fault
+
+
+@pytest.mark.parametrize("jump", ["bxeq r5", "beq 0x700000"])
+def test_a_wild_jump_from_hot_code_names_its_source(jump):
+    code = f"mov r5, #0x700000; 1: add r4, #1; cmp r4, #500; guilty: {jump}; b 1b"
+    slow, fast = assemble(code, translate_after=None), assemble(code)
+    assert slow.run() is fast.run() is Stop.FAULT
+    assert slow.fault == fast.fault
+    assert fast.fault.startswith(f"pc {fast.program.symbol('guilty'):#010x}")
+
+
+@pytest.mark.parametrize(
+    ("loop", "stuck"),
+    [
+        ("", True),
+        ("ldr r0, [sp]; cmp r0, #0; bne 2f", True),
+        ("str r2, [sp]; str r3, [sp]", True),
+        ("add r0, #1", False),
+        ("ldr r0, [sp]; add r0, #1; str r0, [sp]; mov r0, #0", False),
+        ("ldr r0, [r2]", False),
+        ("mov r0, #0x10; svc 0x123456", False),
+    ],
+)
+def test_only_a_loop_that_changes_and_asks_nothing_is_stuck(loop, stuck):
+    machine = assemble(f"mov r2, #0x40000000; 1: {loop}; b 1b; 2: exit")
+    machine.memory.attach(Device(0x4000_0000, 0x4000_0004, lambda *_: 0, print))
+    for limit in range(100, 106):
+        assert machine.run(limit) is Stop.LIMIT
+        before = machine.snapshot()
+        assert machine.is_stuck() == stuck
+        assert machine.snapshot() == before

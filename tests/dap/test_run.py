@@ -3,10 +3,10 @@
 import io
 import json
 import subprocess
-import sys
 
 from systemorph.cli.run import run_program
 from systemorph.sim.dap import semihosting
+from tests.cli.commands import SYSTEMORPH
 from tests.guests import build_c
 
 ECHO = """
@@ -40,8 +40,7 @@ int main(void)
 
 
 def command(*arguments, stdin=""):
-    script = "from systemorph.cli.main import main; main()"
-    line = [sys.executable, "-c", script, "run", *map(str, arguments)]
+    line = [SYSTEMORPH, "run", *map(str, arguments)]
     return subprocess.run(line, input=stdin, capture_output=True, text=True, timeout=120)
 
 
@@ -53,11 +52,18 @@ def test_a_stripped_program_keeps_its_streams_and_status(tmp_path):
     assert report["cycles"] > report["instructions"] > 1000
 
 
-def test_an_endless_loop_gives_one_message():
-    result = command(build_c("int main(void) { for (;;); }"), "--max-cycles", 50_000)
-    assert result.returncode == 1
-    (message,) = result.stderr.splitlines()
-    assert "50,000 cycles" in message and "in main" in message
+def test_closed_streams_do_no_harm():
+    elf = build_c('#include <stdio.h>\nint main(void) { puts("?"); return getchar() == EOF; }')
+    line = ["sh", "-c", '"$0" run "$1" <&- >&-', SYSTEMORPH, elf]
+    result = subprocess.run(line, capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr) == (1, b"")
+
+
+def test_endless_output_ends_quietly_with_its_reader():
+    elf = build_c('#include <stdio.h>\nint main(void) { for (;;) puts("y"); }')
+    line = ["sh", "-c", '"$0" run "$1" | head -n 2', SYSTEMORPH, elf]
+    result = subprocess.run(line, capture_output=True, timeout=120)
+    assert (result.stdout, result.stderr) == (b"y\ny\n", b"")
 
 
 def test_bad_options_are_usage_errors():

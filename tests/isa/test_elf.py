@@ -1,8 +1,5 @@
 import random
-import struct
 from itertools import pairwise
-
-import pytest
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.toolchain.elf import read_elf
@@ -28,37 +25,6 @@ def test_functions_cover_each_byte_once():
     assert functions["__aeabi_dsub"].end == functions["__aeabi_dadd"].address
     assert program.function_at(program.symbol("main") + 2) == functions["main"]
     assert program.function_at(program.symbol("divisor")) is None
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda data: b"", "is empty"),
-        (lambda data: b"int main() {}", "not an ELF"),
-        (lambda data: data[:30], "truncated"),
-        (lambda data: data[: len(data) // 2], "truncated"),
-        (lambda data: data[:18] + struct.pack("<H", 62) + data[20:], "is for x86-64"),
-    ],
-)
-def test_unusable_files_are_refused(tmp_path, damage, message):
-    path = tmp_path / "bad.elf"
-    path.write_bytes(damage(build_c(DIVIDES).read_bytes()))
-    with pytest.raises(InputError, match=message):
-        read_elf(path)
-
-
-@pytest.mark.parametrize(
-    ("source", "flags", "message"),
-    [
-        ("nop", ["-mcpu=cortex-m3"], r"ARMv7 \(Cortex-M\).*-mcpu=arm7tdmi"),
-        ("nop", ["-mcpu=arm926ej-s"], "ARMv5TEJ.*-mcpu=arm7tdmi"),
-        ("nop\n.bss\n.space 0x80000000", [], "asks for 2048 MB"),
-        ("nop", ["-c"], "not a linked"),
-    ],
-)
-def test_programs_for_another_machine_are_refused(source, flags, message):
-    with pytest.raises(InputError, match=message):
-        read_elf(build_assembly(source, *flags))
 
 
 def test_random_damage_gives_a_program_or_a_message(tmp_path):

@@ -181,6 +181,8 @@ class FunctionWriter:
             self._charges.jump(path, step, target)
             path.events += ((path.cycles, step.location, target, kind),)
             node = next((node for node in block.taken if node[0] == target), (target, (-1,)))
+            if node not in self._blocks:
+                path.emit(f"processor.last_jump = {step.location}, {target}")
             self._continue(path, node, longest)
             return
 
@@ -193,6 +195,7 @@ class FunctionWriter:
         if expected:
             path = path.branch("else:")
         path.emit(f"at = {location}")
+        path.emit(f"processor.last_jump = {step.location}, at")
         self._charges.jump(path, step, None)
         if self._trace:
             paths = IndirectPaths(self._trace, path.events, path.cycles, step.location, kind)
