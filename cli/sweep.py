@@ -34,7 +34,8 @@ from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import check_sources
 
-MOST_POINTS = 10_000
+_MOST_POINTS = 10_000
+_MOST_UPDATES = 100  # of the files, each of which takes a second at the most points
 
 _Builds = dict[tuple[str, str], Path | Failure]  # by program and budget
 
@@ -70,8 +71,8 @@ def sweep(
         for program in dict.fromkeys(programs)
         for axes in product(arrays, sizes, dict.fromkeys(budgets if _is_source(program) else [""]))
     ]
-    if len(points) > MOST_POINTS:
-        raise InputError(f"that is {len(points):,} points, and the limit is {MOST_POINTS:,}")
+    if len(points) > _MOST_POINTS:
+        raise InputError(f"that is {len(points):,} points, and the limit is {_MOST_POINTS:,}")
     common = Settings(
         elf=Path(), synthesis_latency=synthesis_latency, max_cycles=max_cycles, must_exit=must_exit
     )
@@ -85,10 +86,13 @@ def sweep(
         store = Store(prepare_folder(out))
         builds = _build(points, flags, max_cycles, store, local)
         outcomes: dict[Point, Outcome] = {}
-        for finished in _simulate(settings, builds, store, pool):
-            outcomes |= finished
-            rows = [Row(point, outcomes[point]) for point in points if point in outcomes]
-            _publish(out, rows, len(points), synthesis_latency)
+        try:
+            for number, finished in enumerate(_simulate(settings, builds, store, pool)):
+                outcomes |= finished
+                if number % (1 + len(points) // _MOST_UPDATES) == 0:
+                    _publish(out, points, outcomes, synthesis_latency)
+        finally:
+            rows = _publish(out, points, outcomes, synthesis_latency)
     return rows
 
 
@@ -173,12 +177,16 @@ def _simulate(
         yield dict.fromkeys(waiting[key], result)
 
 
-def _publish(out: Path, rows: Sequence[Row], points: int, synthesis_latency: int) -> None:
+def _publish(
+    out: Path, points: Sequence[Point], outcomes: Mapping[Point, Outcome], synthesis_latency: int
+) -> list[Row]:
+    rows = [Row(point, outcomes[point]) for point in points if point in outcomes]
     write_csv(out / "sweep.csv", rows)
     write_plot(out / "sweep.svg", rows, synthesis_latency)
     report = {
-        "complete": len(rows) == points,
+        "complete": len(rows) == len(points),
         "assumptions": {"synthesis_latency_cycles": synthesis_latency},
         "points": [row.cells() for row in rows],
     }
     write_report(out, "sweep", report)
+    return rows

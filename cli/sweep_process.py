@@ -33,7 +33,7 @@ class Flag(Protocol):
 
 def call_apart(task: Callable[[], Result], stop: Flag) -> Result | Failure:
     """`task` and its result must pickle. It is interrupted as soon as `stop` is set."""
-    with tempfile.TemporaryDirectory(prefix="systemorph-") as name:
+    with tempfile.TemporaryDirectory(prefix="systemorph-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "task").write_bytes(pickle.dumps(task))
         with (folder / "log").open("wb") as log:
@@ -43,6 +43,7 @@ def call_apart(task: Callable[[], Result], stop: Flag) -> Result | Failure:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
+                env=os.environ | {"TMPDIR": name},  # so that even a crash leaves no files
                 process_group=0,
             )
         try:
@@ -60,11 +61,11 @@ def call_apart(task: Callable[[], Result], stop: Flag) -> Result | Failure:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    try:
+    with suppress(subprocess.TimeoutExpired):
         process.communicate(timeout=_GRACE_SECONDS)  # closes its input
-    except subprocess.TimeoutExpired:
+    with suppress(ProcessLookupError):  # also the children of a process that crashed
         os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    process.wait()
 
 
 def serve() -> None:

@@ -41,7 +41,7 @@ def front(points: Sequence[Figures], builds: Mapping[str, Figures], budget: int)
             tag("text.muted.middle", "budget", x=min(limit, _WIDTH - 24), y=_TOP - 6),
         ]
         if limit <= x.end
-        else None,
+        else tag("text.muted.end", f"budget, at {budget:,} →", x=x.end, y=_TOP - 6),
         tag("path.steps", d=steps),
         (tag("circle.dap", cx=a, cy=b, r=2.5) for a, b in pixels.items()),
         _builds(builds, x, y),

@@ -91,8 +91,7 @@ def test_a_malformed_file_is_named_with_its_fault(write, content, message):
 
 @pytest.mark.parametrize("command", ["sim", "sweep"])
 def test_a_command_refuses_before_it_does_anything(command, write, tmp_path, monkeypatch, capsys):
-    subject = "fabric" if command == "fpga" else str(ROOT / "examples/fir.c")
-    out = tmp_path / "out"
+    subject, out = str(ROOT / "examples/fir.c"), tmp_path / "out"
     for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or small")):
         options = ["--geometry", str(geometry), "--out", str(out)]
         monkeypatch.setattr(sys, "argv", ["systemorph", command, subject, *options])
