@@ -17,14 +17,14 @@ _PRESETS = " or ".join(GEOMETRIES)
 
 def load_geometry(name: str | Path) -> Geometry:
     """A preset, or else a file. Only its figures name a geometry, so equal files share a build."""
-    if name in GEOMETRIES:
-        return GEOMETRIES[str(name)]
+    if isinstance(name, str) and name.lower() in GEOMETRIES:
+        return GEOMETRIES[name.lower()]
     if not Path(name).is_file():
         raise InputError(f"there is no geometry {str(name)!r}; give {_PRESETS}, or a TOML file")
     try:
         if Path(name).stat().st_size > _MOST_BYTES:
             raise ValueError(f"it is longer than {_MOST_BYTES >> 10} KB")
-        return _parse(tomllib.loads(Path(name).read_text(encoding="utf-8-sig")))
+        return _parse(tomllib.loads(Path(name).read_text(encoding="utf-8-sig").lower()))
     except OSError as error:
         problem = error.strerror
     except UnicodeDecodeError:

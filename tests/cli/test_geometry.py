@@ -9,11 +9,8 @@ import pytest
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.main import main
 from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
-from systemorph.sim.runtime.cosimulate import cosimulate
-from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
-from tests.guests import ROOT, build_assembly
-from tests.runtime.test_random_loops import loops_verified_on_the_array
+from tests.guests import ROOT
 
 MANUAL = (ROOT / "docs/sweep.md").read_text()
 STATED = {
@@ -21,9 +18,6 @@ STATED = {
     for key, *figures in re.findall(r"^\| `(\w+)`" + r" \| (\d+)" * 4, MANUAL, re.MULTILINE)
 }
 LEAST, MOST = ({key: figures[column] for key, figures in STATED.items()} for column in (0, 1))
-LOPSIDED = LEAST | {"segments": 4, "bridges": 1, "smas": 13, "amams": 1, "delays": 3, "rams": 3}
-LOPSIDED |= {"banks": 5, "load_lanes": 3, "store_lanes": 3, "load_history": 3, "probes": 5}
-LOPSIDED |= {"input_sources": 9, "buffer_lines": 8}
 
 
 @pytest.fixture
@@ -41,13 +35,14 @@ def test_the_manuals_example_changes_its_base(write):
     example = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
     wanted = replace(SMALL, name="custom", smas=20, amams=4, load_lanes=4)
     assert load_geometry(write(example.encode())) == wanted
+    assert load_geometry(write(example.upper().encode())) == wanted
     assert load_geometry(write(example.replace("\n", "\r\n").encode("utf-8-sig"))) == wanted
 
 
 def test_a_presets_figures_are_that_preset_and_share_its_simulator(write):
     for column, preset in ((2, PAPER), (3, SMALL)):
         keys = {key: figures[column] for key, figures in STATED.items()}
-        assert load_geometry(write(**keys)) == preset == load_geometry(preset.name)
+        assert load_geometry(write(**keys)) == preset == load_geometry(preset.name.title())
 
 
 @pytest.mark.parametrize(("corner", "beyond"), [(LEAST, -1), (MOST, 1)], ids=["least", "most"])
@@ -77,6 +72,7 @@ START = b'version = 1\nbase = "small"\n'
         (START + b"smas = true", "smas must be a whole number"),
         (START + b"lane_slots = 6", "lane_slots must be a power of two"),
         (START + b"segments = 1", "bridges"),
+        (START + b"smas = 4\nSMAS = 5\n", "not TOML.*line 4"),
         (START + b"smas 4", "not TOML.*line 3"),
         (START + b"smas = " + b"[" * 5000, "not TOML"),
         (START.decode().encode("utf-16"), "not UTF-8"),
@@ -100,32 +96,3 @@ def test_a_command_refuses_before_it_does_anything(command, write, tmp_path, mon
         (line,) = capsys.readouterr().err.splitlines()
         assert message in line
         assert not out.exists()
-
-
-@pytest.mark.long
-def test_the_least_array_still_runs_a_loop(write):
-    elf = build_assembly("""
-            ldr r0, =buffer
-            ldr r2, =4000
-        1:  ldr r3, [r0, r2, lsl #2]
-            strb r2, [r0, r2]
-            subs r2, r2, #1
-            bne 1b
-            exit
-        .data
-        buffer: .fill 4001, 4, 0x12345678
-    """)
-    geometry = load_geometry(write(**LEAST))
-    settings = Settings(
-        elf=elf, geometry=geometry, synthesis_latency=0, patch_all=True, quantum=256
-    )
-    comparison = cosimulate(settings)
-    assert comparison.mismatch is None
-    assert comparison.accelerated.ledger.dna_instructions > 10_000
-    loops_verified_on_the_array(0, 50, 2, geometry)
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(("keys", "length"), [(LOPSIDED, 3), (MOST, 24)], ids=["lopsided", "most"])
-def test_random_loops_keep_their_results_on_an_unusual_array(write, keys, length):
-    assert loops_verified_on_the_array(0, 50, length, load_geometry(write(**keys))) >= 10

@@ -17,7 +17,7 @@ from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
 from tests.cli.browser import chromium
-from tests.guests import build_assembly
+from tests.guests import ROOT, build_assembly
 
 ODD = "<img src=x onerror=console.log(1)>&amp;"
 KERNEL = f"total += data[i] >> 3; /* </td>{ODD} */"
@@ -42,6 +42,7 @@ int main(void) {{
 }}
 """
 PAGES = ["sim", "selected", "profile", "trace", "mismatch"]
+OPEN_ENDED = ("parameters", "geometry_parameters", "elements", "host_seconds")
 
 
 @pytest.fixture(scope="module")
@@ -280,3 +281,18 @@ def test_profile_shows_each_loop_with_its_source(browser, profile):
 def test_a_trace_alone_shows_the_addresses_of_its_blocks(browser, trace):
     show(browser, trace)
     assert [row[0] for row in rows(browser, "Hot paths by method")] == ["100", "120"]
+
+
+def keys_of(value):
+    if isinstance(value, list):
+        return set().union(*map(keys_of, value))
+    if isinstance(value, dict):
+        return set(value) | keys_of([each for key, each in value.items() if key not in OPEN_ENDED])
+    return set()
+
+
+@pytest.mark.parametrize("page", ["sim", "selected", "profile"])
+def test_the_manual_names_every_key_of_a_report(page, request):
+    report = json.loads((request.getfixturevalue(page) / "report.json").read_text())
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/reports.md").read_text()))
+    assert keys_of(report) - named == set()
