@@ -11,13 +11,13 @@ from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid
 SWITCH_CYCLES = (6, 40)
 SHARES = (0.03, 0.1, 0.3, 0.5)
 GRAPHS_OF_SIZE = {50: 2, 200: 2, 500: 1, 2000: 1}
-_RANDOM_START = SearchSettings(seeded=False, patience=None)
+_RANDOM_START = SearchSettings(seeded=False, patience=None, neighbours=0)
 PARTS = {
     "NSGA-II alone, with the paper's settings": replace(PAPER_SETTINGS, tabu=None),
     "With tabu search: `--paper-parameters`": PAPER_SETTINGS,
     "NSGA-II alone, mutating one bit in *n*": replace(_RANDOM_START, tabu=None),
     "With tabu search": _RANDOM_START,
-    "With good first guesses too: the default": SearchSettings(),
+    "With first guesses and Pareto local search too: the default": SearchSettings(),
 }
 
 

@@ -17,12 +17,14 @@ from pymoo.optimize import minimize
 
 from bench.selector.common import gaps, heading, row
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, unbeaten
+from systemorph.sw.selector.front import unbeaten
+from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.problem import Integers, Problem
 
 # With its flips, about as many evaluations as the paper's 100 individuals for 1,000 generations.
 _LONG_SEARCH = SearchSettings(population=100, generations=500, patience=None)
-_EARLY_STOPS = (0, 2, 4, 8, 16, 32, 64, 125, 250, 500)
+_EARLY_STOPS = (0, 8, 32, 64, 125, 250, 500)
+_GRAPHS = 3
 
 
 class _Peer(pymoo.core.problem.Problem):
@@ -40,22 +42,30 @@ class _Peer(pymoo.core.problem.Problem):
 
 def beside_pymoo() -> None:
     heading(
-        *("Functions", "Evaluations", "Our hypervolume", "pymoo's"),
-        *("Sooner to finish", "Sooner to pymoo's front"),
+        *("Functions", "Evaluations", "Our hypervolume", "pymoo's", "At least as good"),
+        *("Sooner to pymoo's front", "Sooner to finish"),
     )
     for count in (50, 200, 1000, 2000):
-        problem = random_problem(count, 3000)
-        front, evaluations, seconds = _ours(problem, _LONG_SEARCH)
-        peer_front, peer_seconds = _pymoo(problem, evaluations)
-        volume, peer_volume = (_hypervolume(problem, each) for each in (front, peer_front))
-        sooner = "never"
-        for generations in _EARLY_STOPS if volume >= peer_volume else ():
-            early, _, early_seconds = _ours(problem, replace(_LONG_SEARCH, generations=generations))
-            if _hypervolume(problem, early) >= peer_volume:
-                sooner = f"{peer_seconds / early_seconds:.1f}×"
-                break
-        volumes = f"{volume:.4f}", f"{peer_volume:.4f}"
-        row(count, evaluations, *volumes, f"{peer_seconds / seconds:.1f}×", sooner)
+        races = [_race(random_problem(count, 3000 + index)) for index in range(_GRAPHS)]
+        evaluations, ours, theirs, to_front, to_finish = np.array(races).T
+        volumes = (f"{each.mean():.4f}" for each in (ours, theirs))
+        ranges = (f"{each.min():.1f}–{each.max():.1f}×" for each in (to_front, to_finish))
+        as_good = f"{sum(ours >= theirs)} of {_GRAPHS}"
+        row(count, round(evaluations.mean()), *volumes, as_good, *ranges)
+
+
+def _race(problem: Problem) -> tuple[int, float, float, float, float]:
+    """A front that we never reach counts as 0× sooner."""
+    front, evaluations, seconds = _ours(problem, _LONG_SEARCH)
+    peer_front, peer_seconds = _pymoo(problem, evaluations)
+    volume, peer_volume = (_hypervolume(problem, each) for each in (front, peer_front))
+    sooner = 0.0
+    for generations in _EARLY_STOPS:
+        early, _, early_seconds = _ours(problem, replace(_LONG_SEARCH, generations=generations))
+        if _hypervolume(problem, early) >= peer_volume:
+            sooner = peer_seconds / early_seconds
+            break
+    return evaluations, volume, peer_volume, sooner, peer_seconds / seconds
 
 
 def large() -> None:

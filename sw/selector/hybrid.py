@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from systemorph.sw.selector.front import fill_front, unbeaten
 from systemorph.sw.selector.nsga2 import breed, crowded_order
-from systemorph.sw.selector.problem import Choices, Integers, Problem
+from systemorph.sw.selector.problem import Choices, Problem
 from systemorph.sw.selector.seeds import along_front, near_budget
 from systemorph.sw.selector.tabu import TabuSearch, TabuSettings
 from systemorph.sw.selector.walk import Walk
@@ -25,11 +26,13 @@ class SearchSettings:
     tabu: TabuSettings | None = TabuSettings()  # noqa: RUF009 (it is frozen)
     swings: int = 2
     """Swings of the tabu search in each generation."""
+    neighbours: int = 500_000
+    """How many neighbours of the final front are looked at, to fill its gaps."""
     seed: int = 0
 
 
 PAPER_SETTINGS = SearchSettings(
-    population=100, generations=1000, mutation=0.5, patience=None, seeded=False
+    population=100, generations=1000, mutation=0.5, patience=None, seeded=False, neighbours=0
 )
 
 
@@ -99,13 +102,12 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         sizes = np.concatenate([sizes[kept], new_sizes])
         times = np.concatenate([times[kept], new_times])
 
+    if steps := settings.neighbours // len(problem):
+        population = fill_front(walk, np.vstack([best, population]), steps)
+        sizes, times = problem.evaluate(population)
+        evaluations += len(population)
+        seen.append(np.column_stack([sizes, times]))
+        best = population[np.lexsort((sizes, times, np.maximum(sizes - budget, 0)))[0]]
     trail = np.array(walk.trail, dtype=np.int64).reshape(-1, 2)
     front = unbeaten(np.vstack([*seen, trail]))
     return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, len(trail))
-
-
-def unbeaten(points: Integers) -> Integers:
-    """The (size, time) rows on the front, smallest first."""
-    points = points[np.lexsort(points.T[::-1])]
-    fastest = np.minimum.accumulate(points[:, 1])
-    return points[np.diff(fastest, prepend=fastest[0] + 1) < 0]

@@ -10,8 +10,9 @@ from systemorph.sw.selector.binary import FunctionId
 from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.cost_model import CostModel, build_cost_model
 from systemorph.sw.selector.exact import solve_exactly
+from systemorph.sw.selector.front import unbeaten
 from systemorph.sw.selector.greedy import greedy_choice
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, smallest_choice, unbeaten
+from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, smallest_choice
 from systemorph.sw.selector.placement.placer import Placer
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.problem import Choices

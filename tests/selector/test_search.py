@@ -1,6 +1,7 @@
 """The search against brute force and against HiGHS."""
 
-from itertools import islice, product
+from dataclasses import replace
+from itertools import islice, pairwise, product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from bench.selector.graphs import budget_at, random_problem
 from systemorph.sw.selector import exact, linear
 from systemorph.sw.selector.cut import PricedCut
 from systemorph.sw.selector.exact import solve_exactly
+from systemorph.sw.selector.front import fill_front
 from systemorph.sw.selector.greedy import greedy_choice
 from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
 from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
@@ -141,11 +143,23 @@ def test_hybrid_search_ends_within_one_percent_of_the_bound(count, switch_cycles
     assert time - solve_exactly(problem, budget, choice).bound <= 0.01 * (slowest - fastest)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_flip_adds_to_a_filled_front(seed):
+    problem = random_problem(14, seed)
+    choices = fill_front(Walk(problem), np.zeros((1, 14), dtype=bool), steps=10_000)
+    front = [plain_cost(problem, choice) for choice in choices]
+    assert all(a[0] < b[0] and a[1] > b[1] for a, b in pairwise(front))
+    for choice, flip in product(choices, np.eye(14, dtype=bool)):
+        size, time = plain_cost(problem, choice ^ flip)
+        assert any(each[0] <= size and each[1] <= time for each in front)
+
+
 def test_tabu_search_adds_to_nsga2_alone():
     problem = random_problem(150, 2)
     budget = budget_at(problem, 0.1)
+    settings = SearchSettings(seeded=False, generations=30, neighbours=0)
     alone, hybrid = (
-        hybrid_search(problem, budget, SearchSettings(seeded=False, generations=30, tabu=tabu))
+        hybrid_search(problem, budget, replace(settings, tabu=tabu))
         for tabu in (None, TabuSettings())
     )
     assert problem.rank(hybrid.choice, budget) < problem.rank(alone.choice, budget)
