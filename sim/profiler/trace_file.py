@@ -15,6 +15,7 @@ from systemorph.sim.profiler.driver import EVENT
 from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.tables import Kind
 
+_FORMAT_VERSION = 1
 _BATCH_ROWS = 50_000
 _LONGEST_LINE = 10_000
 _MOST_TITLE_LINES = 50
@@ -28,6 +29,9 @@ _NAMES = {
 }
 _KINDS = {kind.name.lower(): int(kind) for kind in Kind}
 _NUMBER = re.compile(r"[-+]?(\d|[a-f]+\d)[\w.+]*", re.IGNORECASE)
+# A spreadsheet's #VALUE! or #N/A is a damaged row, not a comment.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")
+_VERSION = re.compile(r"\s*#\s*systemorph trace (\d+)", re.IGNORECASE)
 _HEXADECIMAL = re.compile("[0-9a-f]+", re.IGNORECASE)
 _FORM = "each row must be source,target[,kind], or a header must name those columns"
 
@@ -60,7 +64,8 @@ class TraceFile:
     def _batches(self, file: TextIO) -> Iterator[NDArray[np.void]]:
         lines = self._lines(file)
         skipped, first, delimiter, columns = self._find_start(lines)
-        rows = csv.reader(chain(first, lines), delimiter=delimiter, skipinitialspace=True)
+        rest = ("" if _COMMENT.match(line) else line for line in lines)
+        rows = csv.reader(chain(first, rest), delimiter=delimiter, skipinitialspace=True)
         batch: list[tuple[int, int, int, int]] = []
         cycle = None
         try:
@@ -86,34 +91,50 @@ class TraceFile:
         while line := file.readline(_LONGEST_LINE + 1):
             if len(line) > _LONGEST_LINE:
                 raise InputError(f"{self.path} has a line of over {_LONGEST_LINE:,} characters")
-            yield "" if line.lstrip().startswith("#") else line
+            yield line
 
     def _find_start(self, lines: Iterator[str]) -> tuple[int, list[str], str, _Columns]:
         """Pass the title and header: their lines, a row read too soon, and the rows' form."""
-        titles = 0
+        titles, doubtful = 0, None
+        # What a comment or a line of plain words names; the latter may yet prove to be a title.
+        commented = spaced = _Columns()
         for number, line in enumerate(lines, 1):
             delimiter = next((each for each in ",;\t" if each in line), " ")
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            filled = [cell.strip() for cell in cells if cell.strip()]
-            named = _named_columns(cells)
-            if "source" in named and "target" in named:
-                optional = named.get("kind"), named.get("cycle")
-                return number, [], delimiter, _Columns(named["source"], named["target"], *optional)
-            if self._is_data(filled):
-                return number - 1, [line], delimiter, _Columns()
-            titles += bool(filled)
-            half_header = delimiter != " " and named.keys() & {"source", "target"}
+            if (version := _VERSION.match(line)) and version[1] != str(_FORMAT_VERSION):
+                raise InputError(
+                    f"{self.path} is a trace of version {version[1]}, "
+                    f"and this systemorph reads version {_FORMAT_VERSION}"
+                )
+            if _COMMENT.match(line):
+                words = re.findall(r"\w+", line)
+                if len(_named_columns(words)) == len(words):
+                    commented = spaced = _header(words) or commented
+                continue
+            if not "".join(cells).strip():
+                continue
+            if header := _header(cells):
+                if delimiter != " ":
+                    return number, [], delimiter, header
+                spaced, doubtful = header, None
+                continue
+            columns = spaced if delimiter == " " else commented
+            source, target = _cell(cells, columns.source), _cell(cells, columns.target)
+            if self._is_number(source) and self._is_number(target):
+                if doubtful:
+                    raise InputError(f"{self.path}, line {doubtful}: an address is missing or bad")
+                return number - 1, [line], delimiter, columns
+            if self._is_number(source) or (delimiter != " " and self._is_number(target)):
+                doubtful = doubtful or number  # a title only if a header follows
+            titles += 1
+            half_header = delimiter != " " and _named_columns(cells).keys() & {"source", "target"}
             if half_header or titles > _MOST_TITLE_LINES:
-                raise InputError(f"{self.path}, line {number}: {_FORM}")
+                raise InputError(f"{self.path}, line {doubtful or number}: {_FORM}")
         raise InputError(f"{self.path} holds no branches; {_FORM}")
 
-    def _is_data(self, cells: list[str]) -> bool:
-        """A row with one bad address counts, so that it is refused and not taken for a title."""
-        if len(cells) < 2:
-            return False
-        if self.hexadecimal and all(_HEXADECIMAL.fullmatch(cell) for cell in cells[:2]):
-            return True
-        return bool(_NUMBER.fullmatch(cells[0])) or cells[1].lower().startswith("0x")
+    def _is_number(self, text: str) -> bool:
+        """A bad number counts too, so that its row is refused and not taken for a title."""
+        return bool(_NUMBER.fullmatch(text) or (self.hexadecimal and _HEXADECIMAL.fullmatch(text)))
 
     def _event(self, row: list[str], columns: _Columns, before: int) -> tuple[int, int, int, int]:
         word = _cell(row, columns.kind).lower() or "branch"
@@ -121,7 +142,7 @@ class TraceFile:
             raise ValueError(f"the kind {word!r} is not one of {', '.join(_KINDS)}; {_FORM}")
         cycle = before + _UNTIMED_GAP
         if columns.cycle is not None:
-            text = _cell(row, columns.cycle)
+            text = _cell(row, columns.cycle).removesuffix(".0")
             if not text.isdecimal() or not before <= (cycle := int(text)) < 1 << 63:
                 raise ValueError(f"the cycle {text!r} is not a whole number from {before} to 2^63")
         source, target = _cell(row, columns.source), _cell(row, columns.target)
@@ -131,7 +152,7 @@ class TraceFile:
         if not text:
             raise ValueError(f"the {column} is missing")
         try:
-            address = int(text, 16 if self.hexadecimal else 0)
+            address = int(text, 16) if self.hexadecimal else int(text.removesuffix(".0"), 0)
         except ValueError:
             is_hex = _HEXADECIMAL.fullmatch(text)
             cure = "for hexadecimal without 0x, use --hex" if is_hex else "write it as 0x8000"
@@ -143,6 +164,13 @@ class TraceFile:
 
 def _cell(row: Sequence[str], column: int | None) -> str:
     return row[column].strip() if column is not None and column < len(row) else ""
+
+
+def _header(cells: Sequence[str]) -> _Columns | None:
+    named = _named_columns(cells)
+    if "source" not in named or "target" not in named:
+        return None
+    return _Columns(named["source"], named["target"], named.get("kind"), named.get("cycle"))
 
 
 def _named_columns(cells: Sequence[str]) -> dict[str, int]:
