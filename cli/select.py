@@ -17,7 +17,7 @@ from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings
 from systemorph.sw.selector.job import BuildCommand, Job, Sources, profile_program
 from systemorph.sw.selector.measurement import Milestone
 from systemorph.sw.selector.pins import parse_pin
-from systemorph.sw.selector.plan import SECTION_NAME
+from systemorph.sw.selector.plan import MAX_PLAN_BYTES, SECTION_NAME
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.workloads import parse_workload
 from systemorph.sw.toolchain.board_link import LINK_FILES, SIGNATURE
@@ -107,8 +107,9 @@ def report_fields(selection: Selection) -> dict[str, object]:
 
 def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -> SelectResult:
     prepare_folder(out)
+    _refuse_to_replace(out / "plan.json", '"plan_version"')
     for name in LINK_FILES if job.writes_script else ():
-        _refuse_to_replace(out / name)
+        _refuse_to_replace(out / name, SIGNATURE)
     with profile_program(job) as session:
         selection = session.select(budget, settings)
     elf = out / "program.elf"
@@ -119,10 +120,11 @@ def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -
     return SelectResult(elf, selection)
 
 
-def _refuse_to_replace(path: Path) -> None:
-    """Firmware projects have files of these names."""
+def _refuse_to_replace(path: Path, mark: str) -> None:
+    """Projects have files of these names. Ours hold the mark."""
     with suppress(OSError), path.open(errors="replace") as file:
-        if SIGNATURE not in file.readline(200):
+        text = file.read(MAX_PLAN_BYTES)
+        if text and mark.lower() not in text.lower():
             raise InputError(f"{path} is yours and would be replaced; choose another --out folder")
 
 

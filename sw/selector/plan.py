@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from systemorph.sw.toolchain.gcc import Mode
 
 PLAN_VERSION = 1
+MAX_PLAN_BYTES = 16 << 20
 SECTION_NAME = r"^[A-Za-z0-9_.$-]+$"
 
 

@@ -15,10 +15,8 @@ from pydantic import (
 )
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.plan import PLAN_VERSION, SECTION_NAME, Plan
+from systemorph.sw.selector.plan import MAX_PLAN_BYTES, PLAN_VERSION, SECTION_NAME, Plan
 from systemorph.sw.toolchain.gcc import Mode
-
-MAX_PLAN_BYTES = 16 << 20
 
 
 def _folded(value: object) -> object:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from systemorph.cli.select import compile_selected, describe_modes
+from systemorph.sw.errors import InputError
 from tests.selector.firmware import write_files
 
 SYSTEMORPH = str(Path(sys.executable).with_name("systemorph"))
@@ -45,6 +46,16 @@ def test_bad_input_gets_one_message_and_spoils_nothing(project, words, message):
     assert {path.name: path.read_text() for path in Path("out put").iterdir()} == {
         "link.ld": "/* mine */"
     }
+
+
+def test_only_a_plan_of_ours_is_replaced(project):
+    write_files({"main.c": SOURCE, "out/plan.json": '{"week 1": "sound"}', "out/notes": "mine"})
+    with pytest.raises(InputError, match=r"plan\.json is yours"):
+        compile_selected([Path("main.c")], out=Path("out"))
+    write_files({"out/plan.json": '{"plan_version": 1, "files": {}}'})
+    compile_selected([Path("main.c")], out=Path("out"))
+    assert "main.c" in Path("out/plan.json").read_text()
+    assert Path("out/notes").read_text() == "mine"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
