@@ -1,7 +1,7 @@
 """GTKWave's save file for a co-simulation: grouped signals, names for codes, and markers."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -80,18 +80,11 @@ class _View:
         self.save = save
 
     def add_groups(self, geometry: Geometry, regions: list[RegionRecord]) -> None:
-        group, add = self.save.group, self._add
+        group, add, busiest = self.save.group, self._add, _sites(regions)
         with group("Guest"):
             add("cycle", "top.guest_cycle", 64, "dec")
             add("pc", "top.guest_pc", 32)
             add("recording", "top.recording")
-        with group("Profiler"):
-            add("clk", f"{_PROFILER}.clk")
-            add("branch", f"{_PROFILER}.tap_valid")
-            add("kind", f"{_PROFILER}.tap_kind", 2, "branches")
-            add("source", f"{_PROFILER}.tap_source", 32)
-            add("target", f"{_PROFILER}.tap_target", 32)
-            add("hot loop", f"{_PROFILER}.interrupt")
         with group("Sequencer"):
             add("clk", "top.fabric.clk")
             add("state", f"{_DNA}.sequencer.sequencer_state", 3, "states")
@@ -102,7 +95,9 @@ class _View:
         with group("Commit"):
             add("commit", f"{_DNA}.commit.verdict__commit")
             add("leave", f"{_DNA}.commit.verdict__leave")
-            add("cause", f"{_DNA}.commit.verdict__cause", 5, "causes")
+            add("cause, at leave", f"{_DNA}.commit.verdict__cause", 5, "causes")
+        with group("Busiest context"):
+            self._add_elements(geometry, lambda name: name in busiest)
         with group("Registers", closed=True):
             for number in range(FLAGS_REGISTER + 1):
                 name = "NZCV" if number == FLAGS_REGISTER else f"r{number}"
@@ -114,16 +109,21 @@ class _View:
             add("read data", "top.fabric.line_in", 128)
             add("write data", "top.fabric.line_out", 128)
             add("write mask", "top.fabric.line_mask", 16)
-        self._add_elements(geometry, _sites(regions))
+        with group("Profiler"):
+            add("clk", f"{_PROFILER}.clk")
+            add("branch", f"{_PROFILER}.tap_valid")
+            add("kind", f"{_PROFILER}.tap_kind", 2, "branches")
+            add("source", f"{_PROFILER}.tap_source", 32)
+            add("target", f"{_PROFILER}.tap_target", 32)
+            add("hot loop", f"{_PROFILER}.interrupt")
+        with group("Other elements", closed=True):
+            self._add_elements(geometry, lambda name: name not in busiest)
 
-    def _add_elements(self, geometry: Geometry, busiest: set[str]) -> None:
+    def _add_elements(self, geometry: Geometry, wanted: Callable[[str], bool]) -> None:
         kinds = {element.name: element.kind for element in elements(geometry)}
         names = [*kinds, *(f"st{lane}" for lane in range(geometry.store_lanes))]
-        for title, wanted in (("Busiest context", True), ("Other elements", False)):
-            with self.save.group(title, closed=not wanted):
-                for name in names:
-                    if (name in busiest) == wanted:
-                        self._add_element(name, kinds.get(name))
+        for name in filter(wanted, names):
+            self._add_element(name, kinds.get(name))
 
     def _add_element(self, name: str, kind: Kind | None) -> None:
         scope = f"{_DNA}.{name}"

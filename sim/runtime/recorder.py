@@ -13,6 +13,7 @@ from systemorph.sim.runtime.settings import WaveWindow
 from systemorph.sw.synthesis.stub import TRAP_CYCLES
 
 _NEVER = (1 << 64) - 1
+_LOADING_NS, _LEAVING_NS = 1500, 160  # more than a run takes to start, and to end
 
 
 class Marker(NamedTuple):
@@ -24,7 +25,7 @@ class Marker(NamedTuple):
 @dataclass
 class Recording:
     markers: list[Marker] = field(default_factory=list)  # each patch, and the first of each exit
-    first_run: int | None = None  # when the first recorded run of the array began, in nanoseconds
+    first_run: int | None = None  # a time at which the first recorded run of the array is at work
     clocks_left: int = 0  # before the limit on a recording's length
 
 
@@ -54,7 +55,7 @@ class Recorder:
             return
         cycle, time = self._started
         if recording.first_run is None and cycle <= window.last and machine.cycles >= window.first:
-            recording.first_run = time
+            recording.first_run = max(time, min(time + _LOADING_NS, _now() - _LEAVING_NS))
         if window.holds(machine.cycles) and (region.head, machine.pc) not in self._marked:
             self._marked.add((region.head, machine.pc))
             text = f"exit {region.head:#x} to {machine.pc:#x}"

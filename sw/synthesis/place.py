@@ -37,7 +37,6 @@ _TABU = 4
 class Placement:
     elements: dict[Task, int]
     mirrored: set[Task]
-    repairs: int
 
 
 @cache
@@ -95,7 +94,7 @@ class _Placer:
             unrouted = [task for task in self._tasks if self._missing([task])]
             if not unrouted:
                 mirrored = {task for task in self._tasks if self._missing([task], may_mirror=False)}
-                return Placement(self._at, mirrored, repair)
+                return Placement(self._at, mirrored)
             reader = chance.choice(unrouted)
             ends = [reader, *(end for *_, end in self._wires[reader] if end in self._sites)]
             task = chance.choice(ends)
