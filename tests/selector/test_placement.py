@@ -91,6 +91,20 @@ def test_hot_code_and_its_helper_run_from_fast_ram(project):
     assert measure(Path("mine.elf"), GBA).exit_code == expected_status()
 
 
+@pytest.mark.parametrize("library", MODES)
+def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
+    # Converting an int jumps into the middle of a routine that nothing calls.
+    text = """
+    volatile float sum;
+    int main(void) { for (int i = 1; i < 400; i++) sum += i; return sum != 79800; }
+    """
+    write_files({"main.c": text})
+    options = {"target": "gba", "library": library, "out": Path("out")}
+    selection = select([Path("main.c")], budget="iwram=1k", **options).selection
+    assert "libgcc.a(_arm_addsubsf3.o)" in selection.plan.library_regions
+    assert selection.predicted_cycles == pytest.approx(selection.selected.cycles, rel=0.015)
+
+
 def test_fast_ram_keeps_room_for_the_stack(project):
     chosen = choose("iwram=30k", frame=25_600)
     iwram = chosen.regions["iwram"]

@@ -12,7 +12,7 @@ from systemorph.sw.selector.binary import Binary, FunctionId
 from systemorph.sw.selector.cost_model import assign_variables
 from systemorph.sw.selector.placement.problem import PlacementProblem, Stub
 from systemorph.sw.selector.placement.regions import Regions
-from systemorph.sw.selector.placement.veneers import Place, veneer_between
+from systemorph.sw.selector.placement.veneers import Place, refill_cycles, veneer_between
 from systemorph.sw.selector.problem import Choices, Integers
 from systemorph.sw.selector.profile import Profile
 from systemorph.sw.selector.workshop import Build, Workshop
@@ -64,6 +64,7 @@ class ModelBuilder:
         self._binaries = {mode: build.binary for mode, build in self._builds.items()}
         self._free = set(workshop.free)
         self._veneer = cache(partial(veneer_between, regions.board))
+        self._refill = cache(partial(refill_cycles, regions.board))
         self._entries: dict[Mode, Counter[FunctionId]] = {mode: Counter() for mode in MODES}
         for mode in MODES:
             for (_, callee), count in self._at_home(mode).calls.items():
@@ -172,7 +173,8 @@ class ModelBuilder:
         for index, option in enumerate(options):
             for caller, place in option.items():
                 binary, run = self._view(caller, place)
-                if caller in self._free:
+                # Some of libgcc's routines are never called, but are jumped into by others.
+                if caller in self._free or not self._entries[run][caller]:
                     own[index] += self._own_cycles(caller, place)
                 if place.region != self._regions.home:
                     own[index] += COPY_CYCLES_PER_BYTE * self._size(caller, place)
@@ -180,7 +182,7 @@ class ModelBuilder:
                     is_direct = binary.calls.has_edge(caller, callee)
                     for other in [index] if callee in option else unit_of[callee]:
                         target = options[other][callee]
-                        price = self._price(callee, target)
+                        price = self._price(caller, callee, target)
                         if is_direct:
                             price += self._veneer(place, target).cycles
                         if other == index or len(unit_of[callee]) == 1:
@@ -191,11 +193,14 @@ class ModelBuilder:
                             pairs[min(index, other), max(index, other)] += round(count * price)
         return own, pairs
 
-    def _price(self, function: FunctionId, place: Place) -> float:
-        if function in self._free:
-            return 0
-        _, run = self._view(function, place)
-        return self._own_cycles(function, place) / max(self._entries[run][function], 1)
+    def _price(self, caller: FunctionId, callee: FunctionId, place: Place) -> float:
+        _, run = self._view(callee, place)
+        # A veneer's cycles assume that the callee was timed returning to code in its own mode.
+        timed = Place(self._binaries[run].modes.get(caller, place.mode), place.region)
+        unpaid = self._refill(place) - self._refill(timed)
+        if callee in self._free:
+            return unpaid
+        return unpaid + self._own_cycles(callee, place) / max(self._entries[run][callee], 1)
 
     def _stubs(self, options: Sequence[Option], unit_of: Mapping[FunctionId, range]) -> list[Stub]:
         """ld shares a veneer among the callers that need the same one in the same region."""

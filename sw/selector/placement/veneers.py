@@ -20,6 +20,12 @@ class Veneer(NamedTuple):
     cycles: int
 
 
+def refill_cycles(board: Board, place: Place) -> int:
+    """The two fetches that follow a branch to the place."""
+    region, size = board.region(place.region), 4 if place.mode == "arm" else 2
+    return region.access_cycles(size, False) + region.access_cycles(size, True)
+
+
 def veneer_between(board: Board, caller: Place, callee: Place) -> Veneer:
     home = board.region(caller.region)
     near = abs(board.region(callee.region).start - home.start) < _REACH[caller.mode]
@@ -36,7 +42,7 @@ def veneer_between(board: Board, caller: Place, callee: Place) -> Veneer:
         size, cycles = 4, fetch(4)  # b callee
     else:
         size, cycles = 8, load  # ldr pc, =callee
-    cycles += fetch(4, sequential=False) + fetch(4)
+    cycles += refill_cycles(board, Place("arm", caller.region))
     if caller.mode == "thumb":  # bx pc; nop
-        size, cycles = size + 4, cycles + fetch(2, sequential=False) + 2 * fetch(2)
+        size, cycles = size + 4, cycles + refill_cycles(board, caller) + fetch(2)
     return Veneer(size, cycles)
