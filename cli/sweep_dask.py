@@ -1,6 +1,7 @@
 """Running a sweep's simulations on a Dask cluster, whose workers need share no files with us."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import suppress
 
 from distributed import Client, Event, as_completed
@@ -33,6 +34,8 @@ class DaskPool:
         for future in as_completed(keys, loop=self._client.loop):
             try:
                 outcome = future.result()
+            except CancelledError:
+                outcome = Failure("the scheduler was lost, or cancelled this point")
             except Exception as error:  # whatever a cluster can suffer costs only this point
                 outcome = Failure(f"on the cluster: {type(error).__name__}: {error}")
             yield keys[future], outcome

@@ -1,5 +1,6 @@
 """The `sweep` command."""
 
+import logging
 import sys
 from collections import Counter
 from pathlib import Path
@@ -48,6 +49,7 @@ def sweep(
     from systemorph.cli.select import DEFAULT_BUDGET
     from systemorph.cli.sweep import sweep as run_sweep
 
+    logging.disable(logging.ERROR)  # Dask logs a traceback for what a point's message tells
     programs, flags = split_sources_and_flags(arguments)
     rows = run_sweep(
         programs,
