@@ -9,7 +9,7 @@ from systemorph.sim.profiler.job import Findings, GuestRun, ProfileJob
 from systemorph.sw.hotpath.accuracy import Accuracy, is_most_frequent, score
 from systemorph.sw.hotpath.exact import MOST_STEPS
 from systemorph.sw.hotpath.path import Route, hot_path
-from systemorph.sw.hotpath.tables import Edge
+from systemorph.sw.hotpath.tables import Edge, Kind
 
 TITLES = {"method1": "method 1", "method2": "method 2", "net": "NET", "software": "software"}
 _LISTED_LOOPS = 10
@@ -114,6 +114,8 @@ def summary(profile: Profile) -> str:
             f"In software the profiler adds {guest.software.cycles:,} cycles, a slowdown of "
             f"{_slowdown(guest, guest.software.cycles):.1f}×; in hardware it adds none"
         )
+    if not guest and all(edge.kind == Kind.BRANCH for edge in profile.findings.tables.edges):
+        lines.append("The trace marks no calls or returns, so any that go backward count as loops.")
     if not profile.findings.walked:
         return "\n".join([*lines, "No loop reached the threshold."])
     return "\n".join([*lines, "", *_loop_table(profile), "", *_accuracy_table(profile)])

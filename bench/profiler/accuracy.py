@@ -1,8 +1,9 @@
 """Prints the tables of docs/profiler-results.md. Run it from the checkout's root:
 
-python -m bench.profiler.accuracy methods|sizes|software
+python -m bench.profiler.accuracy methods|sizes|software|streams
 """
 
+import random
 import sys
 import tempfile
 from collections import defaultdict
@@ -11,21 +12,31 @@ from dataclasses import replace
 from pathlib import Path
 
 from systemorph.cli.profile import AGEING_PERIOD, THRESHOLD, profile_program
+from systemorph.cli.profile_report import TITLES
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.profiler.driver import ProfilerConfig, profiler_block
 from systemorph.sim.profiler.job import Guest, ProfileJob, run_profile
 from systemorph.sw.hotpath.accuracy import Accuracy, score
+from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import BENCH_PROGRAMS, EXAMPLES, build_program
+from tests.profiler.streams import hostile_branches, profile_each, timed
 
 SUITE = [*EXAMPLES, *BENCH_PROGRAMS]
 SOFTWARE_CYCLES = 1_000_000
+STREAM_BRANCHES = 128_000
 
 
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*titles: str) -> None:
+    print()
+    row(*titles)
+    print("|---|" + "--:|" * (len(titles) - 1))
 
 
 def share(part: float, whole: float) -> str:
@@ -55,7 +66,7 @@ def pooled(scores: Sequence[Accuracy]) -> list[str]:
 
 def methods(out: Path) -> None:
     scores = defaultdict(list)
-    row("Program", "Branches", "Dropped", "Found", "Method 1", "Method 2", "NET", "Several paths")
+    heading("Program", "Branches", "Dropped", "Found", "Method 1", "Method 2", "NET", "Several")
     for name in SUITE:
         profile = profile_program(build_program(name), out)
         accuracy, counters = profile.accuracy(), profile.findings.counters
@@ -68,12 +79,14 @@ def methods(out: Path) -> None:
         )
         for method, each in accuracy.items():
             scores[method].append(each)
-    for method, each_program in scores.items():
-        row(method, *pooled(each_program), *means(each_program))
+    for weighing in (pooled, means):
+        heading(weighing.__name__.capitalize(), "Found", "Right path", "Among several")
+        for method, each_program in scores.items():
+            row(TITLES[method], *weighing(each_program))
 
 
 def sizes(_: Path) -> None:
-    row("Edges", "Heads", "Found", "Right path", "Among several", "Evicted", "Dropped")
+    heading("Edges", "Heads", "Found", "Right path", "Among several", "Mean", "Evicted", "Dropped")
     for sets in (8, 32, 128):
         config = replace(ProfilerConfig(), edge_sets=sets, head_sets=sets // 2)
         built = build([profiler_block(config)])
@@ -89,13 +102,13 @@ def sizes(_: Path) -> None:
             scores.append(score(findings.walked, findings.exact))
             counters.append(findings.counters)
         evicted = share(sum(c.evicted for c in counters), sum(c.events for c in counters))
-        dropped = sum(c.dropped for c in counters)
-        row(config.edge_entries, config.head_entries, *pooled(scores), evicted, dropped)
+        dropped, mean = sum(c.dropped for c in counters), means(scores)[1]
+        row(config.edge_entries, config.head_entries, *pooled(scores), mean, evicted, dropped)
 
 
 def software(out: Path) -> None:
-    row("Program", "Branches", "Added cycles", "A branch", "Slowdown")
-    for name in ("fir", "search", "png", "qsort"):
+    heading("Program", "Branches", "Added cycles", "A branch", "Slowdown")
+    for name in ("adpcm", "fir", "search", "jpeg", "png", "qsort"):
         profile = profile_program(
             build_program(name), out, software=True, max_cycles=SOFTWARE_CYCLES
         )
@@ -105,8 +118,29 @@ def software(out: Path) -> None:
         row(f"`{name}`", f"{events:,}", f"{added:,}", round(added / events), slowdown)
 
 
+def streams(_: Path) -> None:
+    def ring(edges: int) -> list[tuple[int, int, int]]:
+        jumps = [(16 * n + 12, 16 * ((n + 1) % edges), Kind.BRANCH) for n in range(edges)]
+        return jumps * (STREAM_BRANCHES // edges)
+
+    address = random.Random(0).getrandbits
+    named = {f"A loop of {edges} edge{'s' * (edges > 1)}": ring(edges) for edges in (1, 4, 5, 64)}
+    named["Random addresses"] = [
+        (address(32), address(32), Kind.BRANCH) for _ in range(STREAM_BRANCHES)
+    ]
+    named["Random among 8 addresses"] = hostile_branches(STREAM_BRANCHES)
+    config = ProfilerConfig()
+    runs = [([timed(branches, gap=1)], 0, False) for branches in named.values()]
+    results = run_job(build([profiler_block(config)]), profile_each, (config, runs))
+    heading("Stream", "Events", "Counted", "Evicted", "Dropped")
+    for name, (tables, counters, _walks) in zip(named, results, strict=True):
+        counted = sum(edge.count for edge in tables.edges)
+        figures = counters.events, counted, counters.evicted, counters.dropped
+        row(name, *(f"{figure:,}" for figure in figures))
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (methods, sizes, software)}
+    tables = {table.__name__: table for table in (methods, sizes, software, streams)}
     if len(sys.argv) != 2 or sys.argv[1] not in tables:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:

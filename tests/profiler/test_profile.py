@@ -8,6 +8,7 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator
 from systemorph.sw.errors import InputError
+from systemorph.sw.hotpath.path import Route
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly, build_c
@@ -110,3 +111,11 @@ def test_a_programs_trace_gives_the_programs_loops_with_their_lines(tmp_path):
 
     nameless = profile_trace(tmp_path / "trace.csv", tmp_path, threshold=2000)
     assert nameless.methods == {name: traced.methods[name] for name in ("method2", "net")}
+    assert "marks no calls" not in summary(nameless)
+
+
+def test_a_trace_of_bare_addresses_gives_its_loop_and_a_caution(tmp_path):
+    (tmp_path / "trace.csv").write_text("0x108,0x120\n0x130,0x100\n" * 50)
+    profile = profile_trace(tmp_path / "trace.csv", tmp_path, threshold=50)
+    assert profile.methods["method2"] == {0x100: Route((0x100, 0x120), closed=True)}
+    assert "marks no calls or returns" in summary(profile)
