@@ -12,8 +12,11 @@ from systemorph.sw.selector.reference import explain_fault
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 
-SLOWEST_BUILD = 4
-"""To get to a milestone, a build may take this many times the cycle limit."""
+SLOWEST_BUILD = 10
+"""To get to a milestone, a build may take this many times the cycle limit.
+
+Thumb code calls a helper for each long multiplication, which alone can cost five times as much.
+"""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The selector's entry point: from a program and its budgets to the files of the best build."""
 
+import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -68,7 +69,11 @@ class Job:
 
 @contextmanager
 def profile_program(job: Job) -> Iterator["Session"]:
-    with tempfile.TemporaryDirectory(prefix="systemorph-") as name:
+    # {cc} is a path in this folder, and make would split one that needs quotes.
+    parent = tempfile.gettempdir()
+    if isinstance(job.program, BuildCommand) and shlex.quote(parent) != parent:
+        parent = "/tmp"
+    with tempfile.TemporaryDirectory(prefix="systemorph-", dir=parent) as name:
         folder, program = Path(name), job.program
         sections = _sections(job)
         if isinstance(program, Sources):

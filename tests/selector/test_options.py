@@ -1,5 +1,6 @@
 """Pins, workloads, and firmware that never exits."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,29 @@ def test_until_gives_measured_cycles_for_firmware_that_never_exits():
     assert chosen.warnings == ()
     assert 300 * 6 < chosen.selected.cycles < chosen.all_thumb.cycles < 300 * 12
     assert list(chosen.plan.files) == ["src/main.c"]
+
+
+def test_a_main_loop_is_measured_through_equal_frames_even_where_thumb_is_far_slower():
+    text = """
+    volatile int out, gain = 12345678;
+    __attribute__((noipa)) void frame(void) {
+        for (int i = 0; i < 50; i++) out = (long long)out * gain >> 16;
+    }
+    void _start(void) { for (;;) frame(); }
+    """
+    write_files({"loop.c": text})
+    options = {"flags": ["-nostartfiles"], "max_cycles": 40_000, "out": Path("out")}
+    chosen = select([Path("loop.c")], budget="100%", **options).selection
+    assert chosen.cycles_measured
+    assert re.fullmatch(r"call \d+ of frame", *chosen.runs_end_at)
+    assert chosen.all_thumb.cycles > 4 * 40_000
+    assert 39_000 < chosen.selected.cycles <= 40_000
+
+
+def test_a_branch_to_itself_ends_the_run():
+    chosen = choose(until=None)
+    assert chosen.cycles_measured
+    assert chosen.runs_end_at == ("the endless loop in idle",)
 
 
 @pytest.mark.parametrize(

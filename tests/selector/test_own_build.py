@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,12 @@ def test_a_section_that_the_script_does_not_place_is_named(project):
     write_files(FILES | {"game.ld": FILES["game.ld"].replace("*(.text*)", "*(.text* .iwram)")})
     with pytest.raises(InputError, match=r"does not send the section \.iwram to iwram"):
         choose("make CC={cc}", budget="iwram=48", target="gba")
+
+
+def test_make_copes_with_a_space_in_the_temporary_folder(project, monkeypatch):
+    write_files(TINY | {"Makefile": f"game.elf: one.c\n\t{ONE_STEP.format(cc='$(CC)')}\n"})
+    monkeypatch.setattr(tempfile, "tempdir", str(project))
+    assert list(choose("make CC={cc}").plan.files) == ["one.c"]
 
 
 def test_the_all_arm_build_may_overflow_the_flash(project):
