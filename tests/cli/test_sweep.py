@@ -161,21 +161,29 @@ def test_a_point_that_crashes_or_does_not_build_costs_only_itself(tmp_path, endl
     assert not [*(tmp_path / "tmp").iterdir()]
 
 
-def test_a_cluster_gives_the_figures_of_sim_and_obeys_ctrl_c(tmp_path, endless):
-    elf = counter(9000)
-    with LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        address, worker = cluster.scheduler_address, cluster.workers[0].pid
-        with started(tmp_path, *endless, "--scheduler", address) as process:
-            children = await_simulator(process, under=worker)
-            os.killpg(process.pid, signal.SIGINT)
-            assert process.wait() == 130
-            assert "Traceback" not in process.stderr.read()
-        assert not survivors(children)
-        (row,) = sweep(
-            [elf], out=tmp_path, geometries=["small"], synthesis_latency=0, scheduler=address
-        )
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+@pytest.mark.long
+def test_ctrl_c_stops_the_simulators_of_a_cluster(cluster, tmp_path, endless):
+    with started(tmp_path, *endless, "--scheduler", cluster.scheduler_address) as process:
+        children = await_simulator(process, under=cluster.workers[0].pid)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+        assert "Traceback" not in process.stderr.read()
+    assert not survivors(children)
+
+
+def test_a_cluster_gives_the_figures_of_sim(cluster, tmp_path):
+    elf, address = counter(9000), cluster.scheduler_address
+    (row,) = sweep(
+        [elf], out=tmp_path, geometries=["small"], synthesis_latency=0, scheduler=address
+    )
+    assert cluster.scheduler.n_tasks == 1
     report = simulate([elf], out=tmp_path / "sim", geometry="small", synthesis_latency=0).report
     for key in ("cycles", "dap_cycles", "dna_cycles", "overhead_cycles"):
         assert getattr(row.outcome, key) == report["accelerated"][key] > 0
