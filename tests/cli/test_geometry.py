@@ -5,10 +5,12 @@ import sys
 from dataclasses import asdict, replace
 
 import pytest
+from amaranth.hdl import Fragment
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.main import main
 from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
+from systemorph.sim.fabric.driver import fabric_block
 from systemorph.sw.errors import InputError
 from tests.guests import ROOT
 
@@ -51,6 +53,13 @@ def test_each_stated_limit_is_accepted_and_the_next_value_refused(write, corner,
     for key, value in corner.items():
         with pytest.raises(InputError, match=f"{key} must be from {LEAST[key]} to {MOST[key]}"):
             load_geometry(write(**corner | {key: value + beyond}))
+
+
+@pytest.mark.parametrize("corner", [LEAST, pytest.param(MOST, marks=pytest.mark.long)])
+def test_an_array_at_the_limits_can_be_generated(write, corner):
+    fabric = fabric_block(load_geometry(write(**corner))).make()
+    parts = [name for _, name, _ in Fragment.get(fabric, None).subfragments]
+    assert sum(bool(re.fullmatch(r"sma\d+", name or "")) for name in parts) == corner["smas"]
 
 
 START = b'version = 1\nbase = "small"\n'
