@@ -16,7 +16,7 @@ def profiler_config(preset: str, changes: Sequence[str] = ()) -> ProfilerConfig:
         if name not in names:
             raise InputError(f"the profiler has no parameter {name!r}; it has {', '.join(names)}")
         if not value.isdecimal():
-            raise InputError(f"{name} needs a whole number, as in --set {name}=16")
+            raise InputError(f"{name} needs a whole number, as in {name}=16")
         values[name] = int(value)
     try:
         return replace(PRESETS[preset], **values)

@@ -147,7 +147,8 @@ class Territory:
             for way in self._graph.ways(point)
             if not stays(point, way) and not repeats(way)
         )
-        steps, exits = [], {}
+        steps = []
+        exits: dict[int, Point] = {}
         for point in kept:
             ways = self._graph.ways(point)
             # An exit at the very end of a path commits at no cost.
