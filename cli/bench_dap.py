@@ -1,17 +1,18 @@
 """The DAP model's speed beside Unicorn's, in processor time, on one program from a cold start.
 
 The model counts cycles and hands over every branch with its time. Unicorn's Python block hook does
-the nearest job that it can: it counts instructions, and records the count, source and target of
-each change of block.
+less: it only counts blocks and taken branches.
 """
 
 import ctypes
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.machine import Machine, Stop
@@ -22,7 +23,7 @@ from systemorph.sw.errors import GuestError, InputError, ToolError
 from systemorph.sw.isa.decode import forget_decodings
 from systemorph.sw.toolchain.elf import Program, read_elf
 
-_BATCH = 100_000  # cycles or instructions; each side then lets its branches go
+_BATCH = 100_000  # cycles between one taking of the branches and the next
 
 _BlockHook = Callable[[object, int, int, object], None]
 _Result = TypeVar("_Result")
@@ -35,7 +36,7 @@ class DapSpeed:
     instructions: int
     model_seconds: float
     peer_seconds: float
-    """Unicorn, with a block hook that counts instructions and records branches."""
+    """Unicorn, with a block hook that counts blocks and taken branches."""
     empty_hook_seconds: float
     """Unicorn, with a block hook that does nothing."""
 
@@ -55,7 +56,7 @@ def measure_dap_speed(elf: Path, *, repeats: int = 3, max_cycles: int = 10**9) -
         machine = _timed(model, _run_model, program, max_cycles)
         if machine.problem:
             raise GuestError(f"{elf}: {machine.problem}")
-        for seconds, hook in (peer, _recording_hook()), (empty, _empty_hook):
+        for seconds, hook in (peer, _counting_hook()), (empty, _empty_hook):
             if _timed(seconds, _run_unicorn, program, hook) != (machine.exit_code, machine.stdout):
                 raise InputError(f"{elf} ends differently on Unicorn, so the times do not compare")
     return DapSpeed(
@@ -67,6 +68,7 @@ def measure_dap_speed(elf: Path, *, repeats: int = 3, max_cycles: int = 10**9) -
 
 
 def _timed(seconds: list[float], run: Callable[..., _Result], *arguments: object) -> _Result:
+    gc.collect()  # neither side pays for the garbage of the other
     start = time.process_time()
     result = run(*arguments)
     seconds.append(time.process_time() - start)
@@ -83,19 +85,15 @@ def _run_model(program: Program, max_cycles: int) -> Machine:
     return machine
 
 
-def _recording_hook() -> _BlockHook:
-    branches: list[tuple[int, int, int]] = []
-    count = source = 0
-    batch_end = _BATCH
+def _counting_hook() -> _BlockHook:
+    blocks = branches = following = 0
 
     def on_block(engine: object, address: int, size: int, _: object) -> None:
-        nonlocal count, source, batch_end
-        branches.append((count, source, address))
-        count += size >> 2
-        source = address + size - 4
-        if count >= batch_end:
-            branches.clear()
-            batch_end += _BATCH
+        nonlocal blocks, branches, following
+        blocks += 1
+        if address != following:
+            branches += 1
+        following = address + size
 
     return on_block
 
@@ -106,15 +104,15 @@ def _empty_hook(engine: object, address: int, size: int, _: object) -> None:
 
 def _run_unicorn(program: Program, on_block: _BlockHook) -> tuple[int | None, bytes]:
     """With the model's loader and semihosting. Returns the exit status and the output."""
-    import unicorn
-    from unicorn import arm_const
+    unicorn = import_module("unicorn")  # an extra, and without type annotations
+    arm_const = unicorn.arm_const
 
     memory, layout = load_program(program, load_target("dap"))
     processor, stdout = Processor(), Console(None)
     host = Host(
         processor, memory, layout, folder=None, stdin=None, stdout=stdout, stderr=Console(None)
     )
-    engine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM)
+    engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM)
     engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_TI925T)
     base = ctypes.addressof(ctypes.c_char.from_buffer(memory.buffer))
     for start, end in memory.ram_ranges():

@@ -6,7 +6,7 @@ A *location* is an address with bit 0 set in Thumb state.
 from dataclasses import dataclass
 
 from systemorph.sim.dap.memory import BusError, Memory
-from systemorph.sim.dap.semantics import RESULTS
+from systemorph.sim.dap.semantics import RESULTS, TRUTH_TABLES
 from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
 from systemorph.sim.dap.trace import KINDS
 from systemorph.sw.isa.decode import decode
@@ -31,6 +31,7 @@ class Step:
     """
 
     instruction: Instruction
+    truth_table: int
     location: int
     following: int
     code: bytes
@@ -74,11 +75,13 @@ class Fetcher:
         instruction = decode(address, encoding, thumb)
         is_system = may_push = False
         for uop in instruction.uops:
-            is_system |= uop.op not in _ORDINARY_OPS
+            if uop.op not in _ORDINARY_OPS:
+                is_system = True
             if type(uop.target) is Reg and uop.target.number == SP:
                 may_push = _may_push(uop)
         return Step(
             instruction,
+            TRUTH_TABLES[instruction.cond],
             location,
             location + size & MASK,
             code,

@@ -8,8 +8,8 @@ from systemorph.sim.dap.processor import GuestFault, Processor, Vector
 from systemorph.sim.dap.semantics import (
     CARRY_AND_OVERFLOW,
     RESULTS,
-    TRUTH_TABLES,
     Z,
+    jump_target,
     rotate_right,
 )
 from systemorph.sw.isa.ir import (
@@ -27,7 +27,9 @@ from systemorph.sw.toolchain.elf import BUILD_ADVICE
 
 _SEMIHOSTING_COMMENTS = {False: 0x123456, True: 0xAB}
 _COMPILER_TRAPS = {False: 0xE7F000F0, True: 0xDEFF}
-_NO_FLAGS = Flags.NONE
+
+# Python 3.11 is slow to look up the member of an enum.
+_NO_FLAGS, _JUMP, _EXCHANGE = Flags.NONE, Op.JUMP, Op.EXCHANGE
 
 
 class Interpreter:
@@ -52,13 +54,13 @@ class Interpreter:
 
     def execute(self, step: Step) -> int | None:
         """Returns the location that the instruction jumped to, if it did."""
-        processor, instruction, price = self._processor, step.instruction, step.price
+        processor, price = self._processor, step.price
         m, target = 0, None
-        if executed := TRUTH_TABLES[instruction.cond] >> processor.flags & 1:
+        if executed := step.truth_table >> processor.flags & 1:
             registers = self._registers
             if price.multiplier:
                 m = price.multiplier.cycles(registers[price.multiplier.register])
-            target = self._run_or_undo(step) if instruction.accesses > 1 else self._run(step)
+            target = self._run_or_undo(step) if step.instruction.accesses > 1 else self._run(step)
             if step.may_push and processor.stack_floor < registers[SP] < processor.lowest_sp:
                 processor.lowest_sp = registers[SP]
             cycles = price.executed
@@ -89,6 +91,8 @@ class Interpreter:
         processor, registers, temps = self._processor, self._registers, self._temps
         for op, target, sources, flags, access in step.instruction.uops:
             compute = RESULTS.get(op)
+            if op is _JUMP or op is _EXCHANGE:
+                return jump_target(step.instruction, self._read(sources[0]))
             if not compute and not access:
                 operands = [self._read(source) for source in sources]
                 value = self._control(step, op, operands)
@@ -149,10 +153,6 @@ class Interpreter:
         """Returns the micro-op's result, or the location to continue at."""
         processor, instruction = self._processor, step.instruction
         match op:
-            case Op.JUMP:
-                return operands[0] | 1 if instruction.thumb else operands[0] & ~3
-            case Op.EXCHANGE:
-                return operands[0] if operands[0] & 1 else operands[0] & ~3
             case Op.READ_STATUS:
                 return processor.spsr if operands[0] else processor.cpsr
             case Op.WRITE_STATUS:

@@ -88,8 +88,9 @@ class Memory:
         """Unsigned items of 1, 2 and 4 bytes, by address."""
         self.write_floors = [start + REACH for start, _ in self._ram]
         """For each range of RAM, an address from which no guard is within reach."""
+        self.on_floor_raised: Callable[[], None] = lambda: None
         for start, end in self._read_only:
-            self._raise_floors(start, end)
+            self.raise_floors(start, end)
         self.pages_opened = 0
         self._size = size
         self._open_pages: set[int] = set()
@@ -158,7 +159,7 @@ class Memory:
         for page in _pages_near(start, end):
             self._guards[page][guard] = None
         self._forbid_writes(start, end)
-        self._raise_floors(start, end)
+        self.raise_floors(start, end)
         return guard
 
     def release(self, guard: Guard) -> None:
@@ -166,10 +167,12 @@ class Memory:
             del self._guards[page][guard]
             self._open_pages.discard(page)
 
-    def _raise_floors(self, start: int, end: int) -> None:
+    def raise_floors(self, start: int, end: int) -> None:
+        """Make room for guards in a range. Doing so early saves translating code twice."""
         for number, (first, last) in enumerate(self._ram):
-            if first < end and start < last:
-                self.write_floors[number] = max(self.write_floors[number], end + REACH)
+            if first < end and start < last and self.write_floors[number] < end + REACH:
+                self.write_floors[number] = end + REACH
+                self.on_floor_raised()
 
     def _device_at(self, address: int, action: str) -> Device:
         for device in self._devices:

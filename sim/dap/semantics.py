@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from systemorph.sw.isa.ir import MASK, Cond, Op
+from systemorph.sw.isa.ir import MASK, Cond, Instruction, Op
 
 N, Z, C, V = 8, 4, 2, 1
 
@@ -23,6 +23,12 @@ def signed(value: int) -> int:
 def rotate_right(value: int, amount: int) -> int:
     amount &= 31
     return (value >> amount | value << 32 - amount) & MASK
+
+
+def jump_target(jump: Instruction, operand: int) -> int:
+    """The location that a `JUMP` or an `EXCHANGE` leads to."""
+    thumb = operand & 1 if jump.uops[-1].op is Op.EXCHANGE else jump.thumb
+    return operand | 1 if thumb else operand & ~3
 
 
 RESULTS: dict[Op, Callable[[int, int, int], int]] = {

@@ -17,6 +17,11 @@ from systemorph.sw.isa.ir import Flow
 BRANCH_EVENT = np.dtype([("cycle", "<u8"), ("source", "<u4"), ("target", "<u4"), ("kind", "<u4")])
 PAUSES = 4096
 _STORED_EVENT = struct.Struct("<qIII")  # its cycle counts back from the end of its path
+_WORDS = BRANCH_EVENT.itemsize // 4
+_SHORT_BLOCK = 32  # cycles; bounds the paths that end in one branch
+_CHUNK = 4096  # records; larger temporaries come as fresh pages, which doubles the time
+
+_Integers = NDArray[np.int64]
 
 
 class Kind(IntEnum):
@@ -67,11 +72,14 @@ class BranchTrace:
             self.records.append(0)
 
     def add_branch(self, cycle: int, source: int, target: int, kind: int) -> None:
-        self.advance(cycle)
-        self.records.append(self.path(((0, source, target, kind),), 0))
+        """One record, whose path takes in the cycles since `end` if they are few."""
+        if not 0 <= cycle - self.end <= _SHORT_BLOCK:
+            self.advance(cycle)
+        gap, self.end = cycle - self.end, cycle
+        self.records.append(self.path(((gap, source, target, kind),), gap))
 
     def take(self) -> NDArray[np.void]:
-        paths = np.frombuffer(array("I", self.records), np.uint32).astype(np.intp)
+        paths = np.frombuffer(array("I", self.records), np.uint32).astype(np.int64)
         ends = np.frombuffer(self._durations, np.int64).take(paths)
         for index, gap in self._leaps:
             ends[index] = gap
@@ -82,16 +90,27 @@ class BranchTrace:
         self._start = self.end
 
         lengths = np.frombuffer(self._lengths, np.int64).take(paths)
+        events = np.empty(lengths.sum(), BRANCH_EVENT)
+        filled = 0
+        for first in range(0, len(paths), _CHUNK):
+            chunk = slice(first, first + _CHUNK)
+            filled += self._expand(paths[chunk], lengths[chunk], ends[chunk], events[filled:])
+        return events
+
+    def _expand(
+        self, paths: _Integers, lengths: _Integers, ends: _Integers, out: NDArray[np.void]
+    ) -> int:
         rows = np.frombuffer(self._event_ends, np.int64).take(paths)
         rows -= lengths.cumsum()
         owners = np.arange(len(paths)).repeat(lengths)
         rows = rows.take(owners)
         rows += np.arange(len(rows))
+        out = out[: len(rows)]
         # Taking rows of plain words is several times faster than taking structured items.
-        table = np.frombuffer(self._events, np.uint32).reshape(-1, BRANCH_EVENT.itemsize // 4)
-        events: NDArray[np.void] = table.take(rows, axis=0).view(BRANCH_EVENT).ravel()
-        events["cycle"] += ends.take(owners).view(np.uint64)
-        return events
+        table = np.frombuffer(self._events, np.uint32).reshape(-1, _WORDS)
+        table.take(rows, axis=0, out=out.view(np.uint32).reshape(-1, _WORDS), mode="clip")
+        out["cycle"] += ends.take(owners).view(np.uint64)
+        return len(rows)
 
 
 class IndirectPaths(dict[int, int]):

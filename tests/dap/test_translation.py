@@ -95,7 +95,7 @@ def compare(seed):
     code, data = random_loop(rng, thumb), rng.randbytes(DATA_SIZE)
     slow, fast = machines = [
         blank_machine(code, data, target, trace_branches=True, translate_after=threshold)
-        for threshold in (None, rng.choice([0, 1, 3]))
+        for threshold in (None, rng.choice([0, 1, 3, 9]))
     ]
     for _ in range(6):
         registers, flags = [random_word(rng) for _ in range(15)], rng.randrange(16)
@@ -130,3 +130,46 @@ def test_a_value_known_from_its_bounds_alone_wraps_round(use):
     slow, fast = (Machine(program, load_target("dap"), translate_after=n) for n in (None, 0))
     assert slow.run(1000) is fast.run(1000) is Stop.EXITED
     assert slow.snapshot().first_difference(fast.snapshot()) is None
+
+
+@pytest.mark.parametrize(
+    ("start", "body", "turn"),
+    [
+        ("ldr r2, =table", "ldr r3, [r2], #4; add r4, r3", "add r2, #1"),
+        ("ldr r2, =table", "strh r5, [r2], #2", "ldr r2, =spare"),
+        ("ldr r2, =spare + 2000", "str r6, [r2, #-4]!", "ldr r2, =last + 4"),
+        ("sub r2, sp, #2000", "ldrb r3, [r2], #16; add r4, r3", ""),
+        ("ldr r2, =table", "ldr r3, [r2, r7, lsl #2]; add r4, r3; add r7, #1", "mvn r7, #40"),
+        ("mov r2, #9", "cmp r2, r7; addlt r4, #1; add r2, r2, r4, asr #1", "mvn r2, #1 << 29"),
+        ("mvn r2, #99", "add r4, r4, r2, lsr #3; add r7, r7, r2, asr #3; add r2, #1", ""),
+    ],
+    ids=["unaligned", "moved", "into code", "off the end", "index", "large", "both signs"],
+)
+def test_a_loop_may_break_what_was_assumed_of_it(start, body, turn):
+    """`turn` runs once the inner loop has been translated."""
+    code = f"""
+            ldr r6, last; add r6, #1; {start}
+        outer:
+            mov r5, #16
+        inner:
+            {body}; subs r5, #1; bne inner
+        last:
+            add r8, #1
+            cmp r8, #10; bne 1f; {turn}
+        1:  cmp r8, #40; blo outer
+            exit
+            .ltorg
+        spare: .space 4000
+            .data
+        table: .rept 2000; .word . - table; .endr
+    """
+    program = read_elf(build_assembly(code))
+    slow, fast = (
+        Machine(program, small_target("dap"), trace_branches=True, translate_after=threshold)
+        for threshold in (None, 16)
+    )
+    for limit in range(97, 8000, 397):
+        assert slow.run(limit) is fast.run(limit)
+        assert slow.snapshot().first_difference(fast.snapshot()) is None
+        assert slow.take_branches().tolist() == fast.take_branches().tolist()
+    assert fast.translation_version > 0

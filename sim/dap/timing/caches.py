@@ -42,7 +42,8 @@ class CacheTiming(Timing):
         price = super().price(instruction)
         words = instruction.accesses
         data_lines = min(words, (4 * words >> Cache.line_bits) + 2)
-        return price._replace(most=price.most + (1 + data_lines) * Cache.miss_cycles)
+        price.most += (1 + data_lines) * Cache.miss_cycles
+        return price
 
     def meter(self, instruction: Instruction) -> Meter:
         def misses(executed: bool, addresses: Sequence[int], m: int, target: int | None) -> int:

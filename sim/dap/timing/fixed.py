@@ -1,13 +1,14 @@
 """Timing on memory that never waits, which the other timings extend."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Multiplier, Target
 from systemorph.sw.isa.ir import Instruction
 
 
-class Price(NamedTuple):
+@dataclass(slots=True)
+class Price:
     """The cycles that are known beforehand, when executed and when skipped, and the most in all."""
 
     executed: int
@@ -28,11 +29,10 @@ class Timing:
         self._target = target
 
     def price(self, instruction: Instruction) -> Price:
-        cycles, multiplier = (
-            self._target.fixed_cycles(instruction),
-            self._target.multiplier(instruction),
-        )
-        return Price(cycles, 1, cycles + MAX_MULTIPLIER_CYCLES * bool(multiplier), multiplier)
+        cycles = self._target.fixed_cycles(instruction)
+        multiplier = self._target.multiplier(instruction)
+        most = cycles + MAX_MULTIPLIER_CYCLES if multiplier else cycles
+        return Price(cycles, 1, most, multiplier)
 
     def meter(self, instruction: Instruction) -> Meter | None:
         """None if m is all that there is to add."""

@@ -5,13 +5,18 @@ table, which is asked only when they fail.
 """
 
 from systemorph.sim.dap.memory import REACH, Memory
-from systemorph.sim.dap.translation.code import Path, Value
+from systemorph.sim.dap.translation.arithmetic import add
+from systemorph.sim.dap.translation.code import Path, Value, constant
 from systemorph.sim.dap.translation.regions import Profile
 from systemorph.sw.isa.ir import MASK
 
 
 class HandBack(Exception):
     """Raised by translated code before an access that only the interpreter can make."""
+
+
+class WrongGuess(HandBack):
+    """Raised before a loop whose assumptions do not hold."""
 
 
 class AccessChecks:
@@ -22,13 +27,12 @@ class AccessChecks:
     def check(self, path: Path, location: int, address: Value, size: int, writes: bool) -> Value:
         """Returns the address as an index of the buffer."""
         table, offset = "writable" if writes else "readable", address.offset
-        top = len(self._memory.buffer)
         is_near_base = offset is not None and abs(offset) < REACH and offset % size == 0
         if offset is None or not is_near_base or location in self._profile.near_edges:
             address = path.hold(address)
             self._require(path, location, table, address, size)
             if address.is_variable:
-                path.bounds[address.text] = 0, top
+                self._learn(path, address.text, 0, size)
             return path.current(address)
 
         base = address.names[0]
@@ -39,8 +43,14 @@ class AccessChecks:
                 return address
         self._require(path, location, f"{table}_around", path.read(base), size)
         path.permits[table, base] = size, 0
-        path.bounds[base] = REACH, top
-        return address._replace(low=REACH + offset, high=top + offset)
+        return add(self._learn(path, base, REACH, size), constant(offset))
+
+    def _learn(self, path: Path, name: str, low: int, size: int) -> Value:
+        """What follows from a variable's having passed its check."""
+        before, high = path.read(name), len(self._memory.buffer)
+        if before.is_reduced and max(low, before.low) < min(high, before.high):
+            low, high = max(low, before.low), min(high, before.high)
+        return path.learn(name, low, high, max(size, before.alignment))
 
     def _require(self, path: Path, location: int, table: str, index: Value, size: int) -> None:
         name = index.text
@@ -60,9 +70,7 @@ class AccessChecks:
             high = end - REACH - 4
             if low <= seen <= high:
                 doubts = [f"{index.text} > {high}"] if index.high > high else []
-                if writes:
-                    doubts.append(f"{index.text} < write_floors[{number}]")
-                elif index.low < low:
+                if index.low < low:
                     doubts.append(f"{index.text} < {low}")
-                return [*doubts, f"{index.text} & {size - 1}"] if size > 1 else doubts
+                return [*doubts, f"{index.text} & {size - 1}"] if size > index.alignment else doubts
         return None

@@ -3,30 +3,34 @@
 from systemorph.sim.dap.translation.code import ONE_DIGIT, SIGN, Path, Value, constant, expression
 from systemorph.sw.isa.ir import MASK, Op
 
-_WIDE = 1 << 36  # operands beyond this are reduced before they grow further
+_WIDE = 1 << 58  # operands beyond this are reduced before they grow further
 
 
 def add(a: Value, b: Value) -> Value:
     if a.is_constant:
         a, b = b, a
+    common = min(a.alignment, b.alignment)
     if b.is_constant and not a.is_constant:
         step = (b.low + SIGN & MASK) - SIGN
         if not step:
             return a
         offset = step if a.is_variable else None
-        return Value(f"({a.text} + {step})", a.low + step, a.high + step, a.names, offset)
-    return expression(f"{a.text} + {b.text}", a.low + b.low, a.high + b.high, a, b)
+        return Value(f"({a.text} + {step})", a.low + step, a.high + step, a.names, offset, common)
+    low, high = a.low + b.low, a.high + b.high
+    return expression(f"{a.text} + {b.text}", low, high, a, b, alignment=common)
 
 
 def subtract(a: Value, b: Value) -> Value:
     if b.is_constant:
         return add(a, constant(-b.low))
-    return expression(f"{a.text} - {b.text}", a.low - b.high, a.high - b.low, a, b)
+    low, high, common = a.low - b.high, a.high - b.low, min(a.alignment, b.alignment)
+    return expression(f"{a.text} - {b.text}", low, high, a, b, alignment=common)
 
 
 def multiply(a: Value, b: Value) -> Value:
     corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
-    return expression(f"{a.text} * {b.text}", min(corners), max(corners), a, b)
+    low, high, factor = min(corners), max(corners), min(a.alignment * b.alignment, 4)
+    return expression(f"{a.text} * {b.text}", low, high, a, b, alignment=factor)
 
 
 def bitwise(operator: str, a: Value, b: Value) -> Value:
@@ -34,7 +38,8 @@ def bitwise(operator: str, a: Value, b: Value) -> Value:
     low, high = (0 if min(a.low, b.low) >= 0 else -span), span - 1
     if operator == "&" and max(a.low, b.low) >= 0:
         low, high = 0, min(value.high for value in (a, b) if value.low >= 0)
-    return expression(f"{a.text} {operator} {b.text}", low, high, a, b)
+    alignment = (max if operator == "&" else min)(a.alignment, b.alignment)
+    return expression(f"{a.text} {operator} {b.text}", low, high, a, b, alignment=alignment)
 
 
 def shift_right(a: Value, amount: Value) -> Value:

@@ -10,21 +10,23 @@ from systemorph.sim.dap.memory import Guard, Memory, Range, merge_ranges
 from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
-from systemorph.sim.dap.translation.accesses import AccessChecks, HandBack
+from systemorph.sim.dap.translation.accesses import AccessChecks, HandBack, WrongGuess
 from systemorph.sim.dap.translation.charges import charges_for
 from systemorph.sim.dap.translation.code import REGISTERS
 from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
 from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
 from systemorph.sim.dap.translation.instructions import VIEW_FORMATS
+from systemorph.sim.dap.translation.loops import LoopPlanner
 from systemorph.sim.dap.translation.regions import Profile, grow_region
 from systemorph.sim.dap.translation.steps import StepWriter
 from systemorph.sim.dap.views import byte_addressed_view
 from systemorph.sw.isa.ir import MASK
 
 # Each step is taken once the time it would have saved is about what it costs.
-TRANSLATE_AFTER = 40
-_REGROW_FACTOR = 200
+TRANSLATE_AFTER = 16
+_REGROW_FACTOR = 160
 _HAND_BACKS_TOLERATED = 16
+_SAMPLE_EVERY = 3
 
 _FIRST_LENGTH = 200
 _REGROWN_LENGTH = 500
@@ -69,7 +71,10 @@ class TranslationCache:
         self._ranges: list[Range] | None = []
         self._regrowths: Counter[int] = Counter()
         self._hand_backs: Counter[int] = Counter()
+        self._loops = LoopPlanner(memory, profile.visits)
+        self._guessed_wrong = False
         self._pages_opened = 0
+        memory.on_floor_raised = self.drop_all
         self._lazy_flags = list(UNPACKED_FLAGS[0])
         self._environment: dict[str, object] = {
             "processor": processor,
@@ -78,8 +83,8 @@ class TranslationCache:
             "records": trace.records if trace else None,
             "pack_flags": pack_flags,
             "HandBack": HandBack,
+            "WrongGuess": WrongGuess,
             "buffer": memory.buffer,
-            "write_floors": memory.write_floors,
             "readable": memory.readable,
             "readable_around": memory.readable_around,
             "writable": memory.writable,
@@ -95,6 +100,8 @@ class TranslationCache:
         entry = self._entries.get(location)
         if entry is None:
             visits = self._profile.visits[location] = self._profile.visits[location] + 1
+            if visits % _SAMPLE_EVERY == 1:
+                self._loops.sample(location, self._processor.registers)
             if self._translate_after is not None and visits > self._translate_after:
                 self._translate(location, regrow=False)
         elif entry.calls_to_regrow <= 0:
@@ -108,7 +115,7 @@ class TranslationCache:
     def review_hand_back(self, location: int) -> None:
         """After the interpreter has run it: stop trusting a check that fails again and again."""
         self.handed_back = False
-        if self._memory.pages_opened == self._pages_opened:
+        if not self._guessed_wrong and self._memory.pages_opened == self._pages_opened:
             self._hand_backs[location] += 1
             if self._hand_backs[location] == _HAND_BACKS_TOLERATED:
                 self._profile.near_edges.add(location)
@@ -151,6 +158,9 @@ class TranslationCache:
         except (HandBack, IndexError) as error:
             assert error.__traceback__ and error.__traceback__.tb_next
             location, now, stalls = self._recover(entry.translation, error.__traceback__.tb_next)
+            self._guessed_wrong = isinstance(error, WrongGuess)
+            if self._guessed_wrong and self._loops.note_miss(location, processor.registers):
+                self.drop_containing(location)
         processor.pc = location & ~1
         processor.thumb = location & 1 == 1
         processor.flags = pack_flags(*self._lazy_flags)  # type: ignore[arg-type]
@@ -202,9 +212,13 @@ class TranslationCache:
             charges_for(self._timing),
             track_stack=self._processor.lowest_sp > 0,
         )
-        translation = FunctionWriter(blocks, steps, self._trace).translate(self._environment)
+        writer = FunctionWriter(blocks, steps, self._trace, self._loops)
+        translation, floors = writer.translate(self._environment), self._memory.write_floors.copy()
         drop = partial(self._drop, translation)
         self._guards[translation] = [self._memory.guard(*span, drop) for span in translation.ranges]
+        replaced = {
+            self._entries[at].translation for at in translation.entries if at in self._entries
+        }
         for location, tree in translation.entries.items():
             self._entries[location] = _Entry(
                 translation.function,
@@ -213,7 +227,15 @@ class TranslationCache:
                 translation,
                 self._calls_to_regrow(location),
             )
+        for old in replaced:
+            if not any(self._enters(location, old) for location in old.entries):
+                self._drop(old)
+        if floors != self._memory.write_floors:  # raised by its own guards
+            self._drop(translation)
         self._changed()
+
+    def _enters(self, location: int, translation: Translation) -> bool:
+        return location in self._entries and self._entries[location].translation is translation
 
     def _calls_to_regrow(self, location: int) -> int:
         return (self._translate_after or 1) * _REGROW_FACTOR << 2 * self._regrowths[location]
@@ -222,8 +244,7 @@ class TranslationCache:
         for guard in self._guards.pop(translation, ()):
             self._memory.release(guard)
         for location in translation.entries:
-            entry = self._entries.get(location)
-            if entry and entry.translation is translation:
+            if self._enters(location, translation):
                 del self._entries[location]
                 # Code that keeps changing has to warm up again each time.
                 self._profile.visits[location] = (self._translate_after or 0) // 2

@@ -5,6 +5,7 @@ so it is reduced only where the upper bits matter, and at the end of the path if
 """
 
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from systemorph.sim.dap.trace import BranchTrace, Event
@@ -12,12 +13,12 @@ from systemorph.sw.isa.ir import MASK
 
 SIGN = 1 << 31
 REGISTERS = tuple(f"r{number}" for number in range(15))
-_ANY_WORD = (0, MASK)
 _SURELY_WIDE = 1 << 44
 ONE_DIGIT = (1 << 30) - 1  # CPython compares integers up to here three times as fast
 
 
-class Value(NamedTuple):
+@dataclass(slots=True)
+class Value:
     """An expression, its bounds, and the variables it reads. `offset` is set for `name + k`."""
 
     text: str
@@ -25,6 +26,8 @@ class Value(NamedTuple):
     high: int
     names: tuple[str, ...] = ()
     offset: int | None = None
+    alignment: int = 1
+    """A power of two that is known to divide it."""
 
     @property
     def is_constant(self) -> bool:
@@ -32,22 +35,31 @@ class Value(NamedTuple):
 
     @property
     def is_variable(self) -> bool:
-        return bool(self.names) and self.text == self.names[0]
+        return self.offset == 0
 
     @property
     def is_reduced(self) -> bool:
         return self.low >= 0 and self.high <= MASK
 
 
+@lru_cache(1 << 12)
 def constant(number: int) -> Value:
-    return Value(str(number) if number >= 0 else f"({number})", number, number)
+    text = str(number) if number >= 0 else f"({number})"
+    return Value(text, number, number, (), None, (4, 1, 2, 1)[number & 3])
 
 
-def expression(text: str, low: int, high: int, *operands: Value) -> Value:
-    names = tuple(name for operand in operands for name in operand.names)
+@cache
+def _any_word(name: str) -> Value:
+    return Value(name, 0, MASK, (name,), 0)
+
+
+def expression(text: str, low: int, high: int, *operands: Value, alignment: int = 1) -> Value:
+    names: tuple[str, ...] = ()
+    for operand in operands:
+        names += operand.names
     if not names:
-        return constant(int(eval(text)))
-    return Value(f"({text})", low, high, names)
+        return constant(low if low == high else int(eval(text)))
+    return Value(f"({text})", low, high, names, None, alignment)
 
 
 class Checkpoint(NamedTuple):
@@ -60,7 +72,8 @@ class Checkpoint(NamedTuple):
     deferred: dict[str, Value]
 
 
-class Line(NamedTuple):
+@dataclass(slots=True)
+class Line:
     depth: int
     text: str
     checkpoint: Checkpoint | None = None
@@ -74,7 +87,8 @@ class Path:
     written: set[str]
     trace: BranchTrace | None
     depth: int = 0
-    bounds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    known: dict[str, Value] = field(default_factory=dict)
+    """By variable. Any other holds some unsigned 32-bit number."""
     permits: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
     """For (table, variable): the alignment checked, and how far the variable has moved since."""
     deferred: dict[str, Value] = field(default_factory=dict)
@@ -90,6 +104,8 @@ class Path:
     temps: int = 0
     code_line: int | None = None
     """The line that is known to be in the instruction cache."""
+    checked: set[int] = field(default_factory=set)
+    """The locations that have a checkpoint, on this path or on one with the same start."""
 
     def branch(self, header: str) -> "Path":
         """Open an indented suite, and return the path inside it."""
@@ -98,14 +114,25 @@ class Path:
         inner.lines = self.lines
         return inner
 
+    def choose(self, test: str, then: "Path", otherwise: "Path") -> None:
+        """The shorter arm goes first: CPython 3.11 speeds up a comparison before a short jump."""
+        if not then.lines or 0 < len(otherwise.lines) < len(then.lines):
+            test, then, otherwise = f"not ({test})", otherwise, then
+        if then.lines:
+            self.emit(f"if {test}:")
+            self.lines += then.lines
+        if otherwise.lines:
+            self.emit("else:")
+            self.lines += otherwise.lines
+
     def fork(self) -> "Path":
-        """One arm of a choice, with lines of its own until `join`."""
+        """One arm of a choice, with lines of its own until `choose` or `join`."""
         return Path(
             [],
             self.written,
             self.trace,
             self.depth + 1,
-            self.bounds.copy(),
+            self.known.copy(),
             self.permits.copy(),
             self.deferred.copy(),
             self.flag_forms.copy(),
@@ -116,6 +143,7 @@ class Path:
             self.events,
             self.temps,
             self.code_line,
+            self.checked,
         )
 
     def join(self, test: str, then: "Path", otherwise: "Path") -> None:
@@ -125,20 +153,15 @@ class Path:
         for arm in then, otherwise:
             if arm.cycles > self.cycles:
                 arm.emit(arm.passing(arm.cycles - self.cycles))
-        if then.lines:
-            self.emit(f"if {test}:")
-            self.lines += then.lines
-        if otherwise.lines:
-            self.emit("else:" if then.lines else f"if not ({test}):")
-            self.lines += otherwise.lines
+        self.choose(test, then, otherwise)
 
-        self.bounds = {}
-        for name, (low, high) in then.bounds.items():
-            other = otherwise.bounds.get(name, _ANY_WORD)
-            self.bounds[name] = min(low, other[0]), max(high, other[1])
-        for name in otherwise.bounds.keys() - then.bounds.keys():
-            low, high = otherwise.bounds[name]
-            self.bounds[name] = min(low, 0), max(high, MASK)
+        for name in then.known.keys() | otherwise.known.keys():
+            a, b = then.read(name), otherwise.read(name)
+            if a is b:
+                self.known[name] = a
+            else:
+                low, high = min(a.low, b.low), max(a.high, b.high)
+                self.learn(name, low, high, min(a.alignment, b.alignment))
         self.permits = dict(then.permits.items() & otherwise.permits.items())
         self.flag_forms = dict(then.flag_forms.items() & otherwise.flag_forms.items())
         self.deferred = then.deferred
@@ -174,15 +197,20 @@ class Path:
         self.events = ()
 
     def checkpoint(self, location: int) -> Checkpoint:
+        self.checked.add(location)
         return Checkpoint(location, self.cycles, self.stalls, self.events, self.deferred.copy())
 
     def read(self, name: str) -> Value:
-        low, high = self.bounds.get(name, _ANY_WORD)
-        return constant(low) if low == high else Value(name, low, high, (name,), 0)
+        return self.known.get(name) or _any_word(name)
+
+    def learn(self, name: str, low: int, high: int, alignment: int = 1) -> Value:
+        value = constant(low) if low == high else Value(name, low, high, (name,), 0, alignment)
+        self.known[name] = value
+        return value
 
     def current(self, value: Value) -> Value:
         """A variable's bounds change when it is reduced."""
-        return self.read(value.text) if value.is_variable else value
+        return self.read(value.text) if value.offset == 0 else value
 
     def assign(self, name: str, value: Value) -> Value:
         value = self.current(value)
@@ -192,7 +220,6 @@ class Path:
         self.emit(f"{name} = {value.text}")
         self.written.add(name)
         self.signed_copies.pop(name, None)
-        self.bounds[name] = value.low, value.high
         if self.permits:
             moved = {
                 (table, name): (alignment, distance + value.offset)
@@ -201,7 +228,7 @@ class Path:
             }
             self.permits = {key: fact for key, fact in self.permits.items() if key[1] != name}
             self.permits.update(moved)
-        return self.read(name)
+        return self.learn(name, value.low, value.high, value.alignment)
 
     def hold(self, value: Value) -> Value:
         """The value as a variable or a constant, so that it can be used twice."""
@@ -228,13 +255,12 @@ class Path:
             return value
         is_wide = value.high > _SURELY_WIDE
         if is_wide and not value.is_variable:
-            return expression(f"{value.text} & {MASK}", 0, MASK, value)
+            return expression(f"{value.text} & {MASK}", 0, MASK, value, alignment=value.alignment)
         name = self.hold(value).text
         # Masking makes a new integer, which costs as much as ten comparisons.
         tests = [f"{name} > {ONE_DIGIT}"] * (value.high > MASK) + [f"{name} < 0"] * (value.low < 0)
         self.emit(f"{name} &= {MASK}" if is_wide else f"if {' or '.join(tests)}: {name} &= {MASK}")
-        self.bounds[name] = _ANY_WORD
-        return self.read(name)
+        return self.learn(name, 0, MASK, value.alignment)
 
     def signed(self, value: Value) -> Value:
         value = self.current(value)
@@ -255,15 +281,16 @@ class Path:
 
     def write_out_readers(self, name: str) -> None:
         """Make the deferred assignments that read a variable, before it changes."""
-        for flag in [flag for flag, value in self.deferred.items() if name in value.names]:
-            self.write_out(flag)
+        if self.deferred:
+            for flag in [flag for flag, value in self.deferred.items() if name in value.names]:
+                self.write_out(flag)
 
     def write_out(self, flag: str) -> None:
         value = self.current(self.deferred.pop(flag))
         self.emit(f"{flag} = {value.text}")
         self.written.add(flag)
         self.signed_copies.pop(flag, None)
-        self.bounds[flag] = value.low, value.high
+        self.learn(flag, value.low, value.high)
 
     def write_out_flags(self) -> None:
         for flag in list(self.deferred):
@@ -273,10 +300,10 @@ class Path:
         """Reduce those whose bit is set. Returns the others that would have needed it."""
         unreduced = set()
         for number, name in enumerate(REGISTERS):
-            low, high = self.bounds.get(name, _ANY_WORD)
-            if low < 0 or high > MASK:
+            value = self.known.get(name)
+            if value and not value.is_reduced:
                 if live >> number & 1:
-                    self.reduce(Value(name, low, high, (name,)))
+                    self.reduce(value)
                 else:
                     unreduced.add(name)
         return unreduced

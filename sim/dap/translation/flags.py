@@ -13,7 +13,7 @@ from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.semantics import TRUTH_TABLES, C, N, V, Z
 from systemorph.sim.dap.translation import arithmetic
 from systemorph.sim.dap.translation.code import SIGN, Path, Value, constant
-from systemorph.sw.isa.ir import MASK, Cond, Const, Op
+from systemorph.sw.isa.ir import MASK, Cond, Const, Flags, Op
 
 FLAG_VARIABLES = ("form", "left", "right", "result", "carry")
 SUBTRACT, ADD, OVERFLOW = range(3)
@@ -72,6 +72,17 @@ def observed_flags(steps: Sequence[Step]) -> list[int]:
                 flags = ALL_FLAGS
         observed.append(flags if step.instruction.cond is Cond.AL else ALL_FLAGS)
     return observed[::-1]
+
+
+def replaced_unread(steps: Sequence[Step]) -> Sequence[Step]:
+    """The first steps, up to one that replaces every flag. Empty if a flag may be read by then."""
+    for count, step in enumerate(steps, 1):
+        uops = step.instruction.uops
+        if step.instruction.cond is not Cond.AL or any(uop.op in _CARRY_READERS for uop in uops):
+            break
+        if any(uop.flags is Flags.NZCV for uop in uops):
+            return steps[:count]
+    return ()
 
 
 def forget_unobserved(path: Path, observed: int) -> None:

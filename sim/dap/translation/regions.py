@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from systemorph.sim.dap.fetch import Fetcher, Step
 from systemorph.sim.dap.memory import BusError
+from systemorph.sim.dap.semantics import jump_target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.isa.ir import Access, Cond, Const, Op
 
@@ -107,8 +108,7 @@ def _link(steps: list[Step], returns: tuple[int, ...], profile: Profile) -> Bloc
     jump = last.instruction.uops[-1]
     targets = list(profile.targets.get(last.location, ()))
     if jump.op is Op.JUMP and isinstance(jump.sources[0], Const):
-        address = jump.sources[0].value
-        targets = [address | 1 if last.instruction.thumb else address & ~3]
+        targets = [jump_target(last.instruction, jump.sources[0].value)]
 
     if last.kind == Kind.CALL:
         inner = (*returns, last.following)
