@@ -1,6 +1,6 @@
 """Prints the tables of docs/profiler-results.md. Run it from the checkout's root:
 
-python -m bench.profiler.accuracy methods|sizes|software|streams
+python -m bench.profiler.run methods|sizes|software|streams
 """
 
 import random
@@ -25,6 +25,7 @@ from tests.guests import BENCH_PROGRAMS, EXAMPLES, build_program
 from tests.profiler.streams import hostile_branches, profile_each, timed
 
 SUITE = [*EXAMPLES, *BENCH_PROGRAMS]
+SCORES = ("Found", "Right path", "Among several")
 SOFTWARE_CYCLES = 1_000_000
 STREAM_BRANCHES = 128_000
 
@@ -79,14 +80,13 @@ def methods(out: Path) -> None:
         )
         for method, each in accuracy.items():
             scores[method].append(each)
-    for weighing in (pooled, means):
-        heading(weighing.__name__.capitalize(), "Found", "Right path", "Among several")
-        for method, each_program in scores.items():
-            row(TITLES[method], *weighing(each_program))
+    heading("Method", *SCORES, *(f"{title}, mean" for title in SCORES))
+    for method, each_program in scores.items():
+        row(TITLES[method], *pooled(each_program), *means(each_program))
 
 
 def sizes(_: Path) -> None:
-    heading("Edges", "Heads", "Found", "Right path", "Among several", "Mean", "Evicted", "Dropped")
+    heading("Edges", "Heads", *SCORES, "Right path, mean", "Evicted", "Dropped")
     for sets in (8, 32, 128):
         config = replace(ProfilerConfig(), edge_sets=sets, head_sets=sets // 2)
         built = build([profiler_block(config)])
