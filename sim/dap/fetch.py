@@ -96,9 +96,11 @@ class Fetcher:
         before = []
         for distance in range(1, look_back(branch) + 1):
             at = branch.address - branch.size * distance
-            if self._memory.is_ram(at):
-                encoding = int.from_bytes(self._memory.buffer[at : at + branch.size], "little")
-                before.append(decode(at, encoding, branch.thumb))
+            code = self._memory.buffer[at : at + branch.size]
+            if (step := self._steps.get(at | branch.thumb)) and step.code == code:
+                before.append(step.instruction)
+            elif self._memory.is_ram(at):
+                before.append(decode(at, int.from_bytes(code, "little"), branch.thumb))
         return int(KINDS[flow_in_context(branch, before)])
 
 

@@ -143,11 +143,13 @@ class Interpreter:
 
     def _load(self, address: int, access: Access) -> int:
         size = access.size
+        if not (address & size - 1 or access.signed):
+            return self._memory.load(address, size)
         misalignment = 8 * (address & size - 1)
         value = self._memory.load(address & -size, size)
         if access.signed:  # an odd LDRSH gives its upper byte, sign-extended
             return value - (value >> 8 * size - 1 << 8 * size) >> misalignment & MASK
-        return rotate_right(value, misalignment) if misalignment and not access.in_block else value
+        return value if access.in_block else rotate_right(value, misalignment)
 
     def _control(self, step: Step, op: Op, operands: list[int]) -> int | None:
         """Returns the micro-op's result, or the location to continue at."""

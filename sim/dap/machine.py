@@ -136,10 +136,6 @@ class Machine(Processor):
     def stdout(self) -> bytes:
         return bytes(self._host.stdout.kept)
 
-    @property
-    def stderr(self) -> bytes:
-        return bytes(self._host.stderr.kept)
-
     def run(self, cycle_limit: int | None = None, instruction_limit: int | None = None) -> Stop:
         """Run to the first instruction boundary at which a count has reached its limit.
 

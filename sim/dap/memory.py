@@ -16,7 +16,7 @@ from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
 
 REACH = 256
 _PAGE = 1 << 16
-_FORMATS = {1: b"B", 2: b"H", 4: b"I"}
+_FORMATS = {(1, False): b"B", (1, True): b"b", (2, False): b"H", (2, True): b"h", (4, False): b"I"}
 _ALIGNMENTS = bytes((4, 1, 2, 1))
 
 Range = tuple[int, int]
@@ -82,10 +82,8 @@ class Memory:
         self.readable_around = sparse_buffer(size)
         self.writable = sparse_buffer(size)
         self.writable_around = sparse_buffer(size)
-        self.views = {
-            size: byte_addressed_view(self.buffer, code) for size, code in _FORMATS.items()
-        }
-        """Unsigned items of 1, 2 and 4 bytes, by address."""
+        self._views: dict[tuple[int, bool, int], memoryview] = {}
+        self._unsigned = {width: self.view(width) for width in (1, 2, 4)}
         self.write_floors = [start + REACH for start, _ in self._ram]
         """For each range of RAM, an address from which no guard is within reach."""
         self.on_floor_raised: Callable[[], None] = lambda: None
@@ -106,6 +104,13 @@ class Memory:
                 return start <= address <= end - size
         return False
 
+    def view(self, size: int, signed: bool = False, offset: int = 0) -> memoryview:
+        """RAM without any check. Item n is the number at address `n + offset`."""
+        key = size, signed, offset
+        if key not in self._views:
+            self._views[key] = byte_addressed_view(self.buffer, _FORMATS[size, signed], offset)
+        return self._views[key]
+
     def attach(self, device: Device) -> None:
         if any(start < device.end and device.start < end for start, end in self._ram):
             raise ValueError(f"the device at {device.start:#x} overlaps RAM")
@@ -113,7 +118,7 @@ class Memory:
 
     def load(self, address: int, size: int) -> int:
         if address < self._size and self.readable[address] >= size:
-            return self.views[size][address]
+            return self._unsigned[size][address]
         if self.is_ram(address, size):
             self._open_near(address)
             return int.from_bytes(self.buffer[address : address + size], "little")
@@ -122,7 +127,7 @@ class Memory:
     def store(self, address: int, size: int, value: int) -> None:
         value &= (1 << 8 * size) - 1
         if address < self._size and self.writable[address] >= size:
-            self.views[size][address] = value
+            self._unsigned[size][address] = value
         elif not self.is_ram(address, size):
             self._device_at(address, "write to").write(address, size, value)
         else:

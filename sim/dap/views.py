@@ -36,16 +36,16 @@ _view_from_description = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.POINTER(_Buf
 )
 
 
-def byte_addressed_view(buffer: mmap.mmap, item_format: bytes) -> memoryview:
-    """Items that start at every byte, which saves translated code a shift on each access.
+def byte_addressed_view(buffer: mmap.mmap, item_format: bytes, start: int) -> memoryview:
+    """Item n lies at byte `start + n`, which saves translated code a shift and an addition.
 
-    `memoryview.cast` cannot make overlapping items. The caller keeps both arguments alive.
+    `memoryview.cast` cannot make overlapping items. The caller keeps buffer and format alive.
     """
     item_size = struct.calcsize(item_format)
-    count = len(buffer) - item_size + 1
+    count = len(buffer) - start - item_size + 1
     view: memoryview = _view_from_description(
         _BufferDescription(
-            buf=ctypes.addressof(ctypes.c_char.from_buffer(buffer)),
+            buf=ctypes.addressof(ctypes.c_char.from_buffer(buffer, start)),
             len=count * item_size,
             itemsize=item_size,
             ndim=1,

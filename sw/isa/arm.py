@@ -8,6 +8,7 @@ ARM = Table(index_mask=0x0F80_0010)
 
 # Opcode and S bit. The tests without S are left for the status transfers and BX.
 _ALU_FORMS = ("[0ooos]", "[11oos]", "[10oo1]")
+_ACCESSES = (Access.WORD, Access.HALF, Access.SIGNED_BYTE, Access.SIGNED_HALF)
 
 
 def _rotated(value: int, rotation: int) -> int:
@@ -106,8 +107,7 @@ def _multiply_long(
 
 def _single_transfer(b: Builder, form: int, rn: int, rd: int, offset: Operand, kind: int) -> None:
     """`form` is P, U, B, W and L; `kind` is the S and H bits of a halfword transfer, else 0."""
-    plain = Access.BYTE if form & 4 else Access.WORD
-    access = (plain, Access.HALF, Access.SIGNED_BYTE, Access.SIGNED_HALF)[kind]
+    access = Access.BYTE if form & 4 and not kind else _ACCESSES[kind]
     b.transfer(
         bool(form & 1),
         access,

@@ -55,6 +55,7 @@ class Alu(IntEnum):
 
 ALU_OPCODES = tuple(Alu)
 REGISTERS = tuple(Reg(number) for number in range(16))
+_SUMS, _REVERSED = (Alu.ADD, Alu.SUB), (Alu.RSB, Alu.RSC)
 _ZERO = Const(0)
 _TEMPS = tuple(Temp(number) for number in range(MAX_TEMPS))
 _ALU_OPS = (
@@ -70,13 +71,14 @@ def sign_extend(value: int, bits: int) -> int:
 class Builder:
     """Collects the micro-ops of one instruction."""
 
+    cond = Cond.AL
+    flow = Flow.NEXT
+    internal_cycles = 0
+    uses_address = False
+
     def __init__(self, address: int, encoding: int, thumb: bool) -> None:
         self.thumb = thumb
-        self.cond = Cond.AL
-        self.flow = Flow.NEXT
-        self.internal_cycles = 0
         self.pc_ahead = 4 if thumb else 8
-        self.uses_address = False
         self._address = address
         self._encoding = encoding
         self._uops: list[Uop] = []
@@ -143,16 +145,17 @@ class Builder:
         self.jump(self.read(number), Flow.RETURN if number == LR else Flow.BRANCH, Op.EXCHANGE)
 
     def displace(self, base: Operand, offset: Operand, up: bool) -> Operand:
-        if offset == _ZERO:
-            return base
-        if isinstance(base, Const) and isinstance(offset, Const):
-            return Const(base.value + (offset.value if up else -offset.value) & MASK)
+        if isinstance(offset, Const):
+            if not offset.value:
+                return base
+            if isinstance(base, Const):
+                return Const(base.value + (offset.value if up else -offset.value) & MASK)
         return self.compute(Op.ADD if up else Op.SUB, base, offset)
 
     def alu(self, opcode: Alu, rd: int, a: Operand, b: Operand, set_flags: bool) -> None:
         op = _ALU_OPS[opcode]
-        is_plain_sum = opcode in (Alu.ADD, Alu.SUB) and not set_flags
-        sources: tuple[Operand, ...] = (b, a) if opcode in (Alu.RSB, Alu.RSC) else (a, b)
+        is_plain_sum = opcode in _SUMS and not set_flags
+        sources: tuple[Operand, ...] = (b, a) if opcode in _REVERSED else (a, b)
         if opcode is Alu.MOV:
             sources = (b,)
         elif opcode is Alu.MVN and isinstance(b, Const):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from systemorph.sw.isa.ir import LR, SP, Access, Const, Flow, Instruction, Op, Reg, Uop
 
-LOOK_BACK = 2
 _LINK = Reg(LR)
 
 
@@ -12,11 +11,11 @@ def look_back(branch: Instruction) -> int:
     """How many of the instructions before it `flow_in_context` needs."""
     if branch.flow is Flow.CALL:
         return 0
-    return LOOK_BACK if branch.thumb and branch.uops[-1].op is Op.EXCHANGE else 1
+    return 2 if branch.thumb and branch.uops[-1].op is Op.EXCHANGE else 1
 
 
 def flow_in_context(instruction: Instruction, before: Sequence[Instruction]) -> Flow:
-    """Refine a branch's flow by the `LOOK_BACK` instructions before it, the nearest first."""
+    """Refine a branch's flow by the `look_back` instructions before it, the nearest first."""
     if instruction.flow in (Flow.NEXT, Flow.CALL) or not before:
         return instruction.flow
     if before[0].uops[0].target == _LINK:

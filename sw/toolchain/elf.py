@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
@@ -110,9 +111,10 @@ class Program:
 
     def content_at(self, address: int) -> Content | None:
         """What the assembler put at an address, if the file still has its mapping symbols."""
-        if not any(segment.address <= address < segment.end for segment in self.segments):
-            return None
-        return _content_at(self.contents, address)
+        for segment in self.segments:
+            if 0 <= address - segment.address < segment.size:
+                return _content_at(self.contents, address)
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -279,7 +281,7 @@ def _read_symbols(elf: ELFFile) -> Iterator[_Symbol]:
 
 
 def _content_at(contents: tuple[tuple[int, Content], ...], address: int) -> Content | None:
-    index = bisect_right(contents, address, key=lambda entry: entry[0])
+    index = bisect_right(contents, address, key=itemgetter(0))
     return contents[index - 1][1] if index else None
 
 

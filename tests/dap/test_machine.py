@@ -1,6 +1,8 @@
 """Limits, patches, watches, the branch trace and faults."""
 
+import gc
 import re
+import sys
 
 import pytest
 
@@ -96,6 +98,38 @@ def test_a_guest_may_rewrite_hot_code(victim, replacement, added):
     """)
     assert machine.run() is Stop.EXITED
     assert machine.registers[4] == 200 * 2 + 200 * added
+
+
+def test_a_longer_run_holds_no_more_objects():
+    """The guest rewrites one hot loop again and again, and another is patched and unpatched."""
+    machine = assemble(
+        """
+            ldr r2, =literal
+        outer:
+            mov r5, #60
+        1:  ldr r6, literal; subs r5, #1; bne 1b
+            eor r6, #1; str r6, [r2]; mov r5, #60
+        patched:
+            subs r5, #1; bne patched
+            b outer
+        literal: .word 0
+        """,
+        trace_branches=True,
+    )
+    patched = machine.program.symbol("patched")
+
+    def objects_after(rounds):
+        for _ in range(rounds):
+            assert machine.run(machine.cycles + 305) is Stop.LIMIT
+            machine.take_branches()
+            machine.patch(patched, False)
+            machine.unpatch(patched, False)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    early, version = objects_after(60), machine.translation_version
+    assert objects_after(240) - early < 240
+    assert machine.translation_version > version + 240
 
 
 def test_a_polled_device_is_read_once_for_each_load():

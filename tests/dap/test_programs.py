@@ -8,8 +8,8 @@ from systemorph.sim.dap.target import load_target
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import BENCH_PROGRAMS, EXAMPLES, build_c, build_program, run_qemu
 
-QUICK = {(name, thumb) for name in EXAMPLES for thumb in (False, True)}
-QUICK |= {("png", False), ("xxhash", False), ("softfloat", True)}
+QUICK = {(name, False) for name in [*EXAMPLES, "xxhash", "qsort"]}
+QUICK |= {(name, True) for name in ("adpcm", "fft", "sort", "jsmn")}
 
 
 @pytest.mark.parametrize(

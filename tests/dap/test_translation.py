@@ -116,7 +116,7 @@ def compare(seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(200), pytest.param(range(200, 10_000), marks=pytest.mark.long)], ids=str
+    "seeds", [range(150), pytest.param(range(150, 10_000), marks=pytest.mark.long)], ids=str
 )
 def test_translation_changes_nothing(seeds):
     assert sum(map(compare, seeds)) > 0.8 * len(seeds)

@@ -4,23 +4,21 @@ What a register reads depends on how often it has been read, never on the time, 
 build of a program does the same work.
 """
 
-from collections.abc import Callable
 from itertools import cycle
 
 from systemorph.sim.dap.memory import Device, Memory
+from systemorph.sim.dap.semihosting import Sink
 from systemorph.sim.dap.views import sparse_buffer
 from systemorph.sw.toolchain.board import Board, Peripheral
 
-OnOutput = Callable[[bytes], object]
 
-
-def attach_peripherals(board: Board, memory: Memory, on_output: OnOutput | None) -> None:
+def attach_peripherals(board: Board, memory: Memory, on_output: Sink | None) -> None:
     """The first device attached takes an access, so a register goes before its block."""
     for peripheral in sorted(board.devices, key=lambda each: each.size):
         memory.attach(_stand_in(peripheral, on_output if peripheral.output else None))
 
 
-def _stand_in(peripheral: Peripheral, on_output: OnOutput | None) -> Device:
+def _stand_in(peripheral: Peripheral, on_output: Sink | None) -> Device:
     start = peripheral.start
     stored = sparse_buffer(peripheral.size + 4)
     counts = peripheral.counts_to

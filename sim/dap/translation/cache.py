@@ -15,11 +15,9 @@ from systemorph.sim.dap.translation.charges import charges_for
 from systemorph.sim.dap.translation.code import REGISTERS
 from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
 from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
-from systemorph.sim.dap.translation.instructions import VIEW_FORMATS
 from systemorph.sim.dap.translation.loops import LoopPlanner
 from systemorph.sim.dap.translation.regions import Profile, grow_region
 from systemorph.sim.dap.translation.steps import StepWriter
-from systemorph.sim.dap.views import byte_addressed_view
 from systemorph.sw.isa.ir import MASK
 
 # Each step is taken once the time it would have saved is about what it costs.
@@ -89,18 +87,14 @@ class TranslationCache:
             "readable_around": memory.readable_around,
             "writable": memory.writable,
             "writable_around": memory.writable_around,
-            **{
-                name: byte_addressed_view(memory.buffer, item_format)
-                for name, item_format in VIEW_FORMATS.items()
-            },
         }
 
     def visit(self, location: int, limit: int) -> bool:
         """At the start of a block, run translated code if any can end before cycle `limit`."""
         entry = self._entries.get(location)
         if entry is None:
-            visits = self._profile.visits[location] = self._profile.visits[location] + 1
-            if visits % _SAMPLE_EVERY == 1:
+            visits = self._profile.visits[location] = self._profile.visits.get(location, 0) + 1
+            if visits % _SAMPLE_EVERY == 0:
                 self._loops.sample(location, self._processor.registers)
             if self._translate_after is not None and visits > self._translate_after:
                 self._translate(location, regrow=False)

@@ -30,6 +30,11 @@ class Value:
     """A power of two that is known to divide it."""
 
     @property
+    def bare(self) -> str:
+        """Without the brackets round it, which Python is slow to parse."""
+        return self.text[1:-1] if self.text[0] == "(" else self.text
+
+    @property
     def is_constant(self) -> bool:
         return not self.names
 
@@ -217,7 +222,7 @@ class Path:
         if value.text == name:
             return value
         self.write_out_readers(name)
-        self.emit(f"{name} = {value.text}")
+        self.emit(f"{name} = {value.bare}")
         self.written.add(name)
         self.signed_copies.pop(name, None)
         if self.permits:
@@ -287,7 +292,7 @@ class Path:
 
     def write_out(self, flag: str) -> None:
         value = self.current(self.deferred.pop(flag))
-        self.emit(f"{flag} = {value.text}")
+        self.emit(f"{flag} = {value.bare}")
         self.written.add(flag)
         self.signed_copies.pop(flag, None)
         self.learn(flag, value.low, value.high)

@@ -86,7 +86,11 @@ class FunctionWriter:
             Line(1, f"{lazy} = lazy_flags"),
             *self._lay_out(bodies, 0, len(bodies) - 1, 1, 0),
             *(Line(1, f"registers[{name[1:]}] = {self._reduced(name)}") for name in changed),
-            Line(1, f"lazy_flags[:] = {lazy}"),
+            *(
+                Line(1, f"lazy_flags[{index}] = {name}")
+                for index, name in enumerate(flags.FLAG_VARIABLES)
+                if name in self._written
+            ),
             Line(1, f"return roots[at] if at < {_OUTSIDE} else at - {_OUTSIDE}, now, stalls"),
         ]
         namespace = {

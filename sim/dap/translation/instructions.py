@@ -11,15 +11,8 @@ from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path, Value, constant, expression
 from systemorph.sw.isa.ir import MASK, Access, Const, Op, Operand, Reg, Temp, Uop
 
-VIEW_FORMATS = {"words": b"I", "halves": b"H", "signed_halves": b"h", "signed_bytes": b"b"}
-_VIEWS = {
-    Access.BYTE: ("buffer", 0, 0xFF),
-    Access.SIGNED_BYTE: ("signed_bytes", -0x80, 0x7F),
-    Access.HALF: ("halves", 0, 0xFFFF),
-    Access.SIGNED_HALF: ("signed_halves", -0x8000, 0x7FFF),
-    Access.WORD: ("words", 0, MASK),
-    Access.BLOCK_WORD: ("words", 0, MASK),
-}
+_JUMPS = (Op.JUMP, Op.EXCHANGE)
+_CARRY_OPS = (Op.SET_CARRY, Op.ADC, Op.SBC, Op.RRX)
 
 
 class InstructionWriter:
@@ -62,7 +55,7 @@ class InstructionWriter:
 
         for uop in uops:
             operands = [self._read(source) for source in uop.sources]
-            if uop.op in (Op.JUMP, Op.EXCHANGE):
+            if uop.op in _JUMPS:
                 return path.hold(path.reduce(operands[0]))
             if uop.access is None:
                 self._data(uop, operands[0], operands[-1], uop.flags._value_ & observed)
@@ -98,6 +91,9 @@ class InstructionWriter:
 
     def _data(self, uop: Uop, a: Value, b: Value, wanted: int) -> None:
         path, op = self._path, uop.op
+        if not wanted and op not in _CARRY_OPS:
+            self._set(uop.target, arithmetic.compute(path, op, a, b))
+            return
         if op is Op.SET_CARRY:
             if wanted:
                 flags.set_carry(path, a)
@@ -154,7 +150,6 @@ class InstructionWriter:
         self._set(uop.target, total)
 
     def _load(self, uop: Uop, access: Access, address: Value) -> Value:
-        view, low, high = _VIEWS[access]
         at, size = address.low, access.size
         if address.is_constant and at % size == 0 and self._memory.is_ram(at, size):
             if isinstance(uop.sources[0], Const) and size == 4:
@@ -164,12 +159,13 @@ class InstructionWriter:
         else:
             address = self._check(uop, access, address, writes=False)
         self._charge(address)
-        loaded = Value(f"{view}[{address.text}]", low, high, (view, *address.names))
+        span = 1 << 8 * size
+        low = -span // 2 if access.signed else 0
+        loaded = Value(self._item(access, address), low, low + span - 1, ("buffer", *address.names))
         return loaded if isinstance(uop.target, Reg) else self._path.hold(loaded)
 
     def _store(self, uop: Uop, access: Access, address: Value, value: Value) -> None:
-        path = self._path
-        view, _, high = _VIEWS[access]
+        path, high = self._path, (1 << 8 * access.size) - 1
         address = self._check(uop, access, address, writes=True)
         self._charge(address)
         value = path.current(value)
@@ -177,7 +173,18 @@ class InstructionWriter:
             value = path.reduce(value)
         elif value.low < 0 or value.high > high:
             value = arithmetic.bitwise("&", value, constant(high))
-        path.emit(f"{view}[{address.text}] = {value.text}")
+        path.emit(f"{self._item(access, address)} = {value.bare}")
+
+    def _item(self, access: Access, address: Value) -> str:
+        """The memory at an address that has passed its check."""
+        index, offset = address.bare, 0
+        if address.offset and address.offset > 0:
+            index, offset = address.names[0], address.offset
+        if access is Access.BYTE and not offset:
+            return f"buffer[{index}]"  # quicker than a view
+        name = f"{'s' if access.signed else 'u'}{8 * access.size}_{offset}"
+        self._charges.names[name] = self._memory.view(access.size, access.signed, offset)
+        return f"{name}[{index}]"
 
     def _charge(self, address: Value) -> None:
         """The base register changes only after the last access, so every address still holds."""

@@ -19,7 +19,7 @@ from systemorph.sim.dap.translation.regions import Block, Node
 from systemorph.sw.isa.ir import Cond, Flags, Op, Operand, Reg
 
 _MAX_SAMPLES = 24
-_MISSES_TOLERATED = 8
+_MISSES_TOLERATED = 6
 _GUESSES = 3
 _TRIPS_TO_ASSUME = 2
 _TRIPS_TO_UNROLL = 8
@@ -44,6 +44,7 @@ class Assumption(NamedTuple):
 class _Use(NamedTuple):
     alignment: int = 1
     stores: bool = False
+    is_address: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,9 +137,9 @@ def _find_uses(steps: Iterable[Step]) -> dict[int, _Use]:
             inputs = origins.get(sources[0], {})
             if access:
                 for number, unscaled in inputs.items():
-                    alignment, stores = uses.get(number, _Use())
+                    alignment, stores, _ = uses.get(number, _Use())
                     alignment = max(alignment, access.size if unscaled else 1)
-                    uses[number] = _Use(alignment, stores or op is Op.STORE)
+                    uses[number] = _Use(alignment, stores or op is Op.STORE, is_address=True)
             elif op is Op.ASR:
                 uses = dict.fromkeys(inputs, _Use()) | uses
             if op in _SUMS:
@@ -161,5 +162,6 @@ def _guess(name: str, values: list[int], use: _Use, memory: Memory) -> Assumptio
             return Assumption(name, low, high, alignment)
     values = [signed(value) for value in values]
     if max(map(abs, values)) < _SMALL >> 2:
-        return Assumption(name, -_SMALL if min(values) < 0 else 0, _SMALL, alignment)
+        is_index = use.is_address and min(values) >= 0
+        return Assumption(name, 0 if is_index else -_SMALL, _SMALL, alignment)
     return None
