@@ -28,7 +28,7 @@ _RAM_READ = re.compile(
     rf"(?:if \(({_NUMBERED})\) begin\n)? +(_\d+_) <= (\w+)\[.*\n(?: +end\n)+"
     rf"  assign ({_NUMBERED}) = \2;"
 )
-_NAME = re.compile(r"\\\S+ |\w+")
+_NAME = re.compile(r"\.?\\\S+ |\w+")  # after a dot it is another module's port, and must stay
 
 
 def readable(verilog: str) -> str:

@@ -7,6 +7,7 @@ from systemorph.cli.fpga_design import Design, write_sources
 from systemorph.cli.fpga_flow import ICE40_HX8K, Area, check_fit
 from systemorph.cli.main import main
 from systemorph.cli.profile_config import profiler_config
+from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.rtl.profiler.config import PRESETS
 from systemorph.rtl.profiler.registers import Register
 from systemorph.sw.errors import InputError
@@ -25,6 +26,16 @@ def test_the_header_puts_each_register_at_its_address(tmp_path):
     source += "".join(f'static_assert({claim}, "");\n' for claim in claims)
     command = ["g++", "-xc++", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+@pytest.mark.parametrize(
+    "design", [Design(PRESETS["default"]), Design(SMALL)], ids=["tap", "fabric"]
+)
+def test_the_exported_verilog_elaborates_with_every_name_declared(design, tmp_path):
+    verilog, *_ = write_sources(design, tmp_path)
+    command = ["iverilog", "-g2005", "-Wimplicit", "-tnull", verilog]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_parameters_change_a_preset():
