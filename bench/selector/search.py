@@ -43,9 +43,10 @@ def parts() -> None:
         budget = budget_at(problem, share)
         choices = [hybrid_search(problem, budget, each).choice for each in PARTS.values()]
         cases.append(gaps(problem, budget, choices)[0])
-    heading("Search", "Mean gap", "Worst gap")
+    heading("Search", *(f"Switches of {cycles} cycles" for cycles in SWITCH_CYCLES))
     for name, distances in zip(PARTS, zip(*cases, strict=True), strict=True):
-        row(name, *_summary(list(distances)))
+        halves = distances[: len(SHARES)], distances[len(SHARES) :]
+        row(name, *("{} (worst {})".format(*_summary(list(half))) for half in halves))
 
 
 def _summary(distances: list[float]) -> tuple[str, str]:
