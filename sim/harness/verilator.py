@@ -96,7 +96,7 @@ def _compile_commands(design: Design, work: Path) -> list[Command]:
     # A block without a shell is clocked from Python, which is far slower than any C++.
     level = "-O2" if design.shells else "-O0"
     defines = [f"-DHARNESS_SHELLS={len(design.shells)}", f"-DVM_TRACE={int(design.waves)}"]
-    groups = [(level, group) for group in _group(hot)]
+    groups = [(level, [NATIVE / "idle_first.h", *group]) for group in _group(hot)]
     groups[-1][1].insert(0, NATIVE / "main.cpp")
     groups += [("-O0", group) for group in _group(cold)]
     groups += [(level, [file]) for file in design.dpi_files]
