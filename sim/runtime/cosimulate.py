@@ -54,7 +54,7 @@ def cosimulate(
     def advance_plain() -> bool:
         if plain.run(min(plain.cycles + _SLICE_CYCLES, settings.max_cycles)) is not Stop.LIMIT:
             return False
-        if plain.cycles >= settings.max_cycles and settings.must_exit:
+        if settings.must_exit and (plain.cycles >= settings.max_cycles or plain.is_stuck()):
             raise GuestError(plain.problem)
         return plain.cycles < settings.max_cycles
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -65,6 +66,14 @@ def test_an_endless_loop_is_compared_as_far_as_it_got(tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     assert (result.returncode, report["verified"], report["exit_code"]) == (1, True, None)
     assert "main" in result.stderr.splitlines()[-1]
+
+
+def test_a_source_that_is_plainly_stuck_is_refused_long_before_the_limit(tmp_path):
+    source = tmp_path / "stuck.c"
+    source.write_text("int main(void) { for (;;); }")
+    result = systemorph("sim", source, *SMALL, "--out", tmp_path)
+    assert result.returncode == 1
+    assert re.search(r"after \d{1,2},\d+,\d+ cycles.*main.*it is in an endless", result.stderr)
 
 
 @pytest.mark.parametrize(
