@@ -41,7 +41,8 @@ def build_for_fpga(
     (out / "report.json").unlink(missing_ok=True)
 
     block, sources = design.block, write_sources(design, out)
-    area = fpga_flow.synthesise(out, sources[0].name, block.module, part, reshape=is_fabric)
+    muxes = f"{block.module}.interconnect" if is_fabric else None
+    area = fpga_flow.synthesise(out, sources[0].name, block.module, part, mux_module=muxes)
 
     def report(placement: Placement | None) -> None:
         routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}

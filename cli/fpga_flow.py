@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from systemorph.cli.fpga_tools import run_tool, run_yosys
+from systemorph.cli.output import write_file
 from systemorph.sim.harness.progress import progress
 from systemorph.sw.errors import InputError
 
@@ -45,7 +46,13 @@ ICE40_HX8K = Part(
 # Wide LUTs cost an ECP5 more LUT4s than they save.
 _SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
 # ABC's usual script reshapes logic for speed first, which wastes area on short pipeline stages.
-_PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300;&mfs"
+_PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300"
+_MUXES = Path(__file__).with_name("ecp5_muxes.v")
+_MUX_TREES = [
+    *("proc", "opt", "pmux2shiftx", "opt", "wreduce", "techmap", "opt -fast -mux_undef"),
+    "muxcover -mux4=210 -mux8=400 -mux16=790 -nodecode",  # a LUT4 costs 100
+    f"techmap -map {_MUXES.name}",
+]
 # The LUT4 sites that a cell takes. An ECP5's carry cell and LUT RAM are made of them.
 _LUT4_SITES = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SB_LUT4": 1}
 
@@ -65,11 +72,21 @@ class Placement:
     logic_cells: int  # LUT4 sites in use, with those that only pass a signal on
 
 
-def synthesise(folder: Path, source: str, top: str, part: Part, *, reshape: bool) -> Area:
-    """Read `source` in `folder`, and write netlist.json and netlist.v there."""
+def synthesise(
+    folder: Path, source: str, top: str, part: Part, *, mux_module: str | None = None
+) -> Area:
+    """Read `source` in `folder`, and write netlist.json and netlist.v there.
+
+    `mux_module` is a part of a large design that is all multiplexers. ABC maps those poorly, and
+    its &mfs is too slow for such a design.
+    """
+    mapping = [f"{_PLAIN_MAPPING};&mfs"]
+    if mux_module and part.family == "ecp5":
+        write_file(folder / _MUXES.name, _MUXES.read_bytes())
+        mapping = [_PLAIN_MAPPING, f"hierarchy -top {top}", f"cd {mux_module}", *_MUX_TREES, "cd"]
     script = [
         f"read_verilog {source}",
-        *([] if reshape else [_PLAIN_MAPPING]),
+        *mapping,
         f"{_SYNTHESIS[part.family]} -top {top} -json netlist.json",
         "tee -q -o cells.json stat -json",
         "write_verilog -noattr netlist.v",

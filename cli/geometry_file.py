@@ -47,8 +47,6 @@ def _parse(table: dict[str, Any]) -> Geometry:
             raise ValueError(f"{key!r} is not one of version, base, {', '.join(_PARAMETERS)}")
         if type(value) is not int:
             raise ValueError(f"{key} must be a whole number without quotes, not {value!r}")
-    if not 2 <= table.get("banks", 2) <= 8:  # the sequencer cannot rank a single bank
-        raise ValueError(f"banks must be from 2 to 8, not {table['banks']}")
     if base is None:
         if missing := [key for key in _PARAMETERS if key not in table]:
             raise ValueError(f"it lacks {', '.join(missing)}; give them, or a `base` of {_PRESETS}")

@@ -50,6 +50,7 @@ class CommitUnit(Configurable):
     set_register: Any
     begin: Signal
     registers: Any
+    changed: Signal
     written: Signal
     flags_written: Signal
     header: Any
@@ -74,6 +75,7 @@ class CommitUnit(Configurable):
                 "set_register": In(broadcast({"valid": 1, "number": 4, "value": 32})),
                 "begin": In(1),
                 "registers": Out(32).array(16),
+                "changed": Out(16),  # the registers that are written in this clock
                 "written": Out(FLAGS_REGISTER),
                 "flags_written": Out(4),
                 "header": Out(HEADER),
@@ -209,12 +211,14 @@ class CommitUnit(Configurable):
             )
             with m.If(self.verdict.commit & used):
                 with m.If(enabled & (passed >= word.after)):
+                    m.d.comb += self.changed[number].eq(1)
                     if number == FLAGS_REGISTER:
                         m.d.sync += register.eq(value & word.flags | register[:4] & ~word.flags)
                         m.d.sync += self.flags_written.eq(self.flags_written | word.flags)
                     else:
                         m.d.sync += [register.eq(value), self.written[number].eq(1)]
             with m.If(self.set_register.valid & (self.set_register.number == number)):
+                m.d.comb += self.changed[number].eq(1)
                 m.d.sync += register.eq(self.set_register.value[: len(sample)])
         with m.If(self.begin):
             m.d.sync += [self.written.eq(0), self.flags_written.eq(0)]

@@ -16,6 +16,7 @@ from systemorph.rtl.dna_fabric.lanes import SCOPE, LoadLane, StoreLane
 from systemorph.rtl.dna_fabric.load_queue import LoadQueue
 from systemorph.rtl.dna_fabric.registers import OUTCOME, Register
 from systemorph.rtl.dna_fabric.sequencer import Sequencer
+from systemorph.rtl.dna_fabric.shadow import ShadowRegisters
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
 from systemorph.rtl.dna_fabric.store_queue import StoreQueue
 from systemorph.rtl.dna_fabric.topology import Element, Kind, edge_sources, elements
@@ -81,7 +82,8 @@ class Fabric(wiring.Component):
             wiring.connect(m, sequencer.beat, unit.beat)
             wiring.connect(m, sequencer.loader, unit.loader)
         wiring.connect(m, commit.verdict, sequencer.verdict, counters.verdict)
-        m.submodules.interconnect = self._interconnect(units, stores, commit)
+        shadow = self._shadow(m, sequencer, commit) if geometry.shadow_registers else None
+        m.submodules.interconnect = self._interconnect(units, stores, commit, shadow)
         self._memory_system(m, loads, stores, sequencer, commit, counters)
         self._bus(m, sequencer, commit, counters)
         return m
@@ -100,11 +102,26 @@ class Fabric(wiring.Component):
             case Kind.RAM:
                 return Ram(banks, index, geometry.ram_words)
 
+    def _shadow(self, m: Module, sequencer: Sequencer, commit: CommitUnit) -> ShadowRegisters:
+        m.submodules.shadow = shadow = ShadowRegisters()
+        for copied, register in zip(shadow.registers, commit.registers, strict=True):
+            m.d.comb += copied.eq(register)
+        m.d.comb += [
+            shadow.changed.eq(commit.changed),
+            shadow.frozen.eq(sequencer.beat.running),
+            sequencer.hold.eq(shadow.behind),
+        ]
+        return shadow
+
     def _interconnect(
-        self, units: list[Any], stores: list[StoreLane], commit: CommitUnit
+        self,
+        units: list[Any],
+        stores: list[StoreLane],
+        commit: CommitUnit,
+        shadow: ShadowRegisters | None,
     ) -> Interconnect:
         layout = elements(self._geometry)
-        interconnect = Interconnect([unit.out for unit in units], commit.registers)
+        interconnect = Interconnect([unit.out for unit in units], commit.registers, shadow)
         for element, unit in zip(layout, units, strict=True):
             for name, choices in zip("abc", element.inputs, strict=False):
                 interconnect.serve(getattr(unit, name), choices)

@@ -23,6 +23,7 @@ _LIMITS = {
     "store_queue": (4, 32),
     "probes": (2, 24),
     "iterations": (4, 32),
+    "shadow_registers": (0, 1),
 }
 _POWERS_OF_TWO = (
     "ram_words",
@@ -57,6 +58,7 @@ class Geometry:
     store_queue: int
     probes: int  # branches that the commit unit can watch
     iterations: int  # iterations in flight
+    shadow_registers: int  # 1 trades clocks between contexts for area; see shadow.py
 
     def __post_init__(self) -> None:
         for field in fields(self)[1:]:
@@ -91,21 +93,22 @@ PAPER = Geometry(
     store_queue=32,
     probes=24,
     iterations=32,
+    shadow_registers=0,
 )
 
 SMALL = Geometry(
     name="small",
-    segments=2,
-    smas=10,
+    segments=1,
+    smas=6,
     amams=2,
-    delays=6,
+    delays=4,
     rams=1,
     ram_words=512,
-    bridges=3,
-    input_sources=12,
+    bridges=0,
+    input_sources=16,
     delay_depth=8,
     banks=2,
-    contexts=32,
+    contexts=16,
     load_lanes=2,
     store_lanes=1,
     lane_slots=8,
@@ -114,6 +117,7 @@ SMALL = Geometry(
     store_queue=8,
     probes=6,
     iterations=8,
+    shadow_registers=1,
 )
 
 GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL)}

@@ -31,6 +31,7 @@ class Sequencer(wiring.Component):
     argument: Signal
     interrupt: Signal
     stall: Signal
+    hold: Signal
     drained: Signal
     interval: Signal
     verdict: Any
@@ -50,6 +51,7 @@ class Sequencer(wiring.Component):
                 **{name: In(1) for name in ("run", "fill", "forget", "interrupt")},
                 "argument": In(LINE_BITS),
                 "stall": In(1),
+                "hold": In(1),  # no context may begin
                 "drained": In(1),
                 "interval": In(7),
                 "verdict": In(broadcast(VERDICT)),
@@ -70,7 +72,8 @@ class Sequencer(wiring.Component):
         tags = [Signal(8, name=f"tag{bank}") for bank in range(banks)]
         resident = Signal(banks)
         # Rank 0 is the bank that ran last.
-        ranks = [Signal(range(banks), init=bank, name=f"rank{bank}") for bank in range(banks)]
+        rank_shape = range(max(banks, 2))
+        ranks = [Signal(rank_shape, init=bank, name=f"rank{bank}") for bank in range(banks)]
         running_bank, filling_tables = Signal(3), Signal()
 
         wanted, found, holder, victim = Signal(8), Signal(), Signal(3), Signal(3)
@@ -84,7 +87,9 @@ class Sequencer(wiring.Component):
 
         def enter() -> None:
             m.d.sync += [self.context.eq(wanted), filling_tables.eq(0)]
-            with m.If(found):
+            with m.If(found & self.hold):
+                m.next = "FIND"
+            with m.Elif(found):
                 m.d.comb += beat.switch.eq(1)
                 m.next = "RUN"
             with m.Else():

@@ -96,7 +96,7 @@ def test_only_the_region_is_recorded(unrecorded, tmp_path):
 
 def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
     out, report, _ = window
-    alus = [*(f"sma{n}" for n in range(10)), "amam0", "amam1"]
+    alus = [*(f"sma{n}" for n in range(6)), "amam0", "amam1"]
     signals = changes(out / "waves.fst", "top.fabric.dna.commit.verdict__commit")
     committing = next(time for time, commit in signals if commit)
     script = tmp_path / "look.tcl"

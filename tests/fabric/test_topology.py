@@ -78,7 +78,7 @@ def test_the_words_can_name_everything_in_a_geometry(geometry):
     assert geometry.probes <= min(Cause)
 
 
-@pytest.mark.parametrize("bad", [{"smas": 0}, {"banks": 9}, {"store_queue": 12}, {"bridges": 0}])
+@pytest.mark.parametrize("bad", [{"smas": 0}, {"banks": 9}, {"store_queue": 12}, {"bridges": 1}])
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         replace(SMALL, **bad)
