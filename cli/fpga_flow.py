@@ -46,7 +46,7 @@ ICE40_HX8K = Part(
 # Wide LUTs cost an ECP5 more LUT4s than they save.
 _SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
 # ABC's usual script reshapes logic for speed first, which wastes area on short pipeline stages.
-_PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300"
+_PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300;&mfs"
 _MUXES = Path(__file__).with_name("ecp5_muxes.v")
 _MUX_TREES = [
     *("proc", "opt", "pmux2shiftx", "opt", "wreduce", "techmap", "opt -fast -mux_undef"),
@@ -78,16 +78,20 @@ def synthesise(
     """Read `source` in `folder`, and write netlist.json and netlist.v there.
 
     `mux_module` is a part of a large design that is all multiplexers. ABC maps those poorly, and
-    its &mfs is too slow for such a design.
+    does far better on the rest a module at a time.
     """
-    mapping = [f"{_PLAIN_MAPPING};&mfs"]
+    flow = f"{_SYNTHESIS[part.family]} -top {top}"
+    steps = [flow]
+    if mux_module:
+        steps = [f"{flow} -noflatten", "flatten", "opt_clean"]
     if mux_module and part.family == "ecp5":
         write_file(folder / _MUXES.name, _MUXES.read_bytes())
-        mapping = [_PLAIN_MAPPING, f"hierarchy -top {top}", f"cd {mux_module}", *_MUX_TREES, "cd"]
+        steps = [f"hierarchy -top {top}", f"cd {mux_module}", *_MUX_TREES, "cd", *steps]
     script = [
         f"read_verilog {source}",
-        *mapping,
-        f"{_SYNTHESIS[part.family]} -top {top} -json netlist.json",
+        _PLAIN_MAPPING,
+        *steps,
+        "write_json netlist.json",
         "tee -q -o cells.json stat -json",
         "write_verilog -noattr netlist.v",
     ]

@@ -80,7 +80,7 @@ START = b'version = 1\nbase = "small"\n'
         (START + b"smas = 4.5", "smas must be a whole number"),
         (START + b"smas = true", "smas must be a whole number"),
         (START + b"lane_slots = 6", "lane_slots must be a power of two"),
-        (START + b"segments = 1", "bridges"),
+        (START + b"segments = 2", "bridges"),
         (START + b"smas = 4\nSMAS = 5\n", "not TOML.*line 4"),
         (START + b"smas 4", "not TOML.*line 3"),
         (START + b"smas = " + b"[" * 5000, "not TOML"),

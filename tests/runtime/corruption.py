@@ -15,7 +15,7 @@ def corrupting_the_key():
         fields = WORD.from_bits(word)
         alu = ALU.from_bits(fields.payload % (1 << ALU.size))
         if fields.unit == Unit.ELEMENT and alu.constant == KEY and alu.opcode == Opcode.XOR:
-            return word ^ 1 << WORD["payload"].offset + ALU["constant"].offset + 8
+            return word ^ 1 << WORD["payload"].offset + ALU["constant"].offset + 4
         return word
 
     def store_corrupted(driver, context, words):

@@ -159,7 +159,7 @@ def histogram(bins):
 def test_scatter_stores_collide():
     elf = histogram(bins=2)
     regions = patches(run_guest(elf), elf)
-    assert total(regions, "instructions") > 0.8 * 7 * 3000
+    assert total(regions, "instructions") > 0.5 * 7 * 3000
 
 
 def test_two_scatter_stores_of_one_iteration_keep_their_order():

@@ -1,5 +1,7 @@
 """What the mapper makes of small loops whose best mapping can be worked out on paper."""
 
+from dataclasses import replace
+
 import pytest
 
 from systemorph.rtl.dna_fabric import words
@@ -16,6 +18,7 @@ STENCIL = "mov r4, #0\n" + "".join(
     f"ldrb r3, [r0, #{offset}]\n add r4, r4, r3\n" for offset in (0, 1, 2, 32, 33, 34, 64, 65, 66)
 )
 CHAIN = "ldr r3, [r0], #4\n" + "eor r4, r4, r3, ror #3\n add r4, r4, r4, lsr #5\n" * 2
+SPARSE = replace(SMALL, segments=2, smas=10, delays=6, bridges=3, input_sources=12)
 
 
 def mapped(body, geometry=PAPER):
@@ -75,11 +78,13 @@ def test_a_load_waits_for_the_store_that_it_is_known_to_read():
 
 
 def test_a_body_that_is_too_large_names_what_it_lacks():
-    with pytest.raises(TooLargeError, match=r"needs \d+ ALUs, and the array has 12"):
+    with pytest.raises(TooLargeError, match=r"needs \d+ ALUs, and the array has 8"):
         mapped(CHAIN * 4, SMALL)
 
 
-@pytest.mark.parametrize(("geometry", "repeats"), [(SMALL, 2), (PAPER, 12)], ids=["small", "paper"])
+@pytest.mark.parametrize(
+    ("geometry", "repeats"), [(SPARSE, 2), (PAPER, 12)], ids=["sparse", "paper"]
+)
 def test_every_wire_of_a_crowded_array_exists(geometry, repeats):
     mapping = mapped(CHAIN * repeats, geometry)
     placed, layout = mapping.placement.elements, elements(geometry)

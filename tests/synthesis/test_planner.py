@@ -1,5 +1,7 @@
 """Which paths, calls and surrounding code a region takes in."""
 
+from dataclasses import replace
+
 import pytest
 
 from systemorph.rtl.dna_fabric.geometry import SMALL
@@ -66,7 +68,7 @@ def test_a_loop_is_unrolled_where_lanes_are_free():
 
 def test_a_body_too_large_for_one_bank_is_cut_over_several():
     program = Profiled(counted("eor r4, r2, r4, ror #3\n add r5, r4, r5, lsr #1\n" * 8))
-    plan = program.plan(SMALL)
+    plan = program.plan(replace(SMALL, smas=10))
     assert len(plan.mappings) > 1
     assert len(addresses(plan)) == 18
 
