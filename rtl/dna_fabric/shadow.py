@@ -25,7 +25,10 @@ class ShadowRegisters(wiring.Component):
     behind: Signal
 
     def __init__(self) -> None:
-        self._copies = memory.Memory(shape=32, depth=16, init=[])
+        # Left to itself, Yosys would rather build the multiplexers than so many RAMs.
+        self._copies = memory.Memory(
+            shape=32, depth=16, init=[], attrs={"ram_style": "distributed"}
+        )
         self._write = self._copies.write_port()
         super().__init__(
             {"registers": In(32).array(16), "changed": In(16), "frozen": In(1), "behind": Out(1)}
