@@ -26,7 +26,7 @@ class ShadowRegisters(wiring.Component):
 
     def __init__(self) -> None:
         # Left to itself, Yosys would rather build the multiplexers than so many RAMs.
-        self._copies = memory.Memory(
+        self._copies: Any = memory.Memory(
             shape=32, depth=16, init=[], attrs={"ram_style": "distributed"}
         )
         self._write = self._copies.write_port()
