@@ -43,7 +43,8 @@ def bench_speed(programs: Mapping[str, SuiteProgram], out: Path) -> str:
                 dap[name] = measure_dap_speed(elves[name])
             if program.group == KERNELS:
                 sim[name] = _measure_sim(program.source, elves[name])
-        harness_program = next(iter(programs))
+        # Most of `fir` fits the small array, which is the one that the peer can build.
+        harness_program = "fir" if "fir" in programs else next(iter(programs))
         harness = measure_harness_speed(elves[harness_program])
     fields = {
         "dap": {name: asdict(speed) for name, speed in dap.items()},

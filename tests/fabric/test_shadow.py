@@ -12,12 +12,12 @@ from tests.fabric.bench import Script
 
 class OneReader(wiring.Component):
     def __init__(self):
-        members = {**ShadowRegisters().signature.members, "number": In(4), "value": Out(32)}
-        super().__init__(members)
+        self._shadow = ShadowRegisters()
+        super().__init__({**self._shadow.signature.members, "number": In(4), "value": Out(32)})
 
     def elaborate(self, platform):
         m = Module()
-        m.submodules.shadow = shadow = ShadowRegisters()
+        m.submodules.shadow = shadow = self._shadow
         port = shadow.read_port()
         m.d.comb += [a.eq(b) for a, b in zip(shadow.registers, self.registers, strict=True)]
         m.d.comb += [shadow.changed.eq(self.changed), shadow.frozen.eq(self.frozen)]
