@@ -56,6 +56,8 @@ def build_for_fpga(
         fpga_flow.check_fit(area, part)
         # A block's ports are not pins. nextpnr-ice40 has no such mode, and picks pins itself.
         options = ["--out-of-context"] if device == "ecp5" else []
+        if is_fabric:
+            options += ["--router", "router2"]  # the usual one would take hours
         placement = fpga_flow.place_and_route(
             out, part, clock_mhz=_DAP_CLOCK_MHZ, seed=seed, options=options
         )
