@@ -35,6 +35,7 @@ class Territory:
         self._graph = graph
         self._head = head
         self._threshold = threshold
+        self._followed: Ways = {}
         self._stops = {*stops, head.address}
         for _ in range(_INNER_LOOPS):
             self._order, self._inside = self._untangle(self._explore())
@@ -57,10 +58,11 @@ class Territory:
         return self._growth(kept, loops=False) if kept else None
 
     def _follows(self, point: Point) -> list[Way]:
-        ways = [way for way in self._graph.ways(point) if way.seen]
-        if self._threshold is None:
-            return ways[:1]
-        return [way for way in ways if way.probability >= self._threshold]
+        if (ways := self._followed.get(point)) is None:
+            least = self._threshold
+            ways = [w for w in self._graph.ways(point) if w.seen and w.probability >= (least or 0)]
+            ways = self._followed[point] = ways[:1] if least is None else ways
+        return ways
 
     def _explore(self) -> set[Point]:
         found: set[Point] = set()

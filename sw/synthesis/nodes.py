@@ -91,7 +91,7 @@ class Atom(NamedTuple):
 
 
 def statuses(predicate: Predicate) -> list[Node]:
-    return [atom.status for atom in atoms(predicate)]
+    return [] if isinstance(predicate, bool) else [atom.status for atom in atoms(predicate)]
 
 
 def signed(value: int) -> int:

@@ -91,7 +91,8 @@ class _Placer:
         chance = random.Random(0)
         moved_at: dict[Task, int] = {}
         for repair in range(_REPAIRS):
-            unrouted = [task for task in self._tasks if self._missing([task])]
+            missing = {task: self._missing([task]) for task in self._tasks}
+            unrouted = [task for task in self._tasks if missing[task]]
             if not unrouted:
                 mirrored = {task for task in self._tasks if self._missing([task], may_mirror=False)}
                 return Placement(self._at, mirrored)
@@ -101,7 +102,7 @@ class _Placer:
             options = [
                 (change, chance.random(), site)
                 for site in self._sites[task]
-                if (change := self._change(task, site)) is not None
+                if (change := self._change(task, site, missing)) is not None
                 and (
                     change < 0
                     or repair - moved_at.get(self._holder.get(site, task), -_TABU) >= _TABU
@@ -129,7 +130,7 @@ class _Placer:
         self._at[task] = site
         return self._missing(self._concerned[task])
 
-    def _change(self, task: Task, site: int) -> int | None:
+    def _change(self, task: Task, site: int, missing: dict[Task, int]) -> int | None:
         """How many more wires would be missing after a swap; None if it cannot be made."""
         home, other = self._at[task], self._holder.get(site)
         if other is task or (other and home not in self._sites[other]):
@@ -137,7 +138,7 @@ class _Placer:
         concerned = (
             self._concerned[task] | self._concerned[other] if other else self._concerned[task]
         )
-        before = self._missing(concerned)
+        before = sum(map(missing.__getitem__, concerned))
         self._swap(task, site)
         after = self._missing(concerned)
         self._swap(task, home)
