@@ -9,7 +9,7 @@ from systemorph.sw.errors import GuestError, InputError
 
 
 def profile(
-    out: Annotated[Path, typer.Option(help="A folder for report.json.")],
+    out: Annotated[Path, typer.Option(help="A folder for the reports.")],
     elf: Annotated[
         Path | None,
         typer.Argument(help="A program to run; with --trace, only the source of names."),
