@@ -123,9 +123,7 @@ def place_and_route(
         *("--json", "netlist.json", "--report", "timing.json", "--seed", str(seed)),
         *("--freq", str(clock_mhz), "--timing-allow-fail", *options),
     ]
-    with progress(
-        f"Placing and routing, which takes minutes, or for the array half an hour; see {folder / 'route.log'}"
-    ):
+    with progress(f"Placing and routing, which takes up to half an hour; see {folder}/route.log"):
         run_tool(f"nextpnr-{part.family}", arguments, folder, log="route.log")
     report = json.loads((folder / "timing.json").read_text())
     cells = report["utilization"]["TRELLIS_COMB" if part.family == "ecp5" else "ICESTORM_LC"]
