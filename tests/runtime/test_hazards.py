@@ -156,10 +156,14 @@ def histogram(bins):
     """)
 
 
-def test_scatter_stores_collide():
+# Unrolled, two copies in one iteration collide too, and the DAP replays that iteration.
+@pytest.mark.parametrize(
+    ("style", "share"), [(RegionStyle.SINGLE_PATH, 0.8), (RegionStyle.FULL, 0.5)]
+)
+def test_scatter_stores_collide(style, share):
     elf = histogram(bins=2)
-    regions = patches(run_guest(elf), elf)
-    assert total(regions, "instructions") > 0.5 * 7 * 3000
+    regions = patches(run_guest(elf, regions=style), elf)
+    assert total(regions, "instructions") > share * 7 * 3000
 
 
 def test_two_scatter_stores_of_one_iteration_keep_their_order():
