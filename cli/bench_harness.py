@@ -29,7 +29,7 @@ class HarnessSpeed:
 
 
 def measure_harness_speed(elf: Path) -> HarnessSpeed:
-    # The peer would take far longer to build the paper's array, and would lose by more.
+    # The peer would take far longer to build the paper's array.
     settings = Settings(elf=elf, geometry=SMALL, max_cycles=_CYCLES, synthesis_latency=0)
     ours, stock = build_system(settings), build_with_stock_flow(system_blocks(settings))
     with progress("Timing the harness beside cocotb's default flow"):

@@ -24,7 +24,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planner import RegionStyle
 
-SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
+_SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ def simulate(
     out = prepare_folder(Path(out))
 
     selection, stopwatch = None, Stopwatch()
-    if len(inputs) == 1 and inputs[0].suffix.lower() not in SOURCE_SUFFIXES:
+    if len(inputs) == 1 and not is_source(inputs[0]):
         if budget or flags:
             raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
         elf = inputs[0]
@@ -140,6 +140,10 @@ def simulate(
         report=report,
         summary="\n".join(summary),
     )
+
+
+def is_source(program: Path) -> bool:
+    return program.suffix.lower() in _SOURCE_SUFFIXES
 
 
 def _check_choice(what: str, value: str, choices: list[str]) -> None:

@@ -14,7 +14,7 @@ from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.cli.select import DEFAULT_BUDGET
 from systemorph.cli.sim_profiler import parse_profiler
-from systemorph.cli.simulate import SOURCE_SUFFIXES
+from systemorph.cli.simulate import is_source
 from systemorph.cli.sweep_plot import write_plot
 from systemorph.cli.sweep_point import (
     Outcome,
@@ -69,7 +69,7 @@ def sweep(
     points = [
         Point(str(program), *axes)
         for program in dict.fromkeys(programs)
-        for axes in product(arrays, sizes, dict.fromkeys(budgets if _is_source(program) else [""]))
+        for axes in product(arrays, sizes, dict.fromkeys(budgets if is_source(program) else [""]))
     ]
     if len(points) > _MOST_POINTS:
         raise InputError(f"that is {len(points):,} points, and the limit is {_MOST_POINTS:,}")
@@ -94,10 +94,6 @@ def sweep(
         finally:
             rows = _publish(out, points, outcomes, synthesis_latency)
     return rows
-
-
-def _is_source(program: Path) -> bool:
-    return program.suffix.lower() in SOURCE_SUFFIXES
 
 
 def _cluster(address: str) -> Pool:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from systemorph.cli.bench_suite import find_suite
 from systemorph.sw.selector.exact import solve_exactly
 from systemorph.sw.selector.problem import Choices, Problem
 
 ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "build/bench-selector"
-SUITE = [*sorted(ROOT.glob("examples/*.c")), *sorted(ROOT.glob("bench/programs/*.c"))]
+SUITE = [program.source for program in find_suite(ROOT).values()]
 
 
 def heading(*names: str) -> None:
