@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import Enum, Flag, IntEnum, auto
 from typing import NamedTuple, final
 
+from systemorph.sw.isa.location import Location
+
 MASK = 0xFFFF_FFFF
 SP = 13
 LR = 14
@@ -174,3 +176,16 @@ class Instruction(NamedTuple):
     @property
     def size(self) -> int:
         return 2 if self.thumb else 4
+
+    @property
+    def location(self) -> Location:
+        return Location(self.address | self.thumb)
+
+    @property
+    def following(self) -> Location:
+        return self.location.plus(self.size)
+
+    @property
+    def jump_bits(self) -> tuple[int, int]:
+        """(mask, bits): its `JUMP` to the value v leads to the location `v & mask | bits`."""
+        return MASK & -self.size, int(self.thumb)
