@@ -1,0 +1,90 @@
+"""What release 0.1 offered is all still there. That release wrote or opened each file in `v1/`."""
+
+import csv
+import json
+import tomllib
+from dataclasses import asdict
+
+import pytest
+
+from systemorph.cli.geometry_file import load_geometry
+from systemorph.sim.dap.target import load_target
+from systemorph.sw.selector.plan_file import load_plan
+from tests.compatibility import interface, user_program
+from tests.compatibility.user_program import STORED
+
+# The keys of these tables are data.
+OPEN_TABLES = ("elements", "host_seconds", "parts")
+REPORTS = ["select", "run"]
+
+
+def stored(name):
+    return json.loads((STORED / name).read_text())
+
+
+def keys(value, path=""):
+    """The path of each key, and of each key with the kind of its value, unless that is null."""
+    found = {path} if value is None else {path, f"{path}: {type(value).__name__}"}
+    if isinstance(value, list):
+        found.update(*(keys(each, f"{path}[]") for each in value))
+    elif isinstance(value, dict) and not path.endswith(OPEN_TABLES):
+        found.update(*(keys(each, f"{path}.{key}") for key, each in value.items()))
+    return found
+
+
+def columns(path):
+    with path.open(newline="") as file:
+        return next(csv.reader(file))
+
+
+@pytest.mark.parametrize("part", interface.PARTS)
+def test_the_interface_has_all_that_it_had(part):
+    released, today = stored("interface.json")[part], interface.PARTS[part]()
+    assert {name: today.get(name) for name in released} == released
+
+
+@pytest.mark.parametrize("part", ["signatures", "flags"])
+def test_nothing_new_is_required(part):
+    released = stored("interface.json")[part]
+    owners = {name.replace("(", " ").split()[0] for name in released}
+    for name, about in interface.PARTS[part]().items():
+        if "(required)" in about and name.replace("(", " ").split()[0] in owners:
+            assert name in released
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_users_program_runs_and_its_report_has_every_key(name, tmp_path):
+    getattr(user_program, f"use_{name}")(tmp_path)
+    released, today = stored(f"reports/{name}.json"), user_program.read_report(tmp_path)
+    assert keys(released) - keys(today) == set()
+    assert (today["schema_version"], today["command"]) == (1, released["command"])
+    if name == "sweep":
+        assert set(columns(STORED / "sweep.csv")) <= set(columns(tmp_path / "sweep.csv"))
+
+
+@pytest.mark.parametrize("name", ["cc", "designs", "machine", "errors"])
+def test_a_users_program_runs(name, tmp_path):
+    getattr(user_program, f"use_{name}")(tmp_path)
+
+
+def test_a_plan_opens_whole():
+    assert json.loads(load_plan(STORED / "plan.json").to_json()) == stored("plan.json")
+
+
+def test_a_geometry_opens_whole():
+    figures = tomllib.loads((STORED / "geometry.toml").read_text())
+    del figures["version"], figures["base"]
+    assert figures.items() <= asdict(load_geometry(STORED / "geometry.toml")).items()
+
+
+def test_a_board_opens_whole():
+    board = load_target(str(STORED / "board.toml")).board
+    table = tomllib.loads((STORED / "board.toml").read_text())
+    regions, devices = table.pop("regions"), table.pop("devices")
+    regions["flash"]["size"], regions["sram"]["size"] = 256 << 10, 32 << 10
+    devices["status"]["reads"] = (2, 0)
+    del table["version"]
+    assert table.items() <= asdict(board).items()
+    opened = {each.name: asdict(each) for each in (*board.regions, *board.devices)}
+    for name, entry in (regions | devices).items():
+        assert entry.items() <= opened[name].items()
