@@ -27,7 +27,7 @@ from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
 from systemorph.sim.dap.translation.regions import Profile
-from systemorph.sw.isa.ir import SP, Instruction
+from systemorph.sw.isa.ir import SP
 from systemorph.sw.toolchain.elf import Program
 
 _NO_LIMIT = 1 << 62
@@ -155,10 +155,6 @@ class Machine(Processor):
     def is_stuck(self) -> bool:
         """Whether the guest is provably in an endless loop. Finding out takes milliseconds."""
         return repeats_for_ever(self, self.memory, self.target)
-
-    def instruction_at(self, address: int, thumb: bool) -> Instruction:
-        """What memory holds, without any patch. Raises `BusError` where there is no code."""
-        return self._fetcher.fetch(address | thumb).instruction
 
     def patch(self, address: int, thumb: bool) -> None:
         """Make fetch see a trap here. `run` stops at it with nothing counted."""

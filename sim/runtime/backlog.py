@@ -9,6 +9,7 @@ from systemorph.sim.runtime.patcher import Region
 from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sw.hotpath.heat import shares
 from systemorph.sw.hotpath.tables import BranchTables
+from systemorph.sw.isa.instruction_set import InstructionSet
 
 _LEAST_PROMISE = 0.01  # of the guest's time
 _LIKELY_SAVING = 0.6  # of a hot loop's time
@@ -44,10 +45,10 @@ class Backlog:
         self.jobs: dict[int, Job] = {}
         self.current: Job | None = None
 
-    def rate(self, tables: BranchTables, dap_share: float) -> list[Job]:
+    def rate(self, tables: BranchTables, dap_share: float, isa: InstructionSet) -> list[Job]:
         """Take new promises from the tables. Returns the jobs that are not worth beginning."""
         loops = [head for head, job in self.jobs.items() if not job.waste]
-        for head, share in shares(tables, loops).items():
+        for head, share in shares(tables, loops, isa).items():
             job, count = self.jobs[head], tables.heads.get(head, 0)
             stopped = count in (job.back_edges, (job.back_edges + 1) // 2)  # ageing halves it
             job.recurs |= job.stopped and not stopped

@@ -20,7 +20,7 @@ from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.flow import FlowGraph
 from systemorph.sw.hotpath.path import hot_path
 from systemorph.sw.hotpath.tables import BranchTables
-from systemorph.sw.isa.ir import Instruction
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.estimate import Neighbours
@@ -124,7 +124,7 @@ class Optimiser:
 
     async def _rate_loops(self) -> None:
         jobs, now = self._backlog.jobs, self._machine.cycles
-        for head in await self._profiler.hot_heads():
+        for head in map(Location, await self._profiler.hot_heads()):
             rested = self._resting_until.get(head, 0) <= now
             if rested and self._may_try(head) and head not in self._patcher.entries:
                 self._first_raised.setdefault(head, now)
@@ -132,7 +132,7 @@ class Optimiser:
         if jobs:
             self._rated_at = now
             await self._read_tables()
-            for job in self._backlog.rate(self._tables, self._dap_share):
+            for job in self._backlog.rate(self._tables, self._dap_share, self._machine.program.isa):
                 self._drop(job)
 
     def _may_try(self, head: int) -> bool:
@@ -187,7 +187,7 @@ class Optimiser:
 
     def _plan(self, job: Job, registers: dict[int, int]) -> Plan:
         settings, head = self._settings, job.head
-        graph = FlowGraph(self._profile, self._fetch)
+        graph = FlowGraph(self._profile, self._machine.program.isa, self._read)
         entries = self._patcher.entries
         others = frozenset(h for h, (region, _) in entries.items() if region.plan.head != head)
         neighbours = Neighbours(others, self._patcher.crowding)
@@ -283,13 +283,6 @@ class Optimiser:
     def _read(self, address: int, size: int) -> bytes | None:
         memory = self._machine.memory
         return memory.read(address, size) if memory.is_ram(address, size) else None
-
-    def _fetch(self, location: int) -> Instruction | None:
-        address, thumb = location & ~1, bool(location & 1)
-        size = 2 if thumb else 4
-        if address % size or not self._machine.memory.is_ram(address, size):
-            return None
-        return self._machine.instruction_at(address, thumb)
 
 
 def _part_of(region: Region) -> str:

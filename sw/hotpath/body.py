@@ -1,6 +1,6 @@
 """A body: the acyclic piece of a region that one configuration of the array runs.
 
-The paper's single hot path is the body in which every branch has one outcome.
+The paper's single hot path is the body in which every branch has one successor.
 """
 
 from collections import defaultdict
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from systemorph.sw.isa.ir import Instruction
+from systemorph.sw.isa.location import Location
 
 
 class Again(Enum):
@@ -21,68 +22,66 @@ AGAIN = Again.AGAIN  # back to the head, for another iteration
 class Leave:
     """Commit the iteration so far, and go on outside the body."""
 
-    target: int
+    target: Location
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    target: int | None  # where a branch goes; None if it is not taken, or for other instructions
+class Successor:
+    target: Location | None  # of a taken branch; else None
     to: int | Leave | Again  # a number is a later step
     probability: float
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """An instruction. Any outcome that is not listed fails the iteration."""
+    """An instruction. Any successor that is not listed fails the iteration."""
 
     instruction: Instruction
-    outcomes: tuple[Outcome, ...]
+    successors: tuple[Successor, ...]
 
 
 @dataclass(frozen=True)
 class Body:
-    """Addresses carry the Thumb state in bit 0."""
-
-    head: int
+    head: Location
     steps: tuple[Step, ...]
     copies: int = 1  # of the loop, when it is unrolled
 
     @property
     def loops(self) -> bool:
-        return any(outcome.to is AGAIN for step in self.steps for outcome in step.outcomes)
+        return any(each.to is AGAIN for step in self.steps for each in step.successors)
 
     @property
-    def code(self) -> list[int]:
-        return [step.instruction.address | step.instruction.thumb for step in self.steps]
+    def code(self) -> list[Location]:
+        return [step.instruction.location for step in self.steps]
 
     def reach(self) -> dict[int | Leave | Again, float]:
         """The probability that an iteration gets to each step, and to each end."""
         reach: dict[int | Leave | Again, float] = defaultdict(float, {0: 1.0})
         for index, step in enumerate(self.steps):
-            for outcome in step.outcomes:
-                reach[outcome.to] += reach[index] * outcome.probability
+            for successor in step.successors:
+                reach[successor.to] += reach[index] * successor.probability
         return reach
 
     def unrolled(self, copies: int, *, early_exits: bool) -> "Body":
         """Without `early_exits`, leaving before the last copy fails the iteration."""
         length = len(self.steps)
 
-        def moved(outcome: Outcome, copy: int) -> Outcome:
-            if isinstance(outcome.to, int):
-                return replace(outcome, to=outcome.to + copy * length)
-            if outcome.to is AGAIN and copy + 1 < copies:
-                return replace(outcome, to=(copy + 1) * length)
-            return outcome
+        def moved(successor: Successor, copy: int) -> Successor:
+            if isinstance(successor.to, int):
+                return replace(successor, to=successor.to + copy * length)
+            if successor.to is AGAIN and copy + 1 < copies:
+                return replace(successor, to=(copy + 1) * length)
+            return successor
 
-        def outcomes(step: Step, copy: int) -> tuple[Outcome, ...]:
+        def successors(step: Step, copy: int) -> tuple[Successor, ...]:
             may_leave = early_exits or copy + 1 == copies
-            kept = (way for way in step.outcomes if may_leave or not isinstance(way.to, Leave))
-            return tuple(moved(outcome, copy) for outcome in kept)
+            kept = (s for s in step.successors if may_leave or not isinstance(s.to, Leave))
+            return tuple(moved(successor, copy) for successor in kept)
 
         return Body(
             self.head,
             tuple(
-                Step(step.instruction, outcomes(step, copy))
+                Step(step.instruction, successors(step, copy))
                 for copy in range(copies)
                 for step in self.steps
             ),

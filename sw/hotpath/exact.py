@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from systemorph.sw.hotpath.path import Route, Trail
 from systemorph.sw.hotpath.tables import backward_branches
 
-MOST_STEPS = 500_000
+MOST_STEPS = 500_000  # more profiles wilder programs exactly, in more of the host's memory
 
 PathCounts = dict[int, Counter[Route]]
 """By head. A head's counts add up to its back edges."""

@@ -1,57 +1,60 @@
 """The guest's control flow, as far as the object code and the branch profile tell it."""
 
-from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.tables import Kind
-from systemorph.sw.isa.ir import Cond, Const, Flow, Instruction, Op
+from systemorph.sw.isa.instruction_set import InstructionSet, Read
+from systemorph.sw.isa.ir import Cond, Const, Flow, Op
+from systemorph.sw.isa.location import Location
 
-_DEEPEST_CALLS = 4
-_MOST_TARGETS = 6  # of one indirect branch
-_UNSEEN = 0.3  # the weight of an outcome that has not happened yet
+_DEEPEST_CALLS = 4  # that are inlined; more covers longer call chains, with more copies of code
+_MOST_TARGETS = 6  # of one indirect branch; each costs a comparison, and the rest a replay
+_UNSEEN = 0.3  # the count of an arc not yet taken; more distrusts a short profile
 _JUMPS = (Op.JUMP, Op.EXCHANGE)
 # The IR lists the operations that only the DAP runs last.
 _ARRAY_OPS = frozenset(op for op in Op if op.value < Op.SOFTWARE_INTERRUPT.value)
 
 
 class Point(NamedTuple):
-    """An instruction, with the Thumb state in bit 0, and the calls that led to it."""
+    """An instruction, and the calls that led to it."""
 
-    address: int
-    returns: tuple[int, ...] = ()
+    location: Location
+    returns: tuple[Location, ...] = ()
 
 
-class Way(NamedTuple):
-    target: int | None  # None if no branch is taken
+class Arc(NamedTuple):
+    target: Location | None  # None if no branch is taken
     point: Point
     probability: float
     seen: bool = True
 
 
 class FlowGraph:
-    """`fetch` gives the unpatched instruction at an address, or None outside plain memory."""
+    """`read` gives the guest's memory without any patch."""
 
-    def __init__(self, profile: BranchProfile, fetch: Callable[[int], Instruction | None]) -> None:
+    def __init__(self, profile: BranchProfile, isa: InstructionSet, read: Read) -> None:
         self._profile = profile
-        self.fetch = fetch
-        self._ways: dict[Point, list[Way]] = {}
+        self._isa = isa
+        self.fetch = cache(lambda location: isa.fetch(location, read))
+        self._arcs: dict[Point, list[Arc]] = {}
 
-    def ways(self, point: Point) -> list[Way]:
+    def arcs(self, point: Point) -> list[Arc]:
         """Likeliest first. There are none from an instruction that the array cannot run."""
-        if point not in self._ways:
-            self._ways[point] = sorted(self._find(point), key=lambda way: -way.probability)
-        return self._ways[point]
+        if point not in self._arcs:
+            self._arcs[point] = sorted(self._find(point), key=lambda arc: -arc.probability)
+        return self._arcs[point]
 
-    def _find(self, point: Point) -> list[Way]:
-        instruction = self.fetch(point.address)
+    def _find(self, point: Point) -> list[Arc]:
+        instruction = self.fetch(point.location)
         if instruction is None or any(uop.op not in _ARRAY_OPS for uop in instruction.uops):
             return []
-        following = point.address + instruction.size
+        following = instruction.following
         if not instruction.uops or instruction.uops[-1].op not in _JUMPS:
-            return [Way(None, Point(following, point.returns), 1.0)]
+            return [Arc(None, Point(following, point.returns), 1.0)]
 
-        seen = self._profile.targets(point.address)
+        seen = self._profile.targets(point.location)
         weights = dict(seen)
         conditional = instruction.cond is not Cond.AL
         destination = instruction.uops[-1].sources[0]
@@ -59,11 +62,12 @@ class FlowGraph:
         if not seen and (conditional or not direct):
             return []
         if direct and isinstance(destination, Const):
-            weights.setdefault(destination.value & -instruction.size | instruction.thumb, _UNSEEN)
+            mask, bits = instruction.jump_bits
+            weights.setdefault(Location(destination.value & mask | bits), _UNSEEN)
         if conditional:
             weights.setdefault(following, _UNSEEN)
 
-        kind = self._profile.kind(point.address)
+        kind = self._profile.kind(point.location)
         calls = kind == Kind.CALL or instruction.flow is Flow.CALL
         returns = point.returns
         if calls and len(returns) == _DEEPEST_CALLS:
@@ -78,16 +82,16 @@ class FlowGraph:
             returns = returns[:-1]
 
         total = sum(weights.values())
-        ways = []
+        arcs = []
         for target in sorted(weights, key=lambda target: -weights[target])[:_MOST_TARGETS]:
             taken = not conditional or target != following
             stack = (*returns, following) if calls else returns
             onward = Point(target, stack if taken else point.returns)
             known = target in seen or not conditional
-            ways.append(Way(target if taken else None, onward, weights[target] / total, known))
-        return ways
+            arcs.append(Arc(target if taken else None, onward, weights[target] / total, known))
+        return arcs
 
-    def _follows_call(self, address: int) -> bool:
-        """Thumb's switch helpers return past a table instead."""
-        before = self.fetch(address - (2 if address & 1 else 4))
-        return before is not None and before.flow is Flow.CALL
+    def _follows_call(self, location: Location) -> bool:
+        """A compiler's switch helper returns past a table instead."""
+        before = (self.fetch(location.plus(-size)) for size in self._isa.state(location).sizes)
+        return any(it and it.flow is Flow.CALL and it.following == location for it in before)

@@ -1,171 +1,177 @@
-"""Growing a body from a head along the likely ways, through calls, until it meets a loop head."""
+"""Growing a body from a head along the likely arcs, through calls, until it meets a loop head."""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from systemorph.sw.hotpath.body import AGAIN, Body, Leave, Outcome, Step
-from systemorph.sw.hotpath.flow import FlowGraph, Point, Way
+from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
+from systemorph.sw.hotpath.flow import Arc, FlowGraph, Point
+from systemorph.sw.isa.location import Location
 
-_MOST_POINTS = 900
-_REAL_LOOP = 0.5  # an inner loop that repeats less often than this is only a rare way out
-_WORTH_COMMITTING = 0.08  # of all the ways out; a rarer one is a guard
-_INNER_LOOPS = 6
+_MOST_POINTS = 900  # that are explored; more finds longer loops, for more of the host's time
+_REAL_LOOP = 0.5  # an inner loop that repeats less often gets no context, and is a rare way out
+_WORTH_COMMITTING = 0.08  # of all ways out; a rarer one is a guard, which is cheaper but replays
+_INNER_LOOP_PASSES = 6  # each finds a further layer of inner loops, and explores again
+_SHORTEST_CUT = 2 / 3  # of the allowed length; a shorter cut may have fewer exits, and does less
 
-Ways = dict[Point, list[Way]]
+Arcs = dict[Point, list[Arc]]
 
 
 @dataclass(frozen=True)
-class Growth:
+class GrownBody:
     body: Body
-    exits: dict[int, Point]  # by address, with the calls that the body had entered
+    exits: dict[Location, Point]  # with the calls that the body had entered
 
 
-class Territory:
+class AcyclicSubgraph:
     """The acyclic part of the flow graph that lies between `head` and the next loop heads.
 
-    Ways of a probability below `threshold` are not followed. With no threshold, only the likeliest
-    way from each branch is: the paper's single hot path.
+    Arcs of a probability below `threshold` are not followed. With no threshold, only the likeliest
+    arc from each branch is: the paper's single hot path.
     """
 
     def __init__(
-        self, graph: FlowGraph, head: Point, stops: Collection[int], threshold: float | None
+        self, graph: FlowGraph, head: Point, stops: Collection[Location], threshold: float | None
     ) -> None:
         self._graph = graph
         self._head = head
         self._threshold = threshold
-        self._followed: Ways = {}
-        self._stops = {*stops, head.address}
-        for _ in range(_INNER_LOOPS):
-            self._order, self._inside = self._untangle(self._explore())
+        self._followed: Arcs = {}
+        self._stops = {*stops, head.location}
+        for _ in range(_INNER_LOOP_PASSES):
+            self._order, self._inside = self._sort(self._explore())
             inner = self._inner_loops()
             if not inner:
                 break
             self._stops |= inner
 
-    def loop(self) -> Growth | None:
+    def loop(self) -> GrownBody | None:
         """All that leads back to the head."""
-        kept = self._leading_to({self._head.address})
-        return self._growth(kept, loops=True) if kept else None
+        kept = self._leading_to({self._head.location})
+        return self._grown(kept, loops=True) if kept else None
 
-    def passage(self, most_steps: int) -> Growth | None:
-        """What leads to any loop head or out of sight, or the first part of it, to be run once."""
-        kept = self._leading_to(self._stops | self._horizon)
+    def loop_free(self, most_steps: int) -> GrownBody | None:
+        """What leads to any loop head or to unexplored code, or the first part of it."""
+        kept = self._leading_to(self._stops | self._unexplored)
         if len(kept) > most_steps:
-            lengths = range(max(1, most_steps * 2 // 3), most_steps + 1)
+            lengths = range(max(1, int(most_steps * _SHORTEST_CUT)), most_steps + 1)
             kept = kept[: min(lengths, key=lambda length: (self._frontier(kept, length), -length))]
-        return self._growth(kept, loops=False) if kept else None
+        return self._grown(kept, loops=False) if kept else None
 
-    def _follows(self, point: Point) -> list[Way]:
-        if (ways := self._followed.get(point)) is None:
+    def _follows(self, point: Point) -> list[Arc]:
+        if (arcs := self._followed.get(point)) is None:
             least = self._threshold
-            ways = [w for w in self._graph.ways(point) if w.seen and w.probability >= (least or 0)]
-            ways = self._followed[point] = ways[:1] if least is None else ways
-        return ways
+            arcs = [w for w in self._graph.arcs(point) if w.seen and w.probability >= (least or 0)]
+            arcs = self._followed[point] = arcs[:1] if least is None else arcs
+        return arcs
 
     def _explore(self) -> set[Point]:
         found: set[Point] = set()
         pending = [(-1.0, self._head)]
         while pending and len(found) < _MOST_POINTS:
             likelihood, point = heapq.heappop(pending)
-            if point not in found and self._graph.ways(point):
+            if point not in found and self._graph.arcs(point):
                 found.add(point)
-                for way in self._follows(point):
-                    if way.point.address not in self._stops:
-                        heapq.heappush(pending, (likelihood * way.probability, way.point))
-        self._horizon = {point.address for _, point in pending if point not in found}
+                for arc in self._follows(point):
+                    if arc.point.location not in self._stops:
+                        heapq.heappush(pending, (likelihood * arc.probability, arc.point))
+        self._unexplored = {point.location for _, point in pending if point not in found}
         return found
 
-    def _untangle(self, points: set[Point]) -> tuple[list[Point], Ways]:
-        """A topological order, and the ways that go forward in it."""
+    def _sort(self, points: set[Point]) -> tuple[list[Point], Arcs]:
+        """A topological order, and the arcs that go forward in it."""
         finished: dict[Point, None] = {}
-        inside: Ways = {self._head: []}
+        inside: Arcs = {self._head: []}
         stack = [(self._head, iter(self._follows(self._head)))] if points else []
         while stack:
-            point, ways = stack[-1]
-            way = next(ways, None)
-            if way is None:
+            point, arcs = stack[-1]
+            arc = next(arcs, None)
+            if arc is None:
                 finished[stack.pop()[0]] = None
-            elif way.point in points and way.point.address not in self._stops:
-                if way.point not in inside:
-                    inside[way.point] = []
-                    stack.append((way.point, iter(self._follows(way.point))))
-                elif way.point not in finished:
+            elif arc.point in points and arc.point.location not in self._stops:
+                if arc.point not in inside:
+                    inside[arc.point] = []
+                    stack.append((arc.point, iter(self._follows(arc.point))))
+                elif arc.point not in finished:
                     continue
-                inside[point].append(way)
+                inside[point].append(arc)
         return list(reversed(finished)), inside
 
-    def _reach(self, order: list[Point], least: float = 0) -> tuple[dict[Point, float], Ways]:
+    def _reach(self, order: list[Point], least: float = 0) -> tuple[dict[Point, float], Arcs]:
         reach: dict[Point, float] = defaultdict(float, {self._head: 1.0})
-        taken: Ways = {}
+        taken: Arcs = {}
         for point in order:
             if point in reach:
-                ways = self._inside[point]
+                arcs = self._inside[point]
                 # A path is dropped where it forks off, so that none is left to dangle.
                 taken[point] = [
-                    way for way in ways if reach[point] * way.probability >= least or way is ways[0]
+                    arc for arc in arcs if reach[point] * arc.probability >= least or arc is arcs[0]
                 ]
-                for way in taken[point]:
-                    reach[way.point] += reach[point] * way.probability
+                for arc in taken[point]:
+                    reach[arc.point] += reach[point] * arc.probability
         return reach, taken
 
-    def _inner_loops(self) -> set[int]:
+    def _inner_loops(self) -> set[Location]:
         reach, _ = self._reach(self._order)
         repeats: dict[Point, float] = defaultdict(float)
         for point in self._order:
-            for way in self._follows(point):
-                backward = way.point in self._inside and way not in self._inside[point]
-                if backward and way.point.address not in self._stops:
-                    repeats[way.point] += reach[point] * way.probability
-        return {head.address for head, flow in repeats.items() if flow > _REAL_LOOP * reach[head]}
+            for arc in self._follows(point):
+                backward = arc.point in self._inside and arc not in self._inside[point]
+                if backward and arc.point.location not in self._stops:
+                    repeats[arc.point] += reach[point] * arc.probability
+        return {head.location for head, flow in repeats.items() if flow > _REAL_LOOP * reach[head]}
 
-    def _leading_to(self, goals: Collection[int]) -> list[Point]:
+    def _leading_to(self, goals: Collection[Location]) -> list[Point]:
         _, self._taken = self._reach(self._order, self._threshold or 0)
         kept: dict[Point, None] = {}
         for point in reversed(self._taken):
-            arrives = any(way.point.address in goals for way in self._follows(point))
-            if arrives or any(way.point in kept for way in self._taken[point]):
+            arrives = any(arc.point.location in goals for arc in self._follows(point))
+            if arrives or any(arc.point in kept for arc in self._taken[point]):
                 kept[point] = None
         return list(reversed(kept))
 
     def _frontier(self, order: list[Point], length: int) -> int:
         later = set(order[length:])
-        return len({way.point for point in order[:length] for way in self._taken[point]} & later)
+        return len({arc.point for point in order[:length] for arc in self._taken[point]} & later)
 
-    def _growth(self, kept: list[Point], *, loops: bool) -> Growth:
+    def _grown(self, kept: list[Point], *, loops: bool) -> GrownBody:
         number = {point: index for index, point in enumerate(kept)}
         reach, _ = self._reach(kept, self._threshold or 0)
 
-        def stays(point: Point, way: Way) -> bool:
-            return way.point in number and way in self._taken[point]
+        def stays(point: Point, arc: Arc) -> bool:
+            return arc.point in number and arc in self._taken[point]
 
-        def repeats(way: Way) -> bool:
-            return loops and way.point.address == self._head.address
+        def repeats(arc: Arc) -> bool:
+            return loops and arc.point.location == self._head.location
 
         leaving = sum(
-            reach[point] * way.probability
+            reach[point] * arc.probability
             for point in kept
-            for way in self._graph.ways(point)
-            if not stays(point, way) and not repeats(way)
+            for arc in self._graph.arcs(point)
+            if not stays(point, arc) and not repeats(arc)
         )
         steps = []
-        exits: dict[int, Point] = {}
+        exits: dict[Location, Point] = {}
         for point in kept:
-            ways = self._graph.ways(point)
+            arcs = self._graph.arcs(point)
             # An exit at the very end of a path commits at no cost.
-            at_end = len(ways) <= 2 and not any(stays(point, way) for way in ways)
-            outcomes = []
-            for way in ways:
-                common = reach[point] * way.probability >= _WORTH_COMMITTING * leaving
-                if stays(point, way):
-                    outcomes.append(Outcome(way.target, number[way.point], way.probability))
-                elif repeats(way):
-                    outcomes.append(Outcome(way.target, AGAIN, way.probability))
-                elif (common and way.seen) or (at_end and (loops or way.seen)):
-                    outcomes.append(Outcome(way.target, Leave(way.point.address), way.probability))
-                    exits.setdefault(way.point.address, way.point)
-            instruction = self._graph.fetch(point.address)
+            at_end = len(arcs) <= 2 and not any(stays(point, arc) for arc in arcs)
+            successors = []
+            for arc in arcs:
+                common = reach[point] * arc.probability >= _WORTH_COMMITTING * leaving
+                to: int | Leave | Again
+                if stays(point, arc):
+                    to = number[arc.point]
+                elif repeats(arc):
+                    to = AGAIN
+                elif (common and arc.seen) or (at_end and (loops or arc.seen)):
+                    to = Leave(arc.point.location)
+                    exits.setdefault(to.target, arc.point)
+                else:
+                    continue
+                successors.append(Successor(arc.target, to, arc.probability))
+            instruction = self._graph.fetch(point.location)
             assert instruction
-            steps.append(Step(instruction, tuple(outcomes)))
-        return Growth(Body(self._head.address, tuple(steps)), exits)
+            steps.append(Step(instruction, tuple(successors)))
+        return GrownBody(Body(self._head.location, tuple(steps)), exits)

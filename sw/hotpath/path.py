@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from systemorph.rtl.profiler.events import LONGEST_CALL
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 
-LONGEST = 64
-CALL_DEPTH = 4
+LONGEST = 64  # blocks of a path, as the hardware's walker holds by default
+CALL_DEPTH = 4  # and its open calls
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The profiler's two tables as plain values (Yoshida, figures 6 and 7).
 
-Addresses are as the tap saw them: on the DAP, bit 0 is the Thumb state.
+Addresses are as the tap saw them: `Location`s on the DAP, and any numbers in a foreign trace.
 """
 
 from collections.abc import Mapping

@@ -83,7 +83,7 @@ def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
     commits: dict[object, float] = defaultdict(lambda: 1.0)
     replaced = 0.0
     for index, step in reversed(list(enumerate(body.steps))):
-        commits[index] = sum(way.probability * commits[way.to] for way in step.outcomes)
+        commits[index] = sum(way.probability * commits[way.to] for way in step.successors)
         replaced += reach[index] * commits[index] * guest.cycles(step.instruction)
 
     busy = transfers(mapping.flow)

@@ -107,7 +107,7 @@ def _correct(
     expected = {
         source + instruction.size if outcome.target is None else outcome.target
         for step in steps.values()
-        for outcome in step.outcomes
+        for outcome in step.successors
     }
     failures = sum(
         activity.leaves[number]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.words import Action
-from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Outcome, Step
+from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
 from systemorph.sw.synthesis.assumptions import Assumptions, Guest
 from systemorph.sw.synthesis.dataflow import Dataflow, Probe
 from systemorph.sw.synthesis.errors import UnmappableError
@@ -29,7 +29,7 @@ class _Arrival(NamedTuple):
 
 
 class _Way(NamedTuple):
-    outcome: Outcome
+    outcome: Successor
     condition: Predicate
     state: State
 
@@ -132,7 +132,7 @@ class _Lifter:
             execution.run(instruction)
 
         ways = []
-        for outcome in step.outcomes:
+        for outcome in step.successors:
             if execution.jump is None:
                 if outcome.target is None:
                     ways.append(_Way(outcome, True, self._choose(runs, execution.state, state)))

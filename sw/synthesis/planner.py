@@ -8,7 +8,7 @@ from enum import StrEnum
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.hotpath.body import AGAIN, Body
 from systemorph.sw.hotpath.flow import FlowGraph, Point
-from systemorph.sw.hotpath.growth import Growth, Territory
+from systemorph.sw.hotpath.growth import AcyclicSubgraph, GrownBody
 from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
 from systemorph.sw.synthesis.estimate import Estimate, Neighbours, estimate_region
@@ -52,7 +52,7 @@ class Plan:
     def shape(self) -> list[object]:
         """Equal for two plans of the same code and paths, whatever their probabilities."""
         return [
-            (step.instruction, [(outcome.target, outcome.to) for outcome in step.outcomes])
+            (step.instruction, [(outcome.target, outcome.to) for outcome in step.successors])
             for mapping in self.mappings.values()
             for step in mapping.body.steps
         ]
@@ -130,14 +130,14 @@ class Planner:
 
     def _next_context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
         choice = self._context(point, others)
-        foreseen = registers_after(choice.mapping.flow, self._registers[point.address])
+        foreseen = registers_after(choice.mapping.flow, self._registers[point.location])
         self._registers = dict.fromkeys(choice.exits, foreseen) | self._registers
         return choice
 
     def _context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
         """The best loop at `point`, or else the code from there to a loop."""
         thresholds = (None,) if self._single_path else _THRESHOLDS
-        territories = [Territory(self._graph, point, others, limit) for limit in thresholds]
+        territories = [AcyclicSubgraph(self._graph, point, others, limit) for limit in thresholds]
         problem = UnmappableError("no path that the array can run leads back to its head")
         choices = []
         for growth in _distinct(territory.loop() for territory in territories):
@@ -187,12 +187,12 @@ class Planner:
     def _most_steps(self) -> int:
         return int(_STEPS_PER_ALU * (self._geometry.smas + self._geometry.amams))
 
-    def _passage(self, territory: Territory) -> _Choice:
+    def _passage(self, territory: AcyclicSubgraph) -> _Choice:
         """As much as fits, found by bisection: a shorter piece may cost a further context."""
         best, fits, too_many = None, 0, self._most_steps + 1
         most_steps = self._most_steps
         for _ in range(_CUTS_TRIED):
-            growth = territory.passage(most_steps)
+            growth = territory.loop_free(most_steps)
             if growth is None:
                 break
             steps = len(growth.body.steps)
@@ -212,5 +212,5 @@ class Planner:
         return best
 
 
-def _distinct(growths: Iterator[Growth | None]) -> list[Growth]:
+def _distinct(growths: Iterator[GrownBody | None]) -> list[GrownBody]:
     return list({growth.body: growth for growth in growths if growth}.values())

@@ -17,6 +17,9 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import ARMAttributesSection, SymbolTableSection
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.armv4t import ARMV4T
+from systemorph.sw.isa.instruction_set import InstructionSet
+from systemorph.sw.isa.location import Location
 
 MAX_LOAD_BYTES = 256 << 20
 BUILD_ADVICE = "build it with arm-none-eabi-gcc -mcpu=arm7tdmi --specs=rdimon.specs"
@@ -98,6 +101,18 @@ class Program:
     functions: tuple[Function, ...]
     symbols: Mapping[str, int]
     contents: tuple[tuple[int, Content], ...]
+    isa: InstructionSet = ARMV4T
+
+    def read(self, address: int, size: int) -> bytes | None:
+        for segment in self.segments:
+            if 0 <= (offset := address - segment.address) <= len(segment.data) - size:
+                return segment.data[offset : offset + size]
+        return None
+
+    def locate(self, address: int, state: int = 0) -> Location:
+        """`state` holds where the file does not say."""
+        content = self.content_at(address)
+        return Location.at(address, content == "thumb" if content else state)
 
     def function_at(self, address: int) -> Function | None:
         index = bisect_right(self.functions, address, key=lambda function: function.address)

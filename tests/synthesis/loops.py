@@ -7,7 +7,7 @@ from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.flow import FlowGraph, Point
-from systemorph.sw.hotpath.growth import Territory
+from systemorph.sw.hotpath.growth import AcyclicSubgraph
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.estimate import Neighbours
@@ -48,7 +48,7 @@ class Profiled:
 
     def __init__(self, source):
         self.program = read_elf(build_assembly(f"{source}\n.ltorg\n{BUFFERS}"))
-        self.head = self.program.symbol("loop")
+        self.head = self.program.locate(self.program.symbol("loop"))
         target = load_target("dap")
 
         whole = Machine(self.program, target, trace_branches=True)
@@ -63,7 +63,7 @@ class Profiled:
         assert machine.run() is Stop.TRAP
         memory = machine.memory
         self.registers = dict(enumerate(machine.registers))
-        self.graph = FlowGraph(profile, lambda at: machine.instruction_at(at & ~1, bool(at & 1)))
+        self.graph = FlowGraph(profile, self.program.isa, self.program.read)
         self.guest = Guest(
             lambda at, size: memory.read(at, size) if memory.is_ram(at, size) else None,
             target.nominal_cycles,
@@ -71,7 +71,7 @@ class Profiled:
 
     def mapping(self, geometry=PAPER, lessons=None):
         """The loop with all its paths, not unrolled."""
-        body = Territory(self.graph, Point(self.head), (), 0.004).loop().body
+        body = AcyclicSubgraph(self.graph, Point(self.head), (), 0.004).loop().body
         assumptions = (lessons or Lessons()).about(self.head, self.registers)
         return map_body(body, self.guest, assumptions, geometry)
 
