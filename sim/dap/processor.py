@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, IntEnum
 
 from systemorph.sw.isa.ir import LR
+from systemorph.sw.isa.location import Location
 
 _THUMB_BIT = 0x20
 _IRQ_DISABLE = 0x80
@@ -78,6 +79,14 @@ class Processor:
     @registers.setter
     def registers(self, values: Iterable[int]) -> None:
         self._registers[:] = values
+
+    @property
+    def location(self) -> Location:
+        return Location.at(self.pc, self.thumb)
+
+    @location.setter
+    def location(self, location: Location) -> None:
+        self.pc, self.thumb = location.address, bool(location.state)
 
     @property
     def cpsr(self) -> int:

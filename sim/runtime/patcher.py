@@ -10,14 +10,15 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.runtime.records import Ledger, RegionRecord, Status
-from systemorph.sim.runtime.stub_runner import Stub
+from systemorph.sim.runtime.stub_runner import StubRunner
+from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.synthesis.assumptions import Lessons
 from systemorph.sw.synthesis.configuration import context_words, table_words
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.feedback import Activity
 from systemorph.sw.synthesis.planner import Plan
 from systemorph.sw.synthesis.ram_space import RamSpace
-from systemorph.sw.synthesis.stub import stub_words
+from systemorph.sw.synthesis.stub import transferred_registers
 
 _CROWDING_WEIGHT = 1 / 64
 
@@ -48,7 +49,7 @@ class Patcher:
         self._fenced_version = -1
         self.ledger = Ledger()
         self.crowding = 0.0  # the share of recent entries that had to load a context
-        self.entries: dict[int, tuple[Region, Stub]] = {}
+        self.entries: dict[int, tuple[Region, StubRunner]] = {}
         self.overwritten: list[Region] = []  # for the optimiser to learn from
 
     @property
@@ -103,8 +104,9 @@ class Patcher:
                 await self.activities(old)
                 self.remove(old, Status.SUPERSEDED, f"by the region at {plan.head & ~1:#x}")
         for head in [head for head in heads if head not in self.entries]:
-            stub = Stub(stub_words(head, region.contexts[head], plan.mappings), machine.target)
-            self.entries[head] = region, stub
+            sent, taken = transferred_registers(head, plan.mappings)
+            stub = Stub(sent, region.contexts[head], taken)
+            self.entries[head] = region, StubRunner(stub, machine)
             machine.patch(head & ~1, bool(head & 1))
         region.record.status, region.record.reason = Status.PATCHED, "runs on the array"
         region.record.patched_at = region.last_entered = machine.cycles

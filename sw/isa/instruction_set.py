@@ -18,6 +18,14 @@ class State(NamedTuple):
     sizes: tuple[int, ...]  # of its instructions, in bytes, rising; the first is their alignment
 
 
+class Stub(NamedTuple):
+    """What the code behind a patch does: send registers, run a context, take registers back."""
+
+    sent: list[int]
+    context: int
+    taken: list[int]
+
+
 @dataclass(frozen=True, kw_only=True)
 class InstructionSet:
     states: tuple[State, ...]
@@ -26,6 +34,7 @@ class InstructionSet:
     link_register: int
     flags: tuple[str, ...]  # by bit; none if branches compare registers
     decode: Callable[[Location, bytes], Instruction | None]  # None if it needs more bytes
+    assemble_stub: Callable[[Stub], list[Instruction]]
 
     @property
     def flags_register(self) -> int:

@@ -1,8 +1,9 @@
 from dataclasses import replace
 
 from systemorph.sw.isa.armv4t import ARMV4T
-from systemorph.sw.isa.instruction_set import State
+from systemorph.sw.isa.instruction_set import State, Stub
 from systemorph.sw.isa.ir import Flow, Reg
+from systemorph.sw.isa.listing import disassemble
 from systemorph.sw.isa.location import Location
 
 CODE = bytes.fromhex("1eff2fe1 7047")  # bx lr, in ARM and then in Thumb
@@ -40,3 +41,14 @@ def test_an_instruction_set_may_mix_sizes():
     mixed = replace(ARMV4T, states=(State("mixed", (2, 4)),), decode=decode)
     assert mixed.fetch(Location.at(2), read) == CODE[2:6]
     assert mixed.fetch(Location.at(4), read) == CODE[4:6]
+
+
+def test_the_stub_moves_registers_and_flags_through_coprocessor_7():
+    code = ARMV4T.assemble_stub(Stub(sent=[2, ARMV4T.flags_register], context=0x13, taken=[5]))
+    assert list(map(disassemble, code)) == [
+        "mcr p7, #0, r2, c2, c0, #0",
+        "mcr p7, #0, pc, c15, c0, #0",
+        "cdp p7, #0, c0, c1, c3, #0",
+        "mrc p7, #0, r5, c5, c0, #0",
+        "mrc p7, #1, apsr_nzcv, c0, c0, #0",
+    ]

@@ -4,7 +4,7 @@ from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.runtime import audit
 from systemorph.sim.runtime.cosimulate import build_system
 from systemorph.sim.runtime.settings import Settings
-from systemorph.sim.runtime.stub_runner import Stub
+from systemorph.sim.runtime.stub_runner import StubRunner
 from tests.guests import build_assembly
 
 SPOILT_RUN = 300
@@ -13,7 +13,7 @@ SPOILT_BYTE = 0x8000 + 0x800
 
 async def spoil_memory_in_one_run(dut, argument):
     job, task = argument
-    run, count = Stub.run, 0
+    run, count = StubRunner.run, 0
 
     async def spoiling(stub, machine, *arguments):
         nonlocal count
@@ -22,7 +22,7 @@ async def spoil_memory_in_one_run(dut, argument):
             machine.memory.buffer[SPOILT_BYTE] = 7
         return await run(stub, machine, *arguments)
 
-    Stub.run = spoiling
+    StubRunner.run = spoiling
     return await job(dut, task)
 
 
