@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.apply import compile_with_plan
+from systemorph.sw.selector.building.apply import compile_with_plan
 from systemorph.sw.selector.plan_file import load_plan
 
 

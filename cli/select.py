@@ -13,13 +13,13 @@ from systemorph.cli.select_summary import describe_modes as describe_modes
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
-from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings
+from systemorph.sw.selector.building.pins import parse_pin
 from systemorph.sw.selector.job import BuildCommand, Job, Sources, profile_program
-from systemorph.sw.selector.measurement import Milestone
-from systemorph.sw.selector.pins import parse_pin
+from systemorph.sw.selector.measuring.measurement import Milestone
+from systemorph.sw.selector.measuring.workloads import parse_workload
 from systemorph.sw.selector.plan import MAX_PLAN_BYTES, SECTION_NAME
 from systemorph.sw.selector.result import Selection
-from systemorph.sw.selector.workloads import parse_workload
+from systemorph.sw.selector.search.hybrid import PAPER_SETTINGS, SearchSettings
 from systemorph.sw.toolchain.board_link import LINK_FILES, SIGNATURE
 from systemorph.sw.toolchain.gcc import GCC, Mode
 

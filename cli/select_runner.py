@@ -7,8 +7,8 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.measure import measure, measure_machine
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.measurement import Measurement, Milestone, RamUse
-from systemorph.sw.selector.reference import explain_fault
+from systemorph.sw.selector.measuring.measurement import Measurement, Milestone, RamUse
+from systemorph.sw.selector.measuring.reference import explain_fault
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 

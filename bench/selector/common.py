@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from systemorph.cli.bench_suite import find_suite
-from systemorph.sw.selector.exact import solve_exactly
-from systemorph.sw.selector.problem import Choices, Problem
+from systemorph.sw.selector.search.exact import solve_exactly
+from systemorph.sw.selector.search.problem import Choices, Problem
 
 ROOT = Path(__file__).resolve().parents[2]
 OUT = ROOT / "build/bench-selector"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Problem, SharedCode, Switch
+from systemorph.sw.selector.search.problem import Problem, SharedCode, Switch
 
 
 def random_problem(count: int, seed: int, switch_cycles: int = 6) -> Problem:

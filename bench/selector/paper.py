@@ -9,9 +9,9 @@ from bench.selector.common import OUT, heading, row
 from systemorph.cli.select_runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
-from systemorph.sw.selector.hybrid import SearchSettings
 from systemorph.sw.selector.job import Job, Sources, profile_program
 from systemorph.sw.selector.result import Selection
+from systemorph.sw.selector.search.hybrid import SearchSettings
 
 PROGRAMS = ("fft1", "fft1k", "fir", "lms")
 NUMBERS = {"float": [], "fixed point": ["-DFIXED"]}

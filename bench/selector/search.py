@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bench.selector.common import gaps, heading, row
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
+from systemorph.sw.selector.search.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
 
 SWITCH_CYCLES = (6, 40)
 SHARES = (0.03, 0.1, 0.3, 0.5)

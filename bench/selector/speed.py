@@ -17,9 +17,9 @@ from pymoo.optimize import minimize
 
 from bench.selector.common import gaps, heading, row
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector.front import unbeaten
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
-from systemorph.sw.selector.problem import Integers, Problem
+from systemorph.sw.selector.search.front import unbeaten
+from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
+from systemorph.sw.selector.search.problem import Integers, Problem
 
 # With its flips, about as many evaluations as the paper's 100 individuals for 1,000 generations.
 _LONG_SEARCH = SearchSettings(population=100, generations=500, patience=None)

@@ -6,9 +6,9 @@ from bench.selector.common import OUT, SUITE, gaps, heading, row, under_qemu
 from systemorph.cli.select_runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.job import Job, Sources, profile_program
 from systemorph.sw.selector.result import Selection
+from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.toolchain.gcc import build_uniform
 
 SHARES = range(0, 101, 10)

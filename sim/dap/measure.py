@@ -16,7 +16,7 @@ from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measurement import Measurement, Milestone
+from systemorph.sw.selector.measuring.measurement import Measurement, Milestone
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 _SLICE_CYCLES = 500_000  # keeps the trace small

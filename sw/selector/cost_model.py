@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 import networkx as nx
 import numpy as np
 
-from systemorph.sw.selector.binary import Binary, FunctionId
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.measuring.profile import Profile
 from systemorph.sw.selector.plan import Plan
-from systemorph.sw.selector.problem import Choices, Integers, Problem, SharedCode, Switch
-from systemorph.sw.selector.profile import Profile
+from systemorph.sw.selector.search.problem import Choices, Integers, Problem, SharedCode, Switch
 from systemorph.sw.toolchain.gcc import MODES, Mode, other_mode
 
 VENEER_BYTES: Mapping[Mode, int] = {"thumb": 8, "arm": 12}  # by the caller's mode

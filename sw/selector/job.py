@@ -9,10 +9,13 @@ from pathlib import Path
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget
-from systemorph.sw.selector.build_project import BuildProject
-from systemorph.sw.selector.hybrid import SearchSettings
-from systemorph.sw.selector.measurement import Runner
-from systemorph.sw.selector.pins import Pin
+from systemorph.sw.selector.building.build_project import BuildProject
+from systemorph.sw.selector.building.pins import Pin
+from systemorph.sw.selector.building.source_project import SourceProject, names_script
+from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.measuring.measurement import Runner
+from systemorph.sw.selector.measuring.runs import Runs
+from systemorph.sw.selector.measuring.workloads import Workload, workload_programs
 from systemorph.sw.selector.placement.regions import (
     Regions,
     after_startup,
@@ -21,11 +24,8 @@ from systemorph.sw.selector.placement.regions import (
 )
 from systemorph.sw.selector.placement.room import PAINT, find_room, move_variables
 from systemorph.sw.selector.result import RegionUse, Selection
-from systemorph.sw.selector.runs import Runs
+from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
-from systemorph.sw.selector.source_project import SourceProject, names_script
-from systemorph.sw.selector.workloads import Workload, workload_programs
-from systemorph.sw.selector.workshop import Build, Workshop
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of, startup_code
 from systemorph.sw.toolchain.elf import read_elf

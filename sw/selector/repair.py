@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from systemorph.sw.selector.building.workshop import Build, Workshop
 from systemorph.sw.selector.cost_model import CostModel
-from systemorph.sw.selector.problem import Choices
-from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.toolchain.gcc import BuildError
 
 ROUNDS = 8

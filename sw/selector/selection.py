@@ -6,21 +6,21 @@ from functools import cache, partial
 import numpy as np
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.binary import FunctionId
 from systemorph.sw.selector.budget import Budget
+from systemorph.sw.selector.building.binary import FunctionId
+from systemorph.sw.selector.building.workshop import Build, Workshop
 from systemorph.sw.selector.cost_model import CostModel, build_cost_model
-from systemorph.sw.selector.exact import solve_exactly
-from systemorph.sw.selector.front import unbeaten
-from systemorph.sw.selector.greedy import greedy_choice
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search, smallest_choice
+from systemorph.sw.selector.measuring.profile import read_profile
+from systemorph.sw.selector.measuring.reference import run_reference
 from systemorph.sw.selector.placement.placer import Placer
 from systemorph.sw.selector.placement.regions import Regions
-from systemorph.sw.selector.problem import Choices
-from systemorph.sw.selector.profile import read_profile
-from systemorph.sw.selector.reference import run_reference
 from systemorph.sw.selector.repair import Proposal, link_choice, link_within_budget
 from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
-from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.selector.search.exact import solve_exactly
+from systemorph.sw.selector.search.front import unbeaten
+from systemorph.sw.selector.search.greedy import greedy_choice
+from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search, smallest_choice
+from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode
 
 _Front = Sequence[tuple[int, int]]

@@ -4,8 +4,8 @@ import pytest
 
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
-from systemorph.sw.selector.source_project import SourceProject
-from systemorph.sw.selector.workshop import Workshop
+from systemorph.sw.selector.building.source_project import SourceProject
+from systemorph.sw.selector.building.workshop import Workshop
 
 
 @pytest.fixture

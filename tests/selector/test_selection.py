@@ -16,12 +16,12 @@ from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import parse_budget
-from systemorph.sw.selector.hybrid import SearchSettings, hybrid_search
+from systemorph.sw.selector.building.source_project import SourceProject
+from systemorph.sw.selector.building.workshop import Workshop
 from systemorph.sw.selector.plan_file import load_plan
 from systemorph.sw.selector.repair import link_within_budget
+from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.selection import Selector
-from systemorph.sw.selector.source_project import SourceProject
-from systemorph.sw.selector.workshop import Workshop
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import build_uniform
 from tests.guests import BENCH_PROGRAMS, EXAMPLES, ROOT, run_qemu

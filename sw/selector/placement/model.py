@@ -8,14 +8,14 @@ from itertools import accumulate, pairwise, product
 
 import numpy as np
 
-from systemorph.sw.selector.binary import Binary, FunctionId
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.building.workshop import Build, Workshop
 from systemorph.sw.selector.cost_model import assign_variables
+from systemorph.sw.selector.measuring.profile import Profile
 from systemorph.sw.selector.placement.problem import PlacementProblem, Stub
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.placement.veneers import Place, refill_cycles, veneer_between
-from systemorph.sw.selector.problem import Choices, Integers
-from systemorph.sw.selector.profile import Profile
-from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.selector.search.problem import Choices, Integers
 from systemorph.sw.toolchain.board_link import COPY_CYCLES_PER_BYTE, is_movable_member
 from systemorph.sw.toolchain.gcc import MODES, Mode, other_mode
 

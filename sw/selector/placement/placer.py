@@ -9,15 +9,15 @@ import numpy as np
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.background import map_in_pairs
-from systemorph.sw.selector.binary import Binary, FunctionId
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.measuring.profile import Profile, read_profile
+from systemorph.sw.selector.measuring.reference import Reference
 from systemorph.sw.selector.placement.model import ModelBuilder, PlacementModel
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.placement.veneers import Place
-from systemorph.sw.selector.problem import Choices, Integers
-from systemorph.sw.selector.profile import Profile, read_profile
-from systemorph.sw.selector.reference import Reference
 from systemorph.sw.selector.repair import ROUNDS, Proposal
-from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.selector.search.problem import Choices, Integers
 from systemorph.sw.toolchain.gcc import MODES, BuildError, Mode
 
 

@@ -12,8 +12,8 @@ from itertools import product
 
 import numpy as np
 
-from systemorph.sw.selector.linear import LinearProgram, Row
-from systemorph.sw.selector.problem import Choices, Integers
+from systemorph.sw.selector.search.linear import LinearProgram, Row
+from systemorph.sw.selector.search.problem import Choices, Integers
 
 
 @dataclass(frozen=True, eq=False)

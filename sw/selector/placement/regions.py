@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from systemorph.sw.selector.binary import Binary, FunctionId
-from systemorph.sw.selector.measurement import Measure, Measurement
-from systemorph.sw.selector.problem import Integers
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.measuring.measurement import Measure, Measurement
+from systemorph.sw.selector.search.problem import Integers
 from systemorph.sw.toolchain.board import GRANULE, MAX_REGION_BYTES, Board
 from systemorph.sw.toolchain.objects import cut_segments
 

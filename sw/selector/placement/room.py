@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.measurement import RamUse
+from systemorph.sw.selector.measuring.measurement import RamUse
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import is_movable_data
 from systemorph.sw.toolchain.link_map import LinkMap

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.measurement import Measurement
-from systemorph.sw.selector.profile import Profile, estimate_thumb_profile, read_profile
-from systemorph.sw.selector.workshop import Build, Workshop
+from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.measuring.measurement import Measurement
+from systemorph.sw.selector.measuring.profile import Profile, estimate_thumb_profile, read_profile
 from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode, other_mode
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from systemorph.sw.selector.cut import PricedCut
-from systemorph.sw.selector.problem import Choices, Problem
-from systemorph.sw.selector.tabu import move_values
-from systemorph.sw.selector.walk import Walk
+from systemorph.sw.selector.search.cut import PricedCut
+from systemorph.sw.selector.search.problem import Choices, Problem
+from systemorph.sw.selector.search.tabu import move_values
+from systemorph.sw.selector.search.walk import Walk
 
 _SPLITS = 12
 _SPLITS_TIMES_VARIABLES = 8000  # bounds the time

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.binary import FunctionId
-from systemorph.sw.selector.sources import CFile
+from systemorph.sw.selector.building.binary import FunctionId
+from systemorph.sw.selector.building.sources import CFile
 from systemorph.sw.toolchain.gcc import MODE_NAMES, Mode
 
 BY_HAND = "by --pin"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.linear import LinearProgram, Row
-from systemorph.sw.selector.problem import Choices, Problem
+from systemorph.sw.selector.search.linear import LinearProgram, Row
+from systemorph.sw.selector.search.problem import Choices, Problem
 
 MOST_ENUMERATED = 12
 """With so few variables, trying every choice is quicker than starting HiGHS."""

@@ -5,8 +5,8 @@ A population holds only a sample of the front, and the tabu search works at one 
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Integers
-from systemorph.sw.selector.walk import Walk
+from systemorph.sw.selector.search.problem import Choices, Integers
+from systemorph.sw.selector.search.walk import Walk
 
 
 def unbeaten(points: Integers) -> Integers:

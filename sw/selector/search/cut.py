@@ -5,7 +5,7 @@ ARM is the source's side. A switch is an edge, and shared code is a node that it
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Problem
+from systemorph.sw.selector.search.problem import Choices, Problem
 
 _NOTHING = 1e-6
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.building.project import plan_name
+from systemorph.sw.selector.building.sources import CFile, survey
 from systemorph.sw.selector.plan import Plan
-from systemorph.sw.selector.project import plan_name
-from systemorph.sw.selector.sources import CFile, survey
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import Layout, linker_script, startup_code
 from systemorph.sw.toolchain.gcc import (

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.background import in_background, map_in_pairs
-from systemorph.sw.selector.binary import Binary, FunctionId, read_binary
-from systemorph.sw.selector.measurement import Measure, Measurement
-from systemorph.sw.selector.pins import BY_HAND, Pin, resolve_pins
+from systemorph.sw.selector.building.binary import Binary, FunctionId, read_binary
+from systemorph.sw.selector.building.pins import BY_HAND, Pin, resolve_pins
+from systemorph.sw.selector.building.project import Project
+from systemorph.sw.selector.measuring.measurement import Measure, Measurement
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
-from systemorph.sw.selector.project import Project
 from systemorph.sw.toolchain.gcc import Mode
 
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from systemorph.sw.errors import InputError, ToolError
+from systemorph.sw.selector.building.sources import find_pins, preprocesses_alike, refused_by_gcc
 from systemorph.sw.selector.plan import FilePlan, Plan
-from systemorph.sw.selector.sources import find_pins, preprocesses_alike, refused_by_gcc
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Mode, refuse_lto
 from systemorph.sw.toolchain.objects import function_symbols, is_arm_object

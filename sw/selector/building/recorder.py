@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from systemorph.sw.errors import SystemorphError
-from systemorph.sw.selector.apply import compile_with_plan, run_command
+from systemorph.sw.selector.building.apply import compile_with_plan, run_command
 from systemorph.sw.toolchain.command_line import read_command
 
 TRIAL_PLAN = "plan.pickle"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
+from systemorph.sw.selector.building.sources import CFile
 from systemorph.sw.selector.plan import Plan
-from systemorph.sw.selector.sources import CFile
 from systemorph.sw.toolchain.gcc import Mode
 from systemorph.sw.toolchain.link_map import LinkMap
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.front import fill_front, unbeaten
-from systemorph.sw.selector.nsga2 import breed, crowded_order
-from systemorph.sw.selector.problem import Choices, Problem
-from systemorph.sw.selector.seeds import along_front, near_budget
-from systemorph.sw.selector.tabu import TabuSearch, TabuSettings
-from systemorph.sw.selector.walk import Walk
+from systemorph.sw.selector.search.front import fill_front, unbeaten
+from systemorph.sw.selector.search.nsga2 import breed, crowded_order
+from systemorph.sw.selector.search.problem import Choices, Problem
+from systemorph.sw.selector.search.seeds import along_front, near_budget
+from systemorph.sw.selector.search.tabu import TabuSearch, TabuSettings
+from systemorph.sw.selector.search.walk import Walk
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.backdating import backdate, everything_out_of_date, is_backdated
+from systemorph.sw.selector.building.backdating import (
+    backdate,
+    everything_out_of_date,
+    is_backdated,
+)
+from systemorph.sw.selector.building.recorder import OVERFLOW_FLAG, TRIAL_PLAN
+from systemorph.sw.selector.building.sources import CFile, survey
 from systemorph.sw.selector.plan import FilePlan, Plan
-from systemorph.sw.selector.recorder import OVERFLOW_FLAG, TRIAL_PLAN
-from systemorph.sw.selector.sources import CFile, survey
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
@@ -85,7 +89,13 @@ class BuildProject:
         found = require_tool(GCC) if compiler == GCC else shutil.which(compiler)
         if found is None:
             raise InputError(f"cannot find the compiler {compiler}")
-        words = [sys.executable, "-P", "-m", "systemorph.sw.selector.recorder", str(self._folder)]
+        words = [
+            sys.executable,
+            "-P",
+            "-m",
+            "systemorph.sw.selector.building.recorder",
+            str(self._folder),
+        ]
         wrapper = self._folder / GCC
         wrapper.write_text(
             f'#!/bin/sh\nexec {shlex.join([*words, str(Path(found).absolute())])} "$@"\n'

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measurement import Measurement
+from systemorph.sw.selector.measuring.measurement import Measurement
 from systemorph.sw.toolchain.objects import find_variables
 
 MAX_FILE_BYTES = 32 << 20

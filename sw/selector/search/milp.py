@@ -11,8 +11,8 @@ import sys
 import highspy
 import numpy as np
 
-from systemorph.sw.selector.linear import STALL_SECONDS, LinearProgram
-from systemorph.sw.selector.problem import Choices
+from systemorph.sw.selector.search.linear import STALL_SECONDS, LinearProgram
+from systemorph.sw.selector.search.problem import Choices
 
 NODE_LIMIT = 500
 

@@ -6,7 +6,7 @@ only its neighbours in the call graph, so a move takes no pass over the edges.
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Problem, Reals
+from systemorph.sw.selector.search.problem import Choices, Problem, Reals
 
 _Shared = tuple[int, int, bool, int | None, tuple[int, ...]]
 """The index of a `SharedCode`, then its bytes, arm, callee and users."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from systemorph.sw.errors import ToolError
-from systemorph.sw.selector.problem import Choices
+from systemorph.sw.selector.search.problem import Choices
 
 STALL_SECONDS = 30
 
@@ -45,7 +45,7 @@ class LinearProgram:
         """
         try:
             solver = subprocess.run(
-                [sys.executable, "-P", "-m", "systemorph.sw.selector.milp"],
+                [sys.executable, "-P", "-m", "systemorph.sw.selector.search.milp"],
                 input=pickle.dumps((self, start)),
                 capture_output=True,
                 timeout=STALL_SECONDS,

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from systemorph.sw.selector.binary import Binary, FunctionId
-from systemorph.sw.selector.measurement import Measure, Measurement, Milestone, Runner
-from systemorph.sw.selector.profile import read_profile
-from systemorph.sw.selector.workloads import Workload, weighted_sum, workload_programs
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.measuring.measurement import Measure, Measurement, Milestone, Runner
+from systemorph.sw.selector.measuring.profile import read_profile
+from systemorph.sw.selector.measuring.workloads import Workload, weighted_sum, workload_programs
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES, Mode

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from systemorph.sw.errors import GuestError, InputError
-from systemorph.sw.selector.binary import FunctionId
 from systemorph.sw.selector.budget import parse_budget
+from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.cost_model import build_cost_model
-from systemorph.sw.selector.hybrid import SearchSettings
-from systemorph.sw.selector.profile import read_profile
+from systemorph.sw.selector.measuring.profile import read_profile
+from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES, build_uniform

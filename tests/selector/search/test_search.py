@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector import exact, linear
-from systemorph.sw.selector.cut import PricedCut
-from systemorph.sw.selector.exact import solve_exactly
-from systemorph.sw.selector.front import fill_front
-from systemorph.sw.selector.greedy import greedy_choice
-from systemorph.sw.selector.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
-from systemorph.sw.selector.nsga2 import breed, crowded_order, front_numbers
-from systemorph.sw.selector.problem import Problem
-from systemorph.sw.selector.tabu import TabuSearch, TabuSettings, span_schedule
-from systemorph.sw.selector.walk import Walk
-from tests.selector.equations import every_cost, plain_cost
+from systemorph.sw.selector.search import exact, linear
+from systemorph.sw.selector.search.cut import PricedCut
+from systemorph.sw.selector.search.exact import solve_exactly
+from systemorph.sw.selector.search.front import fill_front
+from systemorph.sw.selector.search.greedy import greedy_choice
+from systemorph.sw.selector.search.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
+from systemorph.sw.selector.search.nsga2 import breed, crowded_order, front_numbers
+from systemorph.sw.selector.search.problem import Problem
+from systemorph.sw.selector.search.tabu import TabuSearch, TabuSettings, span_schedule
+from systemorph.sw.selector.search.walk import Walk
+from tests.selector.search.equations import every_cost, plain_cost
 
 
 @pytest.fixture(params=["HiGHS", "enumeration"])

@@ -13,8 +13,8 @@ from itertools import cycle
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Reals
-from systemorph.sw.selector.walk import Walk
+from systemorph.sw.selector.search.problem import Choices, Reals
+from systemorph.sw.selector.search.walk import Walk
 
 _TRIFLE = 1e-6
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Integers, Reals
+from systemorph.sw.selector.search.problem import Choices, Integers, Reals
 
 
 def front_numbers(sizes: Integers, times: Integers) -> Integers:

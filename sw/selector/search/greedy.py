@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from systemorph.sw.selector.problem import Choices, Integers, Problem
-from systemorph.sw.selector.walk import Walk
+from systemorph.sw.selector.search.problem import Choices, Integers, Problem
+from systemorph.sw.selector.search.walk import Walk
 
 
 def greedy_choice(problem: Problem, budget: int, call_counts: Integers) -> Choices:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import networkx as nx
 
-from systemorph.sw.selector.binary import Binary, FunctionId
-from systemorph.sw.selector.measurement import Measurement
+from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.measuring.measurement import Measurement
 
 Call = tuple[FunctionId, FunctionId]
 

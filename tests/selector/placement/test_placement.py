@@ -11,10 +11,10 @@ from systemorph.cli.select import select
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.building.source_project import SourceProject
+from systemorph.sw.selector.building.workshop import Workshop
 from systemorph.sw.selector.placement.problem import PlacementProblem, Stub
 from systemorph.sw.selector.placement.veneers import Place, veneer_between
-from systemorph.sw.selector.source_project import SourceProject
-from systemorph.sw.selector.workshop import Workshop
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES
 from tests.selector.firmware import places, write_files

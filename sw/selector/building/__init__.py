@@ -1,0 +1,1 @@
+"""From a plan to a linked program, by our commands or by the user's own."""

@@ -1,0 +1,1 @@
+"""Runs linked programs, and says where their cycles go and whether they behave."""

@@ -1,0 +1,1 @@
+"""Chooses modes, given only numbers: it knows no compiler and no program."""
