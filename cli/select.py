@@ -14,8 +14,8 @@ from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
 from systemorph.sw.selector.building.pins import parse_pin
-from systemorph.sw.selector.job import BuildCommand, Job, Sources, profile_program
-from systemorph.sw.selector.measuring.measurement import Milestone
+from systemorph.sw.selector.job import BuildCommand, SelectionJob, Sources, profile_program
+from systemorph.sw.selector.measuring.measurement import StopPoint
 from systemorph.sw.selector.measuring.workloads import parse_workload
 from systemorph.sw.selector.plan import MAX_PLAN_BYTES, SECTION_NAME
 from systemorph.sw.selector.result import Selection
@@ -67,7 +67,7 @@ def select(
         raise InputError("with --build, the sources, flags and library are the build's own")
     else:
         program = BuildCommand(build, Path(elf), compiler)
-    job = Job(
+    job = SelectionJob(
         program=program,
         runner=ModelRunner(timing, max_cycles, _parse_until(until)),
         board=timing.board,
@@ -94,7 +94,7 @@ def compile_selected(
     """The compile step of `sim`: writes program.elf and plan.json into `out`."""
     program = Sources([Path(source) for source in sources], flags)
     runner = ModelRunner(load_target("dap"), max_cycles)
-    job = Job(program=program, runner=runner, fewest_runs=True)
+    job = SelectionJob(program=program, runner=runner, fewest_runs=True)
     return _run(job, parse_budget(budget), SearchSettings(), out)
 
 
@@ -105,7 +105,9 @@ def report_fields(selection: Selection) -> dict[str, object]:
     return {"library": selection.plan.library, **fields, **lists}
 
 
-def _run(job: Job, budget: Budget | None, settings: SearchSettings, out: Path) -> SelectResult:
+def _run(
+    job: SelectionJob, budget: Budget | None, settings: SearchSettings, out: Path
+) -> SelectResult:
     prepare_folder(out)
     _refuse_to_replace(out / "plan.json", '"plan_version"')
     for name in LINK_FILES if job.writes_script else ():
@@ -128,14 +130,14 @@ def _refuse_to_replace(path: Path, mark: str) -> None:
             raise InputError(f"{path} is yours and would be replaced; choose another --out folder")
 
 
-def _parse_until(text: str | None) -> tuple[Milestone, ...]:
+def _parse_until(text: str | None) -> tuple[StopPoint, ...]:
     if text is None:
         return ()
     if not (match := re.fullmatch(r"([\w$.]+)(?: *: *([1-9][0-9]{0,8}))?", text.strip())):
         raise InputError(
             f"'{text}' is not a place to stop; write idle, or frame:60 for a 60th call"
         )
-    return (Milestone(match[1], int(match[2] or 1)),)
+    return (StopPoint(match[1], int(match[2] or 1)),)
 
 
 def _parse_section(text: str) -> tuple[str, str]:

@@ -7,13 +7,13 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.measure import measure, measure_machine
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.measuring.measurement import Measurement, Milestone, RamUse
+from systemorph.sw.selector.measuring.measurement import Measurement, RamUse, StopPoint
 from systemorph.sw.selector.measuring.reference import explain_fault
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 
 SLOWEST_BUILD = 10
-"""To get to a milestone, a build may take this many times the cycle limit.
+"""To get to a stop point, a build may take this many times the cycle limit.
 
 Thumb code calls a helper for each long multiplication, which alone can cost five times as much.
 """
@@ -23,15 +23,15 @@ Thumb code calls a helper for each long multiplication, which alone can cost fiv
 class ModelRunner:
     target: Target
     max_cycles: int | None = None
-    until: tuple[Milestone, ...] = ()
+    until: tuple[StopPoint, ...] = ()
 
-    def measure(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
+    def measure(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
         limit, until = self.max_cycles, self.until
-        if milestone and limit:
+        if stop_point and limit:
             limit *= SLOWEST_BUILD
             # A build that has inlined the function never gets there, and so is passed over.
-            if read_elf(elf).symbol(milestone.symbol) is not None:
-                until += (milestone,)
+            if read_elf(elf).symbol(stop_point.symbol) is not None:
+                until += (stop_point,)
         return measure(elf, replace(self.target, board=board), limit, until=until)
 
     def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:

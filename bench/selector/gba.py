@@ -3,7 +3,7 @@
 from statistics import fmean, geometric_mean
 
 from bench.selector.common import OUT, SUITE, heading, row, under_qemu
-from bench.selector.suite import keeps_promises
+from bench.selector.suite import keeps_guarantees
 from systemorph.cli.select import select
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
@@ -29,7 +29,7 @@ def main() -> None:
         build_uniform([source], OUT / "plain.elf", thumb=False)
         run = measure(result.elf, load_target("gba"))
         assert (run.exit_code, run.output) == under_qemu((OUT / "plain.elf").read_bytes())
-        assert keeps_promises(chosen) and chosen.by_file
+        assert keeps_guarantees(chosen) and chosen.by_file
         cycles, iwram = chosen.selected.cycles, chosen.regions["iwram"]
         ratios.append(
             [b.cycles / cycles for b in (chosen.all_thumb, chosen.by_file, chosen.greedy)]

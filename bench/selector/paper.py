@@ -9,7 +9,7 @@ from bench.selector.common import OUT, heading, row
 from systemorph.cli.select_runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
-from systemorph.sw.selector.job import Job, Sources, profile_program
+from systemorph.sw.selector.job import SelectionJob, Sources, profile_program
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings
 
@@ -45,7 +45,9 @@ def main() -> None:
 def _select(name: str, flags: list[str]) -> list[Selection]:
     source = Path(__file__).parent / "programs" / f"{name}.c"
     program = Sources([source], [*FLAGS, *flags], "thumb")
-    with profile_program(Job(program=program, runner=ModelRunner(load_target("arm7tdmi")))) as it:
+    with profile_program(
+        SelectionJob(program=program, runner=ModelRunner(load_target("arm7tdmi")))
+    ) as it:
         return [it.select(parse_budget(f"{share}%"), SearchSettings()) for share in SHARES]
 
 

@@ -17,7 +17,7 @@ from pymoo.optimize import minimize
 
 from bench.selector.common import gaps, heading, row
 from bench.selector.graphs import budget_at, random_problem
-from systemorph.sw.selector.search.front import unbeaten
+from systemorph.sw.selector.search.front import non_dominated
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.search.problem import Integers, Problem
 
@@ -112,7 +112,7 @@ def _pymoo(problem: Problem, evaluations: int) -> tuple[Integers, float]:
     )
     peer, start = _Peer(problem), time.process_time()
     minimize(peer, algorithm, ("n_eval", evaluations), seed=0, copy_algorithm=False)
-    return unbeaten(np.vstack(peer.tried)), time.process_time() - start
+    return non_dominated(np.vstack(peer.tried)), time.process_time() - start
 
 
 def _hypervolume(problem: Problem, front: Integers) -> float:

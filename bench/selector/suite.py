@@ -1,4 +1,4 @@
-"""The suite on zero-wait memory: the promises, the gain over greedy, and the model's error."""
+"""The suite on zero-wait memory: the guarantees, the gain over greedy, and the model's error."""
 
 from statistics import fmean
 
@@ -6,7 +6,7 @@ from bench.selector.common import OUT, SUITE, gaps, heading, row, under_qemu
 from systemorph.cli.select_runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
-from systemorph.sw.selector.job import Job, Sources, profile_program
+from systemorph.sw.selector.job import SelectionJob, Sources, profile_program
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.toolchain.gcc import build_uniform
@@ -16,14 +16,14 @@ SHARES = range(0, 101, 10)
 
 def main() -> None:
     heading(
-        *("Program", "Functions", "Promises kept", "Mean gain", "Best gain"),
+        *("Program", "Functions", "Guarantees kept", "Mean gain", "Best gain"),
         *("Worst gap of the search", "Mean error", "Worst error"),
     )
     everything: list[tuple[bool, float, float, float]] = []
     for source in SUITE:
         build_uniform([source], OUT / "plain.elf", thumb=False)
         behaviour = under_qemu((OUT / "plain.elf").read_bytes())
-        job = Job(
+        job = SelectionJob(
             program=Sources([source], (), "thumb"), runner=ModelRunner(load_target("arm7tdmi"))
         )
         results = []
@@ -36,7 +36,7 @@ def main() -> None:
                 budget = max(chosen.budget_bytes, problem.cost(alone)[0])
                 results.append(
                     (
-                        keeps_promises(chosen) and under_qemu(chosen.program) == behaviour,
+                        keeps_guarantees(chosen) and under_qemu(chosen.program) == behaviour,
                         1 - chosen.selected.cycles / chosen.greedy.cycles,
                         gaps(problem, budget, [alone])[0][0],
                         abs(chosen.predicted_cycles / chosen.selected.cycles - 1),
@@ -47,7 +47,7 @@ def main() -> None:
     row("All", "", *_summary(everything))
 
 
-def keeps_promises(selection: Selection) -> bool:
+def keeps_guarantees(selection: Selection) -> bool:
     budget, selected = selection.budget_bytes, selection.selected
     baselines = filter(None, (selection.greedy, selection.all_arm, selection.all_thumb))
     return (

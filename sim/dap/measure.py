@@ -16,7 +16,7 @@ from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measuring.measurement import Measurement, Milestone
+from systemorph.sw.selector.measuring.measurement import Measurement, StopPoint
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 _SLICE_CYCLES = 500_000  # keeps the trace small
@@ -24,7 +24,7 @@ _LONG_RUN_CYCLES = 300_000_000
 
 
 def measure(
-    elf: Path, target: Target, max_cycles: int | None = None, *, until: Sequence[Milestone] = ()
+    elf: Path, target: Target, max_cycles: int | None = None, *, until: Sequence[StopPoint] = ()
 ) -> Measurement:
     program, written = read_elf(elf), Console(None)
     machine = Machine(
@@ -35,12 +35,12 @@ def measure(
 
 
 def measure_machine(
-    machine: Machine, max_cycles: int | None, until: Sequence[Milestone]
+    machine: Machine, max_cycles: int | None, until: Sequence[StopPoint]
 ) -> Measurement:
     """The cycles up to each branch go to the function that holds the branch.
 
     That needs no call stack, so tail calls, veneers and switch helpers cannot mislead it.
-    A milestone, or a branch to itself, ends the run as an exit with status 0 would.
+    A stop point, or a branch to itself, ends the run as an exit with status 0 would.
     """
     program, tally = machine.program, _Tally(machine.program)
     remaining = _set_traps(machine, until)
@@ -78,7 +78,7 @@ def measure_machine(
     )
 
 
-def _set_traps(machine: Machine, until: Sequence[Milestone]) -> dict[int, int]:
+def _set_traps(machine: Machine, until: Sequence[StopPoint]) -> dict[int, int]:
     """For each address, how many arrivals there end the run."""
     arrivals: dict[int, int] = {}
     for symbol, calls in until:

@@ -10,9 +10,10 @@ from pathlib import Path
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.building.build_project import BuildProject
+from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.building.pins import Pin
 from systemorph.sw.selector.building.source_project import SourceProject, names_script
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.measurement import Runner
 from systemorph.sw.selector.measuring.runs import Runs
 from systemorph.sw.selector.measuring.workloads import Workload, workload_programs
@@ -48,7 +49,7 @@ class BuildCommand:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class SelectionJob:
     program: Sources | BuildCommand
     runner: Runner
     board: Board | None = None
@@ -68,7 +69,7 @@ class Job:
 
 
 @contextmanager
-def profile_program(job: Job) -> Iterator["Session"]:
+def profile_program(job: SelectionJob) -> Iterator["Session"]:
     # {cc} is a path in this folder, and make would split one that needs quotes.
     parent = tempfile.gettempdir()
     if isinstance(job.program, BuildCommand) and shlex.quote(parent) != parent:
@@ -83,7 +84,7 @@ def profile_program(job: Job) -> Iterator["Session"]:
             return
         project = BuildProject(program.command, program.elf, folder, program.compiler)
         try:
-            yield Session(job, project, project.home, sections, folder)
+            yield Session(job, project, project.default_mode, sections, folder)
         except BaseException:
             project.abandon()
             raise
@@ -94,7 +95,7 @@ class Session:
 
     def __init__(
         self,
-        job: Job,
+        job: SelectionJob,
         project: SourceProject | BuildProject,
         library: Mode | None,
         sections: Mapping[str, str],
@@ -106,26 +107,34 @@ class Session:
         self._warnings: list[str] = []
         self._regions: dict[str, RegionUse] = {}
 
-        workshop = self._workshop("builds")
+        builder = self._builder("builds")
         regions = ceiling = None
         if job.board and self._board:
-            probe = workshop.build_uniform(self._project.home, library or self._project.home)
+            probe = builder.build_uniform(
+                self._project.default_mode, library or self._project.default_mode
+            )
             ceiling = _room_at_home(job.board, probe)
             if job.region_budgets:
                 regions = self._divide_ram(self._board, probe)
                 if self._own_script and self._own_script.variables:
-                    workshop = self._workshop("builds with data moved")
-                    probe = workshop.build_uniform(self._project.home, probe.library)
+                    builder = self._builder("builds with data moved")
+                    probe = builder.build_uniform(self._project.default_mode, probe.library)
                     ceiling = _room_at_home(job.board, probe)
+        cache = MeasurementCache(self._runs.on(self._board))
         if not job.fewest_runs:
-            uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
+            uniform = {mode: builder.build_uniform(mode, library or mode) for mode in MODES}
             binaries = {mode: build.binary for mode, build in uniform.items()}
-            with workshop.measuring(uniform["thumb"]) as keep_thumb_run:
-                self._runs.find_milestones(self._board, binaries, self._project.c_files)
-                if not any(self._runs.milestones):
+            with cache.measuring(uniform["thumb"]) as keep_thumb_run:
+                self._runs.find_stop_points(self._board, binaries, self._project.c_files)
+                if not any(self._runs.stop_points):
                     keep_thumb_run()
         self.selector = Selector(
-            workshop, library, ceiling=ceiling, regions=regions, with_greedy=not job.fewest_runs
+            builder,
+            cache,
+            library,
+            ceiling=ceiling,
+            regions=regions,
+            with_greedy=not job.fewest_runs,
         )
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
@@ -142,7 +151,7 @@ class Session:
             if board
         }
         warnings = (*self._warnings, *selection.warnings)
-        ends = [f"call {n:,} of {name}" for name, n in filter(None, self._runs.milestones)]
+        ends = [f"call {n:,} of {name}" for name, n in filter(None, self._runs.stop_points)]
         return replace(
             selection,
             link_files=files,
@@ -156,10 +165,9 @@ class Session:
         project = self._project
         return project if isinstance(project, SourceProject) and project.board else None
 
-    def _workshop(self, name: str) -> Workshop:
+    def _builder(self, name: str) -> Builder:
         (folder := self._folder / name).mkdir()
-        measure = self._runs.on(self._board)
-        return Workshop(self._project, measure, folder, self._job.pins, self._sections)
+        return Builder(self._project, folder, self._job.pins, self._sections)
 
     def _divide_ram(self, board: Board, probe: Build) -> Regions:
         """Code gets its budget if that is free. With our script, data may then take the rest."""
@@ -188,7 +196,7 @@ class Session:
         return Regions(after_startup(board), limits, bool(self._own_script), self._runs.on)
 
 
-def _sections(job: Job) -> dict[str, str]:
+def _sections(job: SelectionJob) -> dict[str, str]:
     """The section for each RAM that code may move to. Refuses a region that can take none."""
     pinned = {pin.region for pin in job.pins if pin.region}
     named = sorted({*job.region_budgets, *job.sections, *pinned})

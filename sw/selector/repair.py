@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.cost_model import CostModel
 from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.toolchain.gcc import BuildError
@@ -23,16 +23,16 @@ class Proposal:
     by_file: Build | None = None
 
 
-def link_choice(workshop: Workshop, model: CostModel, choice: Choices) -> Build | None:
+def link_choice(builder: Builder, model: CostModel, choice: Choices) -> Build | None:
     """None if GCC refuses this mix, as it may once inlining has moved assembly to another mode."""
     try:
-        return workshop.build(model.modes(choice, workshop.free), model.library)
+        return builder.build(model.modes(choice, builder.free), model.library)
     except BuildError:
         return None
 
 
 def link_within_budget(
-    workshop: Workshop, model: CostModel, budget: int, choose: Callable[[int], Choices]
+    builder: Builder, model: CostModel, budget: int, choose: Callable[[int], Choices]
 ) -> Build | None:
     """Asks `choose` again, with its limit moved by the model's error, while a build is too big.
 
@@ -42,7 +42,7 @@ def link_within_budget(
     for attempt in range(ROUNDS):
         choice = choose(limit)
         predicted, _ = model.problem.cost(choice)
-        build = link_choice(workshop, model, choice)
+        build = link_choice(builder, model, choice)
         if build is None:
             break
         if build.code_bytes <= budget:

@@ -8,8 +8,9 @@ import numpy as np
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.building.binary import FunctionId
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.cost_model import CostModel, build_cost_model
+from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.reference import run_reference
 from systemorph.sw.selector.placement.placer import Placer
@@ -17,7 +18,7 @@ from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.repair import Proposal, link_choice, link_within_budget
 from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
 from systemorph.sw.selector.search.exact import solve_exactly
-from systemorph.sw.selector.search.front import unbeaten
+from systemorph.sw.selector.search.front import non_dominated
 from systemorph.sw.selector.search.greedy import greedy_choice
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search, smallest_choice
 from systemorph.sw.selector.search.problem import Choices
@@ -34,34 +35,35 @@ class Selector:
 
     def __init__(
         self,
-        workshop: Workshop,
+        builder: Builder,
+        cache: MeasurementCache,
         library: Mode | None = None,
         *,
         ceiling: int | None = None,
         regions: Regions | None = None,
         with_greedy: bool = True,
     ) -> None:
-        self._with_greedy = with_greedy
-        self._workshop, self._ceiling, self._regions = workshop, ceiling, regions
-        self._uniform = {mode: workshop.build_uniform(mode, library or mode) for mode in MODES}
-        self._given = None if workshop.project.owns_link else workshop.build_as_given()
-        self._reference = run_reference(workshop, self._uniform)
+        self._cache, self._with_greedy = cache, with_greedy
+        self._builder, self._ceiling, self._regions = builder, ceiling, regions
+        self._uniform = {mode: builder.build_uniform(mode, library or mode) for mode in MODES}
+        self._given = None if builder.project.owns_link else builder.build_as_given()
+        self._reference = run_reference(cache, self._uniform, builder.project.default_mode)
         self.models = {each: self._model(each) for each in ((library,) if library else MODES)}
         self._placer = None
 
         # Builds that need no search: they set the range of budgets, and stand in if it fails.
         if working := self._reference.only_working_mode:
-            self._standbys = [self._uniform[working]]
+            self._fallbacks = [self._uniform[working]]
             return
         least = (
-            link_choice(workshop, model, smallest_choice(model.problem))
+            link_choice(builder, model, smallest_choice(model.problem))
             for model in self.models.values()
         )
-        self._standbys = [*self._uniform.values(), *filter(None, [*least, self._given])]
-        self._standbys.sort(key=_size)
+        self._fallbacks = [*self._uniform.values(), *filter(None, [*least, self._given])]
+        self._fallbacks.sort(key=_size)
         if regions:
             libraries = list(self.models)
-            self._placer = Placer(workshop, regions, self._reference, self._uniform, libraries)
+            self._placer = Placer(builder, regions, self._reference, self._uniform, libraries)
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
         return self.select_build(budget, settings)[0]
@@ -70,13 +72,13 @@ class Selector:
         self, budget: Budget | None, settings: SearchSettings
     ) -> tuple[Selection, Build]:
         """With no budget, all code may fill the board."""
-        smallest, largest = self._standbys[0].code_bytes, self._standbys[-1].code_bytes
+        smallest, largest = self._fallbacks[0].code_bytes, self._fallbacks[-1].code_bytes
         limits = [budget.in_bytes(smallest, largest) if budget else None, self._ceiling]
         limit = min((each for each in limits if each is not None), default=largest)
         # For each library, its smallest build, if that fits.
-        starts = {b.library: b for b in reversed(self._standbys) if self._fits(b, limit)}
+        starts = {b.library: b for b in reversed(self._fallbacks) if self._fits(b, limit)}
         if not starts:
-            raise self._refusal(limit, self._standbys)
+            raise self._refusal(limit, self._fallbacks)
         proposal = self._propose(limit, sorted(starts.values(), key=_size), settings)
         greedy, by_file = proposal.greedy, proposal.by_file
         candidates = [*proposal.found, *filter(None, [greedy, by_file, self._given])]
@@ -90,7 +92,7 @@ class Selector:
             program=selected.binary.elf.read_bytes(),
             plan=selected.plan,
             functions=self._functions(selected),
-            fixed_files=self._workshop.project.fixed_files,
+            fixed_files=self._builder.project.fixed_files,
             budget_bytes=limit,
             smallest_bytes=smallest,
             selected=self._figures(selected),
@@ -109,9 +111,9 @@ class Selector:
         return selection, selected
 
     def _model(self, library: Mode) -> CostModel:
-        workshop = self._workshop
-        binaries = {mode: workshop.build_uniform(mode, library).binary for mode in MODES}
-        return build_cost_model(workshop.free, library, binaries, self._reference.profiles)
+        builder = self._builder
+        binaries = {mode: builder.build_uniform(mode, library).binary for mode in MODES}
+        return build_cost_model(builder.free, library, binaries, self._reference.profiles)
 
     def _fits(self, build: Build, budget: int) -> bool:
         if self._regions is None:
@@ -130,7 +132,7 @@ class Selector:
             found=[build for build, *_ in answers if build],
             greedy=self._greedy(starts[0], budget) if self._with_greedy else None,
             bound=min((bound for _, bound, _ in answers if bound is not None), default=None),
-            front=[(size, cycles) for size, cycles in unbeaten(points).tolist()],
+            front=[(size, cycles) for size, cycles in non_dominated(points).tolist()],
         )
 
     def _search(
@@ -142,7 +144,7 @@ class Selector:
             proven = solve_exactly(model.problem, limit, searched.choice)
             return proven.choice, proven.bound, searched.front
 
-        build = link_within_budget(self._workshop, model, budget, lambda limit: solve(limit)[0])
+        build = link_within_budget(self._builder, model, budget, lambda limit: solve(limit)[0])
         _, bound, front = solve(budget)
         return build, bound, front
 
@@ -152,26 +154,26 @@ class Selector:
             return self._uniform["arm"]
         model = self.models[smallest.library]
         choose = partial(greedy_choice, model.problem, call_counts=model.call_counts)
-        return link_within_budget(self._workshop, model, budget, choose) or smallest
+        return link_within_budget(self._builder, model, budget, choose) or smallest
 
     def _best(self, candidates: Sequence[Build], budget: int) -> tuple[Build, list[str]]:
         """The fastest build that fits and behaves, and what was wrong with any faster ones."""
         rejections: list[str] = []
-        for builds in ([*candidates, *self._uniform.values()], self._standbys):
+        for builds in ([*candidates, *self._uniform.values()], self._fallbacks):
             fitting = [build for build in builds if self._fits(build, budget)]
             if self._reference.complete:
-                self._workshop.measure_all(fitting)
+                self._cache.measure_all(fitting)
             for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
-                wrong = self._reference.misbehaviour(self._workshop.measure(build))
+                wrong = self._reference.misbehaviour(self._cache.measure(build))
                 if wrong is None:
                     return build, rejections
                 if not self._reference.only_working_mode:
                     rejections.append(f"a build was passed over because it {wrong}")
-        raise self._refusal(budget, [*candidates, *self._standbys])
+        raise self._refusal(budget, [*candidates, *self._fallbacks])
 
     def _refusal(self, budget: int, builds: Sequence[Build]) -> InputError:
         for build in sorted(builds, key=_size):
-            if self._reference.misbehaviour(self._workshop.measure(build)) is None:
+            if self._reference.misbehaviour(self._cache.measure(build)) is None:
                 cause = self._reference.warning if self._reference.only_working_mode else None
                 what = "the board's room" if budget == self._ceiling else "a budget"
                 return InputError(
@@ -188,14 +190,14 @@ class Selector:
 
     def _cycles(self, build: Build) -> int:
         if self._reference.complete:
-            return self._workshop.measure(build).cycles
+            return self._cache.measure(build).cycles
         return self._predict(build)
 
     def _figures(self, build: Build) -> Figures:
         return Figures(build.code_bytes, self._cycles(build))
 
     def _functions(self, build: Build) -> tuple[ChosenFunction, ...]:
-        profile = read_profile(build.binary, self._workshop.measure(build))
+        profile = read_profile(build.binary, self._cache.measure(build))
         functions = []
         for function, mode in build.binary.modes.items():
             if file := build.plan.files.get(function.file):

@@ -19,7 +19,7 @@ _VARIABLES = re.compile(r"\.(data|bss)(\.[\w.]+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Layout:
+class LinkLayout:
     """What lies away from the board's default regions. Each maps a name to a region."""
 
     members: Mapping[str, str] = field(default_factory=dict)
@@ -41,7 +41,7 @@ def section_of(region: str) -> str:
     return f".{region}_code" if region in _TAKEN_SECTIONS else f".{region}"
 
 
-def linker_script(board: Board, layout: Layout) -> str:
+def linker_script(board: Board, layout: LinkLayout) -> str:
     """Each RAM holds code, then data, then zeros. The heap follows the board's `data` region's.
 
     ld gives a section to the first pattern that matches, so the general ones come last.
@@ -171,7 +171,7 @@ def _rams(board: Board) -> list[str]:
     return [region.name for region in board.regions if not region.read_only]
 
 
-def _code_patterns(region: str, layout: Layout) -> str:
+def _code_patterns(region: str, layout: LinkLayout) -> str:
     members = (_MEMBER.fullmatch(name) for name, place in layout.members.items() if place == region)
     section = section_of(region)
     return f"        *({section} {section}.*)\n" + "".join(
@@ -179,7 +179,7 @@ def _code_patterns(region: str, layout: Layout) -> str:
     )
 
 
-def _data_patterns(region: str, kind: str, layout: Layout) -> str:
+def _data_patterns(region: str, kind: str, layout: LinkLayout) -> str:
     return "".join(
         f"        *({section})\n"
         for section, place in layout.variables.items()

@@ -2,17 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from systemorph.sim.dap.measure import measure
-from systemorph.sim.dap.target import load_target
+from systemorph.sw.selector.building.builder import Builder
 from systemorph.sw.selector.building.source_project import SourceProject
-from systemorph.sw.selector.building.workshop import Workshop
 
 
 @pytest.fixture
-def workshop_for(tmp_path, monkeypatch):
+def builder_for(tmp_path, monkeypatch):
     """Writes sources, given by file name, into a folder with a space in its name."""
 
-    def make(files, *flags, max_cycles=5_000_000):
+    def make(files, *flags):
         project, work = tmp_path / "my project", tmp_path / "work files"
         for name, text in files.items():
             (project / name).parent.mkdir(parents=True, exist_ok=True)
@@ -20,10 +18,7 @@ def workshop_for(tmp_path, monkeypatch):
         work.mkdir()
         monkeypatch.chdir(project)
         sources = [Path(name) for name in files if not name.endswith(".h")]
-        target = load_target("arm7tdmi")
-        return Workshop(
-            SourceProject(sources, flags, work), lambda elf: measure(elf, target, max_cycles), work
-        )
+        return Builder(SourceProject(sources, flags, work), work)
 
     return make
 

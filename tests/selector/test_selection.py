@@ -1,4 +1,4 @@
-"""The promises of a selection, checked on the linked binary with binutils and QEMU."""
+"""The guarantees of a selection, checked on the linked binary with binutils and QEMU."""
 
 import json
 import re
@@ -16,8 +16,9 @@ from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import parse_budget
+from systemorph.sw.selector.building.builder import Builder
 from systemorph.sw.selector.building.source_project import SourceProject
-from systemorph.sw.selector.building.workshop import Workshop
+from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.plan_file import load_plan
 from systemorph.sw.selector.repair import link_within_budget
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
@@ -55,7 +56,7 @@ def executable_bytes(elf):
     return sum(int(size, 16) for size in sizes)
 
 
-def check_promises(selection, elf, behaviour):
+def check_guarantees(selection, elf, behaviour):
     elf.write_bytes(selection.program)
     elf.chmod(0o755)
     assert executable_bytes(elf) == selection.selected.code_bytes <= selection.budget_bytes
@@ -68,8 +69,8 @@ def check_promises(selection, elf, behaviour):
     assert selection.warnings == ()
 
 
-def workshop_in(folder, source, run):
-    return Workshop(SourceProject([source], FLAGS, folder), run, folder)
+def builder_in(folder, source):
+    return Builder(SourceProject([source], FLAGS, folder), folder)
 
 
 def choose(selector, budget):
@@ -95,19 +96,24 @@ def measured():
 
 
 @pytest.fixture(scope="module")
-def workshop(source, measured, tmp_path_factory):
+def cache(measured):
     def recording(elf):
         measured.append(elf.read_bytes())
         return measure(elf, TARGET, None)
 
-    return workshop_in(tmp_path_factory.mktemp("work"), source, recording)
+    return MeasurementCache(recording)
 
 
-def test_every_budget_keeps_the_promises(workshop, measured, behaviour, tmp_path):
-    selector = Selector(workshop, "thumb")
+@pytest.fixture(scope="module")
+def builder(source, tmp_path_factory):
+    return builder_in(tmp_path_factory.mktemp("work"), source)
+
+
+def test_every_budget_keeps_the_guarantees(builder, cache, measured, behaviour, tmp_path):
+    selector = Selector(builder, cache, "thumb")
     selections = [choose(selector, f"{share}%") for share in (0, 20, 40, 70, 100)]
     for selection in selections:
-        check_promises(selection, tmp_path / "program.elf", behaviour)
+        check_guarantees(selection, tmp_path / "program.elf", behaviour)
         assert selection.predicted_cycles == pytest.approx(selection.selected.cycles, rel=0.03)
     assert behaviour[0] == 3
     assert any(each.selected.cycles < 0.9 * each.greedy.cycles for each in selections)
@@ -115,10 +121,10 @@ def test_every_budget_keeps_the_promises(workshop, measured, behaviour, tmp_path
     assert len(measured) == len(set(measured))
 
 
-def test_the_ends_of_the_range_and_the_library(workshop, behaviour, tmp_path):
-    selector = Selector(workshop)
+def test_the_ends_of_the_range_and_the_library(builder, cache, behaviour, tmp_path):
+    selector = Selector(builder, cache)
     least, most = choose(selector, "0%"), choose(selector, "100%")
-    check_promises(most, tmp_path / "program.elf", behaviour)
+    check_guarantees(most, tmp_path / "program.elf", behaviour)
     assert (least.plan.library, most.plan.library) == ("thumb", "arm")
     assert most.budget_bytes == most.all_arm.code_bytes
     assert least.selected.code_bytes == least.smallest_bytes <= least.all_thumb.code_bytes
@@ -126,8 +132,8 @@ def test_the_ends_of_the_range_and_the_library(workshop, behaviour, tmp_path):
         choose(selector, str(least.smallest_bytes - 1))
 
 
-def test_repair_corrects_a_model_that_underestimates(workshop):
-    model = Selector(workshop, "thumb").models["thumb"]
+def test_repair_corrects_a_model_that_underestimates(builder, cache):
+    model = Selector(builder, cache, "thumb").models["thumb"]
     budget = model.problem.cost(model.call_counts < 0)[0] + 24
     wrong = replace(model.problem, base_bytes=model.problem.base_bytes - 200)
     limits = []
@@ -136,7 +142,7 @@ def test_repair_corrects_a_model_that_underestimates(workshop):
         limits.append(limit)
         return hybrid_search(wrong, limit, SearchSettings()).choice
 
-    build = link_within_budget(workshop, replace(model, problem=wrong), budget, search)
+    build = link_within_budget(builder, replace(model, problem=wrong), budget, search)
     assert len(limits) > 1
     assert build.code_bytes <= budget
 
@@ -146,9 +152,9 @@ def test_a_mix_that_prints_something_else_is_passed_over(source, tmp_path):
         run = measure(elf, TARGET, None)
         return run if elf in uniform else replace(run, output=b"wrong")
 
-    workshop = workshop_in(tmp_path, source, spoil_mixed_builds)
-    uniform = [workshop.build_uniform(mode, "thumb").binary.elf for mode in ("arm", "thumb")]
-    selector = Selector(workshop, "thumb")
+    builder = builder_in(tmp_path, source)
+    uniform = [builder.build_uniform(mode, "thumb").binary.elf for mode in ("arm", "thumb")]
+    selector = Selector(builder, MeasurementCache(spoil_mixed_builds), "thumb")
     selection = choose(selector, "70%")
     assert selection.selected == selection.all_thumb
     assert "prints something else" in selection.warnings[0]
@@ -208,10 +214,12 @@ def test_bad_input(tmp_path, text, flags, message):
     [f"examples/{name}.c" for name in EXAMPLES]
     + [f"bench/programs/{name}.c" for name in BENCH_PROGRAMS],
 )
-def test_the_suite_keeps_the_promises(program, tmp_path):
+def test_the_suite_keeps_the_guarantees(program, tmp_path):
     sources, elf = [Path(ROOT, program)], tmp_path / "program.elf"
     build_uniform(sources, elf, thumb=False)
     behaviour = run_qemu(elf)
-    selector = Selector(workshop_in(tmp_path, sources[0], lambda elf: measure(elf, TARGET, None)))
+    selector = Selector(
+        builder_in(tmp_path, sources[0]), MeasurementCache(lambda elf: measure(elf, TARGET, None))
+    )
     for budget in ("0%", "2%", "30%", "100%"):
-        check_promises(choose(selector, budget), elf, behaviour)
+        check_guarantees(choose(selector, budget), elf, behaviour)

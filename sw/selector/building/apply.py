@@ -22,12 +22,12 @@ from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_nam
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CompileResult:
     status: int
     warnings: tuple[str, ...] = ()
 
 
-def compile_with_plan(plan: Plan, words: Sequence[str]) -> Outcome:
+def compile_with_plan(plan: Plan, words: Sequence[str]) -> CompileResult:
     command = read_command(words, Path.cwd())
     if command.c_sources:
         refuse_lto(command.words)
@@ -36,14 +36,14 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> Outcome:
             return _compile_and_link(plan, command, words, Path(name))
         library = [f"-m{plan.library}"] if plan.library and _only_links(command) else []
         if status := run_command([*words, *library]):
-            return Outcome(status)
+            return CompileResult(status)
         warnings: list[str] = []
         for index, source in command.c_sources.items():
             output = command.object_of(source)
             if output.is_file():  # and not /dev/null, as when a build tries out a flag
                 unit = _unit(command, index, Path(name))
                 _replace_object(plan, command.mode, unit, output, warnings)
-        return Outcome(0, tuple(warnings))
+        return CompileResult(0, tuple(warnings))
 
 
 def run_command(words: Sequence[str], *, quiet: bool = False) -> int:
@@ -78,7 +78,7 @@ def _unit(command: CommandLine, index: int, folder: Path) -> TranslationUnit:
 
 def _compile_and_link(
     plan: Plan, command: CommandLine, words: Sequence[str], folder: Path
-) -> Outcome:
+) -> CompileResult:
     """The program as written may not fit its memory, so that first link may fail unnoticed."""
     first = subprocess.run(_found(words), capture_output=True, check=False)
     planned = list(command.words)
@@ -89,7 +89,7 @@ def _compile_and_link(
             plain = unit.compile(command.mode)
             planned[index] = str(_planned_object(plan, command.mode, unit, plain, warnings))
     except BuildError:
-        return Outcome(run_command(words))
+        return CompileResult(run_command(words))
     for index in sorted(command.c_sources, reverse=True):
         if any(word in ("-x", "-xc") for word in command.words[:index]):
             planned[index:index] = ["-x", "none"]
@@ -97,8 +97,8 @@ def _compile_and_link(
         planned.append(f"-m{plan.library}")
     if first.returncode == 0 and run_command(planned, quiet=True) == 0:
         sys.stderr.buffer.write(first.stderr)
-        return Outcome(0, tuple(warnings))
-    return Outcome(run_command(planned), tuple(warnings))
+        return CompileResult(0, tuple(warnings))
+    return CompileResult(run_command(planned), tuple(warnings))
 
 
 def _found(words: Sequence[str]) -> Sequence[str]:

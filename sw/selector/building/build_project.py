@@ -18,7 +18,7 @@ from systemorph.sw.selector.building.backdating import (
     is_backdated,
 )
 from systemorph.sw.selector.building.recorder import OVERFLOW_FLAG, TRIAL_PLAN
-from systemorph.sw.selector.building.sources import CFile, survey
+from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
@@ -53,11 +53,11 @@ class BuildProject:
             refuse_lto(each.words)
             if source.name in linked:
                 (own_folder := folder / str(len(c_files))).mkdir()
-                c_files[path] = survey(source, each.mode, each.compiler, own_folder)
+                c_files[path] = analyse_file(source, each.mode, each.compiler, own_folder)
             elif "CMakeFiles" not in Path(path).parts:  # CMake's own probes
                 unused.append(path)
         self.unused_files = tuple(unused)
-        homes = [file.own for file in c_files.values()]
+        own_modes = [file.own for file in c_files.values()]
         if sources and not linked:
             raise InputError(f"the selector reads the symbols of {elf}; leave out -s and strip")
         if sources and not c_files:
@@ -68,7 +68,7 @@ class BuildProject:
                 "if it was up to date, start the command with its clean step"
             )
         self.c_files: Mapping[str, CFile] = c_files
-        self.home: Mode = max(sorted(set(homes)), key=homes.count)
+        self.default_mode: Mode = max(sorted(set(own_modes)), key=own_modes.count)
         self.fixed_files = tuple(self._fixed_files(elf))
 
     def link(self, plan: Plan, elf: Path) -> LinkMap:

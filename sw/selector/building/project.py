@@ -11,8 +11,8 @@ from systemorph.sw.toolchain.link_map import LinkMap
 
 
 class Project(Protocol):
-    home: Mode
-    """The mode of the user's own build, which settles whatever is in doubt."""
+    default_mode: Mode
+    """The mode of the user's own build, which a pinned function keeps."""
     c_files: Mapping[str, CFile]
     fixed_files: tuple[str, ...]
     """Inputs that are not C."""

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.project import plan_name
-from systemorph.sw.selector.building.sources import CFile, survey
+from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import Layout, linker_script, startup_code
+from systemorph.sw.toolchain.board_link import LinkLayout, linker_script, startup_code
 from systemorph.sw.toolchain.gcc import (
     MODE_FLAGS,
     check_sources,
@@ -44,7 +44,7 @@ class SourceProject:
         if len({source.resolve() for source in sources}) < len(sources):
             raise InputError("a source file is named twice")
         self.board = None if names_script(flags) else board
-        self.home = mode_of(flags)
+        self.default_mode = mode_of(flags)
         self.owns_link = True
         self.unused_files: tuple[str, ...] = ()
         self.variables: Mapping[str, str] = {}
@@ -77,19 +77,19 @@ class SourceProject:
             script = self._folder / "link.ld"
             script.write_text(linker_script(self.board, self.layout(plan)))
             flags += ["-T", str(script)]
-        link(list(objects.values()), elf, plan.library or self.home, flags)
+        link(list(objects.values()), elf, plan.library or self.default_mode, flags)
         return read_map_file(map_file, {str(built): path for path, built in objects.items()})
 
-    def layout(self, plan: Plan) -> Layout:
-        return Layout(plan.library_regions, self.variables)
+    def layout(self, plan: Plan) -> LinkLayout:
+        return LinkLayout(plan.library_regions, self.variables)
 
     def _prepare(self, source: Path, folder: Path) -> CFile | Path:
         """Assembly and C++ are compiled as they are. Anything else goes straight to the linker."""
         folder.mkdir()
         compiler = hosted_compiler(self._flags)
         if source.suffix == ".c":
-            return survey(source, self.home, compiler, folder)
+            return analyse_file(source, self.default_mode, compiler, folder)
         if source.suffix not in _COMPILED_SUFFIXES:
             return source
-        compiler.run([source], folder / "fixed.o", self.home, ["-c"])
+        compiler.run([source], folder / "fixed.o", self.default_mode, ["-c"])
         return folder / "fixed.o"

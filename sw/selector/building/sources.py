@@ -43,15 +43,15 @@ class CFile:
         return self.unit.compile(file.mode, modes, plan.sections_in(file))
 
 
-def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
-    """`home` is the mode of the user's own build, which settles whatever is in doubt."""
+def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> CFile:
+    """`own` is the mode of the user's own build, which a pinned function keeps."""
     unit = TranslationUnit(source, compiler, folder)
     symbols: dict[Mode, list[FunctionSymbol]] = {}
     errors = []
-    with in_background(lambda: unit.compile(other_mode(home))) as other_object:
-        for mode in (home, other_mode(home)):
+    with in_background(lambda: unit.compile(other_mode(own))) as other_object:
+        for mode in (own, other_mode(own)):
             try:
-                built = unit.compile(home) if mode == home else other_object()
+                built = unit.compile(own) if mode == own else other_object()
                 symbols[mode] = function_symbols(built)
             except BuildError as error:
                 errors.append(error)
@@ -70,7 +70,7 @@ def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:
-        return CFile(unit, home, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
+        return CFile(unit, own, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
     if base == "thumb":
         names_at = Counter((symbol.section, symbol.offset) for symbol in symbols[base])
         for symbol in symbols[base]:
@@ -79,7 +79,7 @@ def survey(source: Path, home: Mode, compiler: Compiler, folder: Path) -> CFile:
 
     reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))
     pins = {name: FunctionPlan(mode=modes[name], pinned=why) for name, why in reasons.items()}
-    return CFile(unit, home, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
+    return CFile(unit, own, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
 
 
 def preprocesses_alike(unit: TranslationUnit) -> bool:
@@ -116,17 +116,19 @@ def find_pins(
 def refused_by_gcc(unit: TranslationUnit, base: Mode, names: Sequence[str]) -> dict[str, str]:
     """Those that don't build in the other mode, each with the reason."""
     other = other_mode(base)
-    refused = _culprits(names, lambda group: unit.compile(base, dict.fromkeys(group, other)))
+    refused = _bisect_failures(names, lambda group: unit.compile(base, dict.fromkeys(group, other)))
     return {
         name: f"does not build as {MODE_NAMES[other]}: {_first_error(diagnostics)}"
         for name, diagnostics in refused.items()
     }
 
 
-def _culprits(names: Sequence[str], build: Callable[[Sequence[str]], object]) -> dict[str, str]:
+def _bisect_failures(
+    names: Sequence[str], build: Callable[[Sequence[str]], object]
+) -> dict[str, str]:
     """Bisects for the names that make `build` fail, and gives GCC's diagnostics for each."""
     accepted: list[str] = []
-    culprits: dict[str, str] = {}
+    failures: dict[str, str] = {}
     pending = [names]
     while pending:
         group = pending.pop()
@@ -135,10 +137,10 @@ def _culprits(names: Sequence[str], build: Callable[[Sequence[str]], object]) ->
             accepted += group
         except BuildError as error:
             if len(group) == 1:
-                culprits[group[0]] = error.diagnostics
+                failures[group[0]] = error.diagnostics
             else:
                 pending += [group[len(group) // 2 :], group[: len(group) // 2]]
-    return culprits
+    return failures
 
 
 def _first_error(diagnostics: str) -> str:

@@ -1,5 +1,6 @@
 """What the selector needs to know about one run of a linked program."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,7 @@ class Measurement:
     """The functions that were called in the second half of the cycles allowed."""
 
 
-class Milestone(NamedTuple):
+class StopPoint(NamedTuple):
     """The moment at which a run gets to a symbol for the `calls`-th time."""
 
     symbol: str
@@ -61,6 +62,10 @@ class Milestone(NamedTuple):
 
 Measure = Callable[[Path], Measurement]
 """Runs an ELF. The same file must give the same measurement wherever it lies."""
+
+
+def digest(elf: Path) -> bytes:
+    return hashlib.sha256(elf.read_bytes()).digest()
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,8 @@ class RamUse:
 class Runner(Protocol):
     """The processor model, which `sw` may not import."""
 
-    def measure(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
-        """With no board, on the target that the user named. A milestone ends the run."""
+    def measure(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
+        """With no board, on the target that the user named. A stop point ends the run."""
 
     def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
         """Runs with the byte `paint` in RAM wherever the program has nothing."""

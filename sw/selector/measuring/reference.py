@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.building.builder import Build
+from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.measurement import Measurement
 from systemorph.sw.selector.measuring.profile import Profile, estimate_thumb_profile, read_profile
 from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode, other_mode
@@ -49,9 +50,11 @@ def _ending(run: Measurement) -> str:
     return f"ends in an endless loop in {run.idles_in}" if run.idles_in else "ends early"
 
 
-def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Reference:
-    with workshop.measuring(uniform["thumb"]) as thumb_run:
-        arm = workshop.measure(uniform["arm"])
+def run_reference(
+    cache: MeasurementCache, uniform: Mapping[Mode, Build], default: Mode
+) -> Reference:
+    with cache.measuring(uniform["thumb"]) as thumb_run:
+        arm = cache.measure(uniform["arm"])
         thumb = None if arm.cut_short else thumb_run()
     if thumb is None or thumb.cut_short:
         arm_profile = read_profile(uniform["arm"].binary, arm)
@@ -70,13 +73,13 @@ def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Referenc
     profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in MODES}
     if arm.fault is not None and thumb.fault is not None:
         raise GuestError(
-            "the program faults as ARM and as Thumb: "
-            + explain_fault(runs[workshop.project.home].fault or "")
+            "the program faults as ARM and as Thumb: " + explain_fault(runs[default].fault or "")
         )
     if arm.fault or thumb.fault or arm.idles_in != thumb.idles_in:
         # Firmware that crashes ends in its handler's endless loop, sooner than firmware that works.
-        home = workshop.project.home
-        working = min(MODES, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != home))
+        working = min(
+            MODES, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != default)
+        )
         broken = other_mode(working)
         return Reference(
             profiles=profiles,
@@ -89,7 +92,7 @@ def run_reference(workshop: Workshop, uniform: Mapping[Mode, Build]) -> Referenc
         return Reference(profiles=profiles, expected=arm)
     return Reference(
         profiles=profiles,
-        expected=runs[workshop.project.home],
+        expected=runs[default],
         output_is_stable=False,
         warning="the all-ARM and all-Thumb builds differ in output or exit status, so neither "
         "was checked; the program may print times or addresses, or have undefined behaviour",

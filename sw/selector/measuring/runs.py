@@ -4,62 +4,67 @@ Builds that are stopped after equal cycles have done unequal work. So where the 
 the all-ARM build, a call that it made shortly before becomes the end of every run.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from systemorph.sw.selector.building.binary import Binary, FunctionId
-from systemorph.sw.selector.measuring.measurement import Measure, Measurement, Milestone, Runner
+from systemorph.sw.selector.measuring.measurement import (
+    Measure,
+    Measurement,
+    Runner,
+    StopPoint,
+    digest,
+)
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.workloads import Workload, weighted_sum, workload_programs
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES, Mode
 
-_MILESTONES_TRIED = 3
+_STOP_POINTS_TRIED = 3
 
 
 class Runs:
     def __init__(self, runner: Runner, workloads: Sequence[Workload]) -> None:
         self._runner, self._workloads = runner, workloads
-        self.milestones: list[Milestone | None] = [None] * max(len(workloads), 1)
+        self.stop_points: list[StopPoint | None] = [None] * max(len(workloads), 1)
         """One for each workload."""
-        self._done: dict[tuple[bytes, Board | None, Milestone | None], Measurement] = {}
+        self._done: dict[tuple[bytes, Board | None, StopPoint | None], Measurement] = {}
 
     def on(self, board: Board | None) -> Measure:
         def measure(elf: Path) -> Measurement:
-            programs = zip(workload_programs(elf, self._workloads), self.milestones, strict=True)
-            runs = [self._run(program, board, milestone) for program, milestone in programs]
+            programs = zip(workload_programs(elf, self._workloads), self.stop_points, strict=True)
+            runs = [self._run(program, board, stop_point) for program, stop_point in programs]
             return weighted_sum(runs, self._workloads) if self._workloads else runs[0]
 
         return measure
 
-    def find_milestones(
+    def find_stop_points(
         self, board: Board | None, uniform: Mapping[Mode, Binary], files: Collection[str]
     ) -> None:
         """`files` hold the user's own functions, which are called alike in every build."""
         programs = (workload_programs(uniform[mode].elf, self._workloads) for mode in MODES)
         for index, (arm, thumb) in enumerate(zip(*programs, strict=True)):
             first = self._run(arm, board, None)
-            for milestone in _candidates(first, uniform, files) if first.cut_short else ():
-                runs: dict[Mode, Measurement] = {"arm": self._run(arm, board, milestone)}
+            for stop_point in _candidates(first, uniform, files) if first.cut_short else ():
+                runs: dict[Mode, Measurement] = {"arm": self._run(arm, board, stop_point)}
                 if runs["arm"].cycles > first.cycles // 4:
-                    runs["thumb"] = self._run(thumb, board, milestone)
+                    runs["thumb"] = self._run(thumb, board, stop_point)
                     if _did_equal_work([(uniform[m], runs[m]) for m in MODES], files):
-                        self.milestones[index] = milestone
+                        self.stop_points[index] = stop_point
                         break
 
-    def _run(self, elf: Path, board: Board | None, milestone: Milestone | None) -> Measurement:
-        key = hashlib.sha256(elf.read_bytes()).digest(), board, milestone
+    def _run(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
+        key = digest(elf), board, stop_point
         if key not in self._done:
-            self._done[key] = self._runner.measure(elf, board, milestone)
+            self._done[key] = self._runner.measure(elf, board, stop_point)
         return self._done[key]
 
 
 def _candidates(
     run: Measurement, uniform: Mapping[Mode, Binary], files: Collection[str]
-) -> list[Milestone]:
+) -> list[StopPoint]:
     """The least called come first: they are the outermost, such as the one that draws a frame."""
     calls: Counter[int] = Counter()
     for (_, callee), count in run.calls.items():
@@ -68,7 +73,7 @@ def _candidates(
     names = Counter(function.name for function in arm.functions)
     in_thumb = {function.name for function in thumb.functions}
     found = [
-        Milestone(function.name, calls[function.address])
+        StopPoint(function.name, calls[function.address])
         for function in arm.functions
         if function.address in run.called_late
         and (owner := uniform["arm"].ids.get(function.address))
@@ -76,7 +81,7 @@ def _candidates(
         and names[function.name] == 1
         and function.name in in_thumb
     ]
-    return sorted(found, key=lambda each: each.calls)[:_MILESTONES_TRIED]
+    return sorted(found, key=lambda each: each.calls)[:_STOP_POINTS_TRIED]
 
 
 def _did_equal_work(runs: Sequence[tuple[Binary, Measurement]], files: Collection[str]) -> bool:

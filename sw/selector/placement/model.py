@@ -9,10 +9,10 @@ from itertools import accumulate, pairwise, product
 import numpy as np
 
 from systemorph.sw.selector.building.binary import Binary, FunctionId
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.cost_model import assign_variables
 from systemorph.sw.selector.measuring.profile import Profile
-from systemorph.sw.selector.placement.problem import PlacementProblem, Stub
+from systemorph.sw.selector.placement.problem import PlacementProblem, SharedVeneer
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.placement.veneers import Place, refill_cycles, veneer_between
 from systemorph.sw.selector.search.problem import Choices, Integers
@@ -56,13 +56,13 @@ class ModelBuilder:
     """`profiles` are of the all-ARM and all-Thumb runs, with their code timed as in each region."""
 
     def __init__(
-        self, workshop: Workshop, regions: Regions, library: Mode, profiles: Mapping[Place, Profile]
+        self, builder: Builder, regions: Regions, library: Mode, profiles: Mapping[Place, Profile]
     ) -> None:
-        self._workshop, self._regions = workshop, regions
+        self._builder, self._regions = builder, regions
         self._library, self._profiles = library, profiles
-        self._builds = {mode: workshop.build_uniform(mode, library) for mode in MODES}
+        self._builds = {mode: builder.build_uniform(mode, library) for mode in MODES}
         self._binaries = {mode: build.binary for mode, build in self._builds.items()}
-        self._free = set(workshop.free)
+        self._free = set(builder.free)
         self._veneer = cache(partial(veneer_between, regions.board))
         self._refill = cache(partial(refill_cycles, regions.board))
         self._entries: dict[Mode, Counter[FunctionId]] = {mode: Counter() for mode in MODES}
@@ -84,7 +84,7 @@ class ModelBuilder:
             bytes=np.array([self._bytes(option) for option in options]),
             cycles=cycles,
             pairs=pairs,
-            stubs=self._stubs(options, unit_of),
+            veneers=self._veneers(options, unit_of),
         )
         model = PlacementModel(self._library, problem, options, self._entries["arm"])
 
@@ -102,10 +102,10 @@ class ModelBuilder:
         return self._profiles[Place(mode, self._regions.home)]
 
     def _units(self, by_file: bool) -> list[list[FunctionId]]:
-        variables = assign_variables(self._workshop.free, self._binaries)
+        variables = assign_variables(self._builder.free, self._binaries)
         units: defaultdict[object, list[FunctionId]] = defaultdict(list)
         for function in sorted({f for binary in self._binaries.values() for f in binary.modes}):
-            alone = function.file in self._workshop.project.c_files and not by_file
+            alone = function.file in self._builder.project.c_files and not by_file
             units[variables.get(function, function) if alone else function.file].append(function)
         return list(units.values())
 
@@ -125,7 +125,7 @@ class ModelBuilder:
         binary = self._binary_with(function)
         linked = self._regions.region_of(binary, function)
         is_member = self._regions.moves_members and is_movable_member(function.file)
-        can_move = (function in self._workshop.movable or is_member) and function != binary.entry
+        can_move = (function in self._builder.movable or is_member) and function != binary.entry
         return Place(
             mode if function in self._free else binary.modes[function],
             region if can_move and linked == self._regions.home else linked,
@@ -202,18 +202,20 @@ class ModelBuilder:
             return unpaid
         return unpaid + self._own_cycles(callee, place) / max(self._entries[run][callee], 1)
 
-    def _stubs(self, options: Sequence[Option], unit_of: Mapping[FunctionId, range]) -> list[Stub]:
+    def _veneers(
+        self, options: Sequence[Option], unit_of: Mapping[FunctionId, range]
+    ) -> list[SharedVeneer]:
         """ld shares a veneer among the callers that need the same one in the same region."""
         callers: defaultdict[tuple[FunctionId, Place], set[int]] = defaultdict(set)
         for index, option in enumerate(options):
             for caller, place in option.items():
                 for callee in self._view(caller, place)[0].calls.succ.get(caller, ()):
                     callers[callee, place].add(index)
-        stubs = []
+        veneers = []
         for (callee, place), users in callers.items():
             for target in sorted({options[index][callee] for index in unit_of[callee]}):
                 if size := self._veneer(place, target).bytes:
                     gates = tuple(i for i in unit_of[callee] if options[i][callee] == target)
                     charge = self._regions.charge(place.region, size)
-                    stubs.append(Stub(charge, tuple(sorted(users)), gates))
-        return stubs
+                    veneers.append(SharedVeneer(charge, tuple(sorted(users)), gates))
+        return veneers

@@ -10,7 +10,7 @@ import numpy as np
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.background import map_in_pairs
 from systemorph.sw.selector.building.binary import Binary, FunctionId
-from systemorph.sw.selector.building.workshop import Build, Workshop
+from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.measuring.profile import Profile, read_profile
 from systemorph.sw.selector.measuring.reference import Reference
 from systemorph.sw.selector.placement.model import ModelBuilder, PlacementModel
@@ -24,13 +24,13 @@ from systemorph.sw.toolchain.gcc import MODES, BuildError, Mode
 class Placer:
     def __init__(
         self,
-        workshop: Workshop,
+        builder: Builder,
         regions: Regions,
         reference: Reference,
         uniform: Mapping[Mode, Build],
         libraries: Sequence[Mode],
     ) -> None:
-        self._workshop, self._regions = workshop, regions
+        self._builder, self._regions = builder, regions
         profiles = {Place(mode, regions.home): reference.profiles[mode] for mode in MODES}
         binaries = [uniform[mode].binary for mode in MODES]
         for name in regions.limits:
@@ -44,16 +44,16 @@ class Placer:
             profiles[Place("thumb", regions.home)] = self._estimate(
                 reference.profiles["thumb"], "thumb", regions.home
             )
-        self._builders = {
-            library: ModelBuilder(workshop, regions, library, profiles) for library in libraries
+        self._model_builders = {
+            library: ModelBuilder(builder, regions, library, profiles) for library in libraries
         }
-        self._models = {each: it.build(by_file=False) for each, it in self._builders.items()}
+        self._models = {each: it.build(by_file=False) for each, it in self._model_builders.items()}
 
     def propose(self, budget: int, starts: Sequence[Build]) -> Proposal:
         """`starts` are builds within the budget, smallest first: one for each library to try."""
         limits = np.array([budget, *self._regions.limits.values()])
         best, bound = self._fastest(self._models, starts, limits)
-        file_models = {each: it.build(by_file=True) for each, it in self._builders.items()}
+        file_models = {each: it.build(by_file=True) for each, it in self._model_builders.items()}
         by_file, _ = self._fastest(file_models, starts, limits)
         model = self._models[starts[0].library]
         greedy = self._link(model, limits, lambda room: self._greedy(model, starts[0], room))
@@ -75,7 +75,7 @@ class Placer:
     def _fastest(
         self, models: Mapping[Mode, PlacementModel], starts: Sequence[Build], limits: Integers
     ) -> tuple[Build | None, int | None]:
-        """Only the library that promises more is linked."""
+        """Only the library that is predicted to be faster is linked."""
         answers = []
         for start in starts:
             model = models[start.library]
@@ -91,7 +91,7 @@ class Placer:
 
     def _greedy(self, model: PlacementModel, start: Build, limits: Integers) -> Choices:
         """The most often called code goes first, as ARM, to the fastest RAM that has room."""
-        board, free = self._regions.board, set(self._workshop.free)
+        board, free = self._regions.board, set(self._builder.free)
         slowest_first = sorted(
             self._regions.limits, key=lambda name: -board.region(name).access_cycles(4, True)
         )
@@ -130,9 +130,9 @@ class Placer:
         return None
 
     def _build(self, model: PlacementModel, places: Mapping[FunctionId, Place]) -> Build | None:
-        workshop = self._workshop
-        modes = {f: places[f].mode if f in places else "thumb" for f in workshop.free}
-        linked = workshop.build_uniform(model.library, model.library).binary
+        builder = self._builder
+        modes = {f: places[f].mode if f in places else "thumb" for f in builder.free}
+        linked = builder.build_uniform(model.library, model.library).binary
         moved = {
             function: place.region
             for function, place in places.items()
@@ -140,7 +140,7 @@ class Placer:
             and (function not in linked.modes or self._at_home(linked, function))
         }
         with suppress(BuildError):
-            build = workshop.build(modes, model.library, moved)
+            build = builder.build(modes, model.library, moved)
             self._check_arrival(build, moved)
             return build
         return None

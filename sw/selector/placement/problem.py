@@ -12,12 +12,12 @@ from itertools import product
 
 import numpy as np
 
-from systemorph.sw.selector.search.linear import LinearProgram, Row
+from systemorph.sw.selector.search.linear import Constraint, LinearProgram
 from systemorph.sw.selector.search.problem import Choices, Integers
 
 
 @dataclass(frozen=True, eq=False)
-class Stub:
+class SharedVeneer:
     """A veneer, linked if any of `callers` is chosen with any of `callees`."""
 
     bytes: Integers
@@ -37,7 +37,7 @@ class PlacementProblem:
     cycles: Integers
     pairs: Mapping[tuple[int, int], int]
     """Cycles paid when two options, of different units, are both chosen."""
-    stubs: Sequence[Stub]
+    veneers: Sequence[SharedVeneer]
 
     def choice_of(self, options: Iterable[int]) -> Choices:
         choice = np.zeros(len(self.cycles), dtype=np.bool_)
@@ -46,10 +46,10 @@ class PlacementProblem:
 
     def sizes(self, choice: Choices) -> Integers:
         sizes: Integers = self.base_bytes + self.bytes[choice].sum(axis=0)
-        if self.stubs:
-            options, starts, stub_bytes = self._stub_table
+        if self.veneers:
+            options, starts, veneer_bytes = self._veneer_table
             ends = np.logical_or.reduceat(choice[options], starts)
-            sizes += stub_bytes[ends[::2] & ends[1::2]].sum(axis=0)
+            sizes += veneer_bytes[ends[::2] & ends[1::2]].sum(axis=0)
         return sizes
 
     def time(self, choice: Choices) -> int:
@@ -91,7 +91,9 @@ class PlacementProblem:
 
     def _linear_program(self, limits: Integers) -> LinearProgram:
         program = LinearProgram(self.cycles.tolist())
-        program.rows += [Row(dict.fromkeys(unit, 1), 1, is_equation=True) for unit in self.units]
+        program.rows += [
+            Constraint(dict.fromkeys(unit, 1), 1, is_equation=True) for unit in self.units
+        ]
 
         # A column for each pair of options, summing to each option's: far tighter than a + b - 1.
         for one, other in sorted({(self._unit_of[a], self._unit_of[b]) for a, b in self.pairs}):
@@ -99,17 +101,21 @@ class PlacementProblem:
             for pair in product(self.units[one], self.units[other]):
                 column = program.add_column(self.pairs.get(pair, 0))
                 sums[pair[0]][column] = sums[pair[1]][column] = 1
-            program.rows += [Row({**terms, option: -1}, 0, True) for option, terms in sums.items()]
+            program.rows += [
+                Constraint({**terms, option: -1}, 0, True) for option, terms in sums.items()
+            ]
 
         sizes = dict(enumerate(self.bytes))
-        for stub in self.stubs:
+        for veneer in self.veneers:
             column = program.add_column()
-            sizes[column] = stub.bytes
-            for caller in stub.callers:
-                terms = Counter([caller, *stub.callees])
-                program.rows.append(Row({**terms, column: -1}, 1))
+            sizes[column] = veneer.bytes
+            for caller in veneer.callers:
+                terms = Counter([caller, *veneer.callees])
+                program.rows.append(Constraint({**terms, column: -1}, 1))
         for index, room in enumerate((limits - self.base_bytes).tolist()):
-            program.rows.append(Row({c: int(n[index]) for c, n in sizes.items() if n[index]}, room))
+            program.rows.append(
+                Constraint({c: int(n[index]) for c, n in sizes.items() if n[index]}, room)
+            )
         return program
 
     @cached_property
@@ -122,7 +128,7 @@ class PlacementProblem:
         return np.array(rows, dtype=np.int64).reshape(-1, 3).T
 
     @cached_property
-    def _stub_table(self) -> tuple[Integers, Integers, Integers]:
-        ends = [end for stub in self.stubs for end in (stub.callers, stub.callees)]
+    def _veneer_table(self) -> tuple[Integers, Integers, Integers]:
+        ends = [end for veneer in self.veneers for end in (veneer.callers, veneer.callees)]
         starts = np.cumsum([0, *map(len, ends[:-1])])
-        return np.concatenate(ends), starts, np.array([stub.bytes for stub in self.stubs])
+        return np.concatenate(ends), starts, np.array([veneer.bytes for veneer in self.veneers])

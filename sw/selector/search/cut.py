@@ -7,7 +7,7 @@ import numpy as np
 
 from systemorph.sw.selector.search.problem import Choices, Problem
 
-_NOTHING = 1e-6
+_EPSILON = 1e-6
 
 
 class PricedCut:
@@ -71,19 +71,19 @@ def _source_side(excess: list[float], edges: list[tuple[int, int, float]]) -> li
         arcs[head].append((tail, len(room) + 1))
         room += capacity, 0
     while True:
-        heights = [0 if amount < -_NOTHING else -1 for amount in excess]
+        heights = [0 if amount < -_EPSILON else -1 for amount in excess]
         reached = [node for node, height in enumerate(heights) if height == 0]
         for node in reached:
             for other, arc in arcs[node]:
-                if heights[other] < 0 and room[arc ^ 1] > _NOTHING:
+                if heights[other] < 0 and room[arc ^ 1] > _EPSILON:
                     heights[other] = heights[node] + 1
                     reached.append(other)
         pushed = False
         for node in reversed(reached):
-            if excess[node] > _NOTHING:
+            if excess[node] > _EPSILON:
                 pushed = True
                 for other, arc in arcs[node]:
-                    if heights[other] == heights[node] - 1 >= 0 and room[arc] > _NOTHING:
+                    if heights[other] == heights[node] - 1 >= 0 and room[arc] > _EPSILON:
                         amount = min(excess[node], room[arc])
                         room[arc] -= amount
                         room[arc ^ 1] += amount

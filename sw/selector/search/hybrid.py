@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.search.front import fill_front, unbeaten
+from systemorph.sw.selector.search.front import fill_front, non_dominated
 from systemorph.sw.selector.search.nsga2 import breed, crowded_order
 from systemorph.sw.selector.search.problem import Choices, Problem
 from systemorph.sw.selector.search.seeds import along_front, near_budget
@@ -41,7 +41,7 @@ class SearchResult:
     choice: Choices
     """The fastest choice found within the budget or, failing that, the smallest."""
     front: tuple[tuple[int, int], ...]
-    """The (size, time) pairs that nothing else that was tried beats, smallest first."""
+    """The (size, time) pairs that nothing else that was tried dominates, smallest first."""
     evaluations: int
     """Individuals evaluated in full."""
     moves: int
@@ -109,5 +109,5 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         seen.append(np.column_stack([sizes, times]))
         best = population[np.lexsort((sizes, times, np.maximum(sizes - budget, 0)))[0]]
     trail = np.array(walk.trail, dtype=np.int64).reshape(-1, 2)
-    front = unbeaten(np.vstack([*seen, trail]))
+    front = non_dominated(np.vstack([*seen, trail]))
     return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, len(trail))

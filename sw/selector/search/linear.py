@@ -19,7 +19,7 @@ from systemorph.sw.selector.search.problem import Choices
 STALL_SECONDS = 30
 
 
-class Row(NamedTuple):
+class Constraint(NamedTuple):
     """The sum of coefficient × column is at most `limit`, or is exactly that."""
 
     terms: dict[int, int]
@@ -32,7 +32,7 @@ class LinearProgram:
     """Minimises the sum of cost × column. Every column lies between 0 and 1."""
 
     costs: list[int]
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Constraint] = field(default_factory=list)
 
     def add_column(self, cost: int = 0) -> int:
         self.costs.append(cost)

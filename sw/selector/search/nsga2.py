@@ -8,7 +8,7 @@ from systemorph.sw.selector.search.problem import Choices, Integers, Reals
 
 
 def front_numbers(sizes: Integers, times: Integers) -> Integers:
-    """Non-dominated sorting in one sweep. Of equal points, each counts as beating the next."""
+    """Non-dominated sorting in one sweep. Of equal points, each counts as dominating the next."""
     order = np.lexsort((times, sizes))
     best_times = [1 << 63] * len(order)
     in_order = []

@@ -44,7 +44,7 @@ class _Point(NamedTuple):
 class _Bracket(NamedTuple):
     """Two choices, either side of the budget, that are equally good at one price for a byte."""
 
-    hope: float
+    bound: float
     """The time on the line between them, at the budget."""
     serial: int
     under: _Point
@@ -74,8 +74,8 @@ def near_budget(walk: Walk, budget: int) -> list[Choices]:
                 if between.time - under.time + price * (between.size - under.size) < -0.5:
                     break
             else:
-                hope = under.time - price * (budget - under.size)
-                heapq.heappush(brackets, _Bracket(hope, next(serials), under, over, free))
+                bound = under.time - price * (budget - under.size)
+                heapq.heappush(brackets, _Bracket(bound, next(serials), under, over, free))
                 break
             stops.append(between)
             under, over = (under, between) if between.size > budget else (between, over)
@@ -85,7 +85,7 @@ def near_budget(walk: Walk, budget: int) -> list[Choices]:
     slack = -_CLOSE_ENOUGH * np.minimum(problem.arm_cycles, 0).sum()
     for _ in range(min(_SPLITS, _SPLITS_TIMES_VARIABLES // len(problem))):
         best = min((each.time for each in stops if each.size <= budget), default=0)
-        if not brackets or brackets[0].hope > best - slack:
+        if not brackets or brackets[0].bound > best - slack:
             break
         *_, under, over, free = heapq.heappop(brackets)
         leader = np.argmax(np.where(under.choice != over.choice, np.abs(problem.arm_cycles), -1))

@@ -16,7 +16,7 @@ import numpy as np
 from systemorph.sw.selector.search.problem import Choices, Reals
 from systemorph.sw.selector.search.walk import Walk
 
-_TRIFLE = 1e-6
+_EPSILON = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ def move_values(walk: Walk, *, to_arm: bool) -> Reals:
         values = walk.time_step / np.maximum(walk.size_step, 0.5)
     else:
         # A move that frees nothing comes last, unless it saves time.
-        values = (walk.time_step + _TRIFLE) / np.maximum(-walk.size_step, _TRIFLE**2)
+        values = (walk.time_step + _EPSILON) / np.maximum(-walk.size_step, _EPSILON**2)
     values += walk.barred[to_arm]
     return values
 

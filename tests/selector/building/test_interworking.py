@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from systemorph.sim.dap.measure import measure
+from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import GuestError, InputError
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.cost_model import build_cost_model
+from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
@@ -19,14 +22,18 @@ from tests.guests import run_qemu
 PRELUDE = "#define APART __attribute__((noinline))\nvolatile int three = 3;\n"
 
 
-def select(workshop, budget="0%"):
-    return Selector(workshop, "thumb").select(parse_budget(budget), SearchSettings())
+def runs(max_cycles=5_000_000):
+    return MeasurementCache(lambda elf: measure(elf, load_target("arm7tdmi"), max_cycles))
 
 
-def mixed(workshop, *arm):
+def select(builder, budget="0%", **limit):
+    return Selector(builder, runs(**limit), "thumb").select(parse_budget(budget), SearchSettings())
+
+
+def mixed(builder, *arm):
     """The named functions as ARM and the rest as Thumb."""
-    modes = {f: "arm" if f.name in arm else "thumb" for f in workshop.free}
-    return workshop.build(modes, "thumb")
+    modes = {f: "arm" if f.name in arm else "thumb" for f in builder.free}
+    return builder.build(modes, "thumb")
 
 
 def linked_modes(build):
@@ -42,65 +49,65 @@ def status(build):
     return run_qemu(build.binary.elf)[0]
 
 
-def assert_model_predicts(workshop, *arm):
+def assert_model_predicts(builder, *arm):
     """From the two uniform runs alone, the model must foresee the mixed build."""
-    builds = {mode: workshop.build_uniform(mode, "thumb") for mode in MODES}
+    builds = {mode: builder.build_uniform(mode, "thumb") for mode in MODES}
     binaries = {mode: build.binary for mode, build in builds.items()}
-    profiles = {m: read_profile(binaries[m], workshop.measure(builds[m])) for m in MODES}
-    model = build_cost_model(workshop.free, "thumb", binaries, profiles)
+    profiles = {m: read_profile(binaries[m], runs().measure(builds[m])) for m in MODES}
+    model = build_cost_model(builder.free, "thumb", binaries, profiles)
     size, cycles = model.problem.cost(np.array([f.name in arm for f in model.variables]))
-    build = mixed(workshop, *arm)
-    assert cycles == pytest.approx(workshop.measure(build).cycles, rel=0.01)
+    build = mixed(builder, *arm)
+    assert cycles == pytest.approx(runs().measure(build).cycles, rel=0.01)
     assert size == pytest.approx(build.code_bytes, abs=16)
     return model
 
 
-def test_an_inlined_function_is_no_decision(workshop_for):
+def test_an_inlined_function_is_no_decision(builder_for):
     source = """
         static int scale(int a, int b) { return (long long)a * b >> 16; }
         int main(void) { int s = 0; for (int i = 0; i < 999; i++) s += scale(i, three << 16);
                          return s & 63; }"""
-    workshop = workshop_for({"main.c": PRELUDE + source})
-    assert workshop.free == (FunctionId("main.c", "main"),)
-    selection = select(workshop)
+    builder = builder_for({"main.c": PRELUDE + source})
+    assert builder.free == (FunctionId("main.c", "main"),)
+    selection = select(builder)
     # ARM is the smaller here, because Thumb needs __aeabi_lmul.
     assert [(f.name, f.mode) for f in selection.functions] == [("main", "arm")]
     assert selection.smallest_bytes < selection.all_thumb.code_bytes
 
 
-def test_assembly_that_is_inlined_closes_thumb_to_its_caller_only(workshop_for):
+def test_assembly_that_is_inlined_closes_thumb_to_its_caller_only(builder_for):
     source = """
         static inline int state(void) { int s; asm volatile("mrs %0, cpsr" : "=r"(s)); return s; }
         APART int in_thumb(void) { return state() & 32; }
         APART int other(int x) { return x * three; }
         int main(void) { return in_thumb() + other(three); }"""
-    build = mixed(workshop_for({"main.c": PRELUDE + source}))
+    build = mixed(builder_for({"main.c": PRELUDE + source}))
     assert linked_modes(build) == {"in_thumb": "arm", "other": "thumb", "main": "thumb"}
     assert "does not build as Thumb" in pins(build)["in_thumb"][1]
     assert "mrs" in pins(build)["in_thumb"][1]
     assert status(build) == 9
 
 
-def test_the_users_attributes_are_pins(workshop_for):
+def test_the_users_attributes_are_pins(builder_for):
     source = """
         __attribute__((interrupt("IRQ"))) void handler(void) { three++; }
         APART __attribute__((target("thumb"))) int small(int x) { return x + three; }
         APART __attribute__((section(".text.fast"))) int fast(int x) { return x * three; }
         __attribute__((naked)) int bare(void) { asm("mov r0, #5; bx lr"); }
         int main(void) { return small(1) + fast(2) + bare(); }"""
-    workshop = workshop_for({"main.c": PRELUDE + source})
-    assert pins(mixed(workshop)) == {
+    builder = builder_for({"main.c": PRELUDE + source})
+    assert pins(mixed(builder)) == {
         "handler": ("arm", "has the interrupt attribute"),
         "small": ("thumb", "has the target attribute"),
         "fast": ("arm", "has the section attribute"),
         "bare": ("arm", "has the naked attribute"),
     }
-    assert linked_modes(mixed(workshop))["main"] == "thumb"
-    assert status(mixed(workshop)) == status(mixed(workshop, "main")) == 15
+    assert linked_modes(mixed(builder))["main"] == "thumb"
+    assert status(mixed(builder)) == status(mixed(builder, "main")) == 15
 
 
 @pytest.mark.parametrize(("home", "expected"), [("arm", 23), ("thumb", 13)])
-def test_a_function_that_tests_thumb_macros_keeps_the_users_mode(workshop_for, home, expected):
+def test_a_function_that_tests_thumb_macros_keeps_the_users_mode(builder_for, home, expected):
     source = """
         APART int which(void) {
         #ifdef __thumb__
@@ -111,19 +118,19 @@ def test_a_function_that_tests_thumb_macros_keeps_the_users_mode(workshop_for, h
         }
         APART int other(void) { return three; }
         int main(void) { return which() + other(); }"""
-    workshop = workshop_for({"main.c": PRELUDE + source}, f"-m{home}", "-g")
-    for build, mode in ((mixed(workshop), "thumb"), (mixed(workshop, "other", "main"), "arm")):
+    builder = builder_for({"main.c": PRELUDE + source}, f"-m{home}", "-g")
+    for build, mode in ((mixed(builder), "thumb"), (mixed(builder, "other", "main"), "arm")):
         assert pins(build) == {"which": (home, "depends on a macro such as __thumb__")}
         assert linked_modes(build) == {"which": home, "other": mode, "main": mode}
         assert status(build) == expected
 
 
-def test_link_time_optimisation_is_refused_by_name(workshop_for):
+def test_link_time_optimisation_is_refused_by_name(builder_for):
     with pytest.raises(InputError, match="-flto"):
-        workshop_for({"main.c": "int main(void) {}"}, "-flto")
+        builder_for({"main.c": "int main(void) {}"}, "-flto")
 
 
-def test_thumbs_switch_helper_is_charged_to_its_caller(workshop_for):
+def test_thumbs_switch_helper_is_charged_to_its_caller(builder_for):
     source = """
         APART int pick(int k, int x) {
             switch (k) { case 0: return x * 5; case 1: return x + 7; case 2: return x ^ 5;
@@ -131,14 +138,14 @@ def test_thumbs_switch_helper_is_charged_to_its_caller(workshop_for):
             return 0; }
         int main(void) { int s = 0; for (int i = 0; i < 3000; i++) s += pick(i & 7, i + three);
                          return s & 63; }"""
-    workshop = workshop_for({"main.c": PRELUDE + source}, "-Os")
-    callees = mixed(workshop).binary.calls[FunctionId("main.c", "pick")]
+    builder = builder_for({"main.c": PRELUDE + source}, "-Os")
+    callees = mixed(builder).binary.calls[FunctionId("main.c", "pick")]
     assert [callee.name for callee in callees] == ["__gnu_thumb1_case_uqi"]
-    assert_model_predicts(workshop, "pick")
-    assert_model_predicts(workshop, "main")
+    assert_model_predicts(builder, "pick")
+    assert_model_predicts(builder, "main")
 
 
-def test_division_and_floats_are_counted_once_against_their_callers(workshop_for):
+def test_division_and_floats_are_counted_once_against_their_callers(builder_for):
     source = """
         APART int divide(int x) { return x / three + x % three; }
         APART int blend(int x) { return x * 1.5f - three; }
@@ -146,12 +153,12 @@ def test_division_and_floats_are_counted_once_against_their_callers(workshop_for
         int main(void) { int s = 0;
             for (int i = 0; i < 500; i++) s += divide(i) + blend(i) + wide(i);
             return s & 63; }"""
-    workshop = workshop_for({"main.c": PRELUDE + source})
+    builder = builder_for({"main.c": PRELUDE + source})
     for arm in (["divide"], ["blend", "main"], ["wide"]):
-        assert_model_predicts(workshop, *arm)
+        assert_model_predicts(builder, *arm)
 
 
-def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(workshop_for):
+def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(builder_for):
     source = """
         APART int last(int x) { return x + three; }
         APART int first(int x) { return last(x + 1); }
@@ -159,18 +166,18 @@ def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(workshop_for):
         int (*volatile pointer)(int) = pointed_to;
         int main(void) { int s = 0; for (int i = 0; i < 2000; i++) s += first(i) + pointer(i);
                          return s & 63; }"""
-    workshop = workshop_for({"main.c": PRELUDE + source})
-    model = assert_model_predicts(workshop, "first", "main")
+    builder = builder_for({"main.c": PRELUDE + source})
+    model = assert_model_predicts(builder, "first", "main")
     names = {variable: f.name for f, variable in model.variables.items()}
     costs = {(names[s.arm], names[s.thumb]): s.cycles for s in model.problem.switches}
     assert costs["first", "last"] == 2000 * 6
     assert not any("pointed_to" in pair for pair in costs)
 
 
-def test_assembly_that_cannot_interwork_keeps_its_callers_arm(workshop_for):
+def test_assembly_that_cannot_interwork_keeps_its_callers_arm(builder_for):
     assembly = ".global five\nfive: mov r0, #5\n mov pc, lr\n"
     source = "int five(void); int main(void) { return five() + 1; }"
-    selector = Selector(workshop_for({"main.c": source, "five.s": assembly}))
+    selector = Selector(builder_for({"main.c": source, "five.s": assembly}), runs())
     selection = selector.select(parse_budget("0%"), SearchSettings())
     assert [f.mode for f in selection.functions] == ["arm"]
     assert selection.fixed_files == ("five.s",)
@@ -183,7 +190,7 @@ def test_assembly_that_cannot_interwork_keeps_its_callers_arm(workshop_for):
     ("call", "symbol"),
     [("untyped()", "untyped"), ("((int (*)(void))((int)pointer & ~1))()", "typed")],
 )
-def test_a_call_that_does_not_switch_state_is_explained(workshop_for, call, symbol):
+def test_a_call_that_does_not_switch_state_is_explained(builder_for, call, symbol):
     assembly = ".thumb\n.global untyped\nuntyped: mov r0, #5\n bx lr\n"
     source = f"""
         __attribute__((target("thumb"))) int typed(void) {{ return 5; }}
@@ -191,28 +198,28 @@ def test_a_call_that_does_not_switch_state_is_explained(workshop_for, call, symb
         __attribute__((target("arm"))) int main(void) {{ return {call} + 1; }}"""
     cause = r"Thumb code entered in ARM state; .*Thumb bit.*\.type"
     with pytest.raises(GuestError, match=rf"pc 0x[0-9a-f]{{8}} in {symbol}: {cause}"):
-        select(workshop_for({"main.c": source, "untyped.s": assembly}))
+        select(builder_for({"main.c": source, "untyped.s": assembly}))
 
 
-def test_a_library_for_a_later_architecture_is_named(workshop_for):
+def test_a_library_for_a_later_architecture_is_named(builder_for):
     assembly = ".arch armv5te\n.global bits\n.type bits, %function\nbits: clz r0, r0\n bx lr\n"
     source = "int bits(int); int main(void) { return bits(1); }"
     with pytest.raises(InputError, match=r"linked program .*ARMv5TE.*-mcpu=arm7tdmi"):
-        select(workshop_for({"main.c": source, "bits.s": assembly}))
+        select(builder_for({"main.c": source, "bits.s": assembly}))
 
 
-def test_statics_of_one_name_are_two_decisions(workshop_for):
+def test_statics_of_one_name_are_two_decisions(builder_for):
     part = "static __attribute__((noinline)) int step(int x) {{ return x * {0} + 1; }}\n"
     part += "int part{0}(int x) {{ return step(x) + step(x + 1); }}"
     main = "int part3(int), part5(int); int main(void) { return part3(1) + part5(1); }"
-    workshop = workshop_for({"a/util.c": part.format(3), "b/util.c": part.format(5), "m.c": main})
+    builder = builder_for({"a/util.c": part.format(3), "b/util.c": part.format(5), "m.c": main})
     first, second = FunctionId("a/util.c", "step"), FunctionId("b/util.c", "step")
-    build = workshop.build(dict.fromkeys(workshop.free, "thumb") | {second: "arm"}, "thumb")
+    build = builder.build(dict.fromkeys(builder.free, "thumb") | {second: "arm"}, "thumb")
     assert (build.binary.modes[first], build.binary.modes[second]) == ("thumb", "arm")
     assert status(build) == 28
 
 
-def test_clones_follow_their_function_and_c99_inline_stays_inline(workshop_for):
+def test_clones_follow_their_function_and_c99_inline_stays_inline(builder_for):
     header = "inline __attribute__((noinline)) int shared(int x, int k) { return x * k + k; }\n"
     source = """
         #include "shared.h"
@@ -222,51 +229,51 @@ def test_clones_follow_their_function_and_c99_inline_stays_inline(workshop_for):
             return s; }"""
     files = {"shared.h": header, "main.c": PRELUDE + source}
     files["shared.c"] = '#include "shared.h"\nextern int shared(int, int);'
-    workshop = workshop_for(files, "-O3", "-Wall", "-Werror")
-    build = mixed(workshop, "main")
+    builder = builder_for(files, "-O3", "-Wall", "-Werror")
+    build = mixed(builder, "main")
     assert b"local.constprop.0" in build.binary.elf.read_bytes()
     assert build.binary.modes[FunctionId("main.c", "local")] == "thumb"
     assert status(build) == 102
 
 
 @pytest.mark.parametrize("home", MODES)
-def test_aliases_and_renamed_functions(workshop_for, home):
+def test_aliases_and_renamed_functions(builder_for, home):
     source = """
         APART int real(int x) { return x * three; }
         int another(int) __attribute__((weak, alias("real")));
         int renamed(int) asm("other_name");
         APART int renamed(int x) { return x + three; }
         int main(void) { return another(2) + renamed(1); }"""
-    workshop = workshop_for({"main.c": PRELUDE + source}, f"-m{home}")
+    builder = builder_for({"main.c": PRELUDE + source}, f"-m{home}")
     for arm in ([], ["real"], ["main"]):
-        build = mixed(workshop, *arm)
+        build = mixed(builder, *arm)
         assert status(build) == 10
         assert linked_modes(build)["other_name"] == home
 
 
-def test_functions_that_the_linker_discards_are_not_reported(workshop_for):
+def test_functions_that_the_linker_discards_are_not_reported(builder_for):
     source = "int unused(int x) { return x * 3; } int main(void) { return 4; }"
-    workshop = workshop_for({"main.c": source}, "-ffunction-sections", "-Wl,--gc-sections")
-    assert [f.name for f in select(workshop).functions] == ["main"]
+    builder = builder_for({"main.c": source}, "-ffunction-sections", "-Wl,--gc-sections")
+    assert [f.name for f in select(builder).functions] == ["main"]
 
 
-def test_a_program_that_prints_its_own_addresses_gets_a_warning(workshop_for):
+def test_a_program_that_prints_its_own_addresses_gets_a_warning(builder_for):
     source = '#include <stdio.h>\nint main(void) { iprintf("%p", puts); }'
-    assert "differ in output" in select(workshop_for({"main.c": source})).warnings[0]
+    assert "differ in output" in select(builder_for({"main.c": source})).warnings[0]
 
 
-def test_a_program_that_always_faults_is_a_guest_error(workshop_for):
+def test_a_program_that_always_faults_is_a_guest_error(builder_for):
     source = "int main(void) { return *(volatile int *)0xdead0000; }"
     with pytest.raises(GuestError, match="main"):
-        select(workshop_for({"main.c": source}))
+        select(builder_for({"main.c": source}))
 
 
-def test_a_program_that_never_exits_gets_estimates(workshop_for):
+def test_a_program_that_never_exits_gets_estimates(builder_for):
     source = """
         APART unsigned mix(unsigned x) { for (int i = 0; i < 99; i++) x += x << 3 ^ x >> 5 ^ x << 9;
                                          return x; }
         int main(void) { for (;;) three = mix(three); }"""
-    selection = select(workshop_for({"main.c": PRELUDE + source}, max_cycles=50_000), "1m")
+    selection = select(builder_for({"main.c": PRELUDE + source}), "1m", max_cycles=50_000)
     assert not selection.cycles_measured
     assert "cycle limit" in selection.warnings[0]
     assert (selection.functions[0].name, selection.functions[0].mode) == ("mix", "arm")
@@ -274,14 +281,14 @@ def test_a_program_that_never_exits_gets_estimates(workshop_for):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_the_uniform_builds_are_gccs_own(workshop_for, mode):
+def test_the_uniform_builds_are_gccs_own(builder_for, mode):
     source = PRELUDE + "APART int f(int x) { return x / three; } int main(void) { return f(9); }"
-    build = workshop_for({"main.c": source}).build_uniform(mode, mode)
+    build = builder_for({"main.c": source}).build_uniform(mode, mode)
     build_uniform([Path("main.c")], Path("plain.elf"), thumb=mode == "thumb")
     assert build.binary.elf.read_bytes() == Path("plain.elf").read_bytes()
 
 
-def test_a_thumb_function_leaves_the_arm_functions_of_its_file_as_they_were(workshop_for):
+def test_a_thumb_function_leaves_the_arm_functions_of_its_file_as_they_were(builder_for):
     source = """
         APART int first(int x) { return x + three; }
         void filter(unsigned char *out, const unsigned char *in, int n, int step, int stride) {
@@ -289,11 +296,11 @@ def test_a_thumb_function_leaves_the_arm_functions_of_its_file_as_they_were(work
             for (int i = step; i < n; i++) out[i] = in[i] - (in[i - step] + in[i - stride]) / 2;
         }
         int main(void) { return first(1); }"""
-    workshop = workshop_for({"main.c": PRELUDE + source})
+    builder = builder_for({"main.c": PRELUDE + source})
 
     def code(build):
         program = read_elf(build.binary.elf)
         function, text = program.function_at(program.symbol("filter")), program.segments[0]
         return text.data[function.address - text.address :][: function.size]
 
-    assert code(mixed(workshop, "filter", "main")) == code(workshop.build_uniform("arm", "thumb"))
+    assert code(mixed(builder, "filter", "main")) == code(builder.build_uniform("arm", "thumb"))

@@ -11,9 +11,9 @@ from systemorph.cli.select import select
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.building.builder import Builder
 from systemorph.sw.selector.building.source_project import SourceProject
-from systemorph.sw.selector.building.workshop import Workshop
-from systemorph.sw.selector.placement.problem import PlacementProblem, Stub
+from systemorph.sw.selector.placement.problem import PlacementProblem, SharedVeneer
 from systemorph.sw.selector.placement.veneers import Place, veneer_between
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import MODES
@@ -155,13 +155,13 @@ def test_veneers_between_regions_cost_what_the_model_says(project, tmp_path):
     write_files({"main.c": source})
     sections = {"iwram": ".iwram", "ewram": ".ewram"}
     board = GBA.board
-    workshop = Workshop(
-        SourceProject([Path("main.c")], [], tmp_path, board), None, tmp_path, sections=sections
+    builder = Builder(
+        SourceProject([Path("main.c")], [], tmp_path, board), tmp_path, sections=sections
     )
-    callee, caller, main = workshop.free
+    callee, caller, main = builder.free
     seen = set()
     for modes, regions in product(product(MODES, MODES), [("iwram", "rom"), ("ewram", "iwram")]):
-        build = workshop.build(
+        build = builder.build(
             {caller: modes[0], callee: modes[1], main: "thumb"},
             "thumb",
             {caller: regions[0], callee: regions[1]},
@@ -188,14 +188,22 @@ def test_highs_agrees_with_brute_force(seed):
     sizes = random.integers(10, 60, 20)
     in_ram = np.arange(20) % 4 >= 2
     pairs = {(a, b): int(random.integers(60)) for a in range(16) for b in units[a // 4 + 1]}
-    stubs = [Stub(np.array([12, 12]), (a, a + 1), (a + 2, a + 3)) for a in range(2, 16, 4)]
+    veneers = [
+        SharedVeneer(np.array([12, 12]), (a, a + 1), (a + 2, a + 3)) for a in range(2, 16, 4)
+    ]
     cycles = random.integers(200, 400, 20) // (1 + 2 * in_ram)
     problem = PlacementProblem(
-        units, np.array([5, 0]), 100, np.column_stack([sizes, sizes * in_ram]), cycles, pairs, stubs
+        units,
+        np.array([5, 0]),
+        100,
+        np.column_stack([sizes, sizes * in_ram]),
+        cycles,
+        pairs,
+        veneers,
     )
 
     def cost(options):
-        needed = sum(bool({*s.callers} & {*options} and {*s.callees} & {*options}) for s in stubs)
+        needed = sum(bool({*s.callers} & {*options} and {*s.callees} & {*options}) for s in veneers)
         time = sum(cycles[o] for o in options) + sum(
             pairs.get(p, 0) for p in product(options, options)
         )

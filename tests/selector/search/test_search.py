@@ -198,8 +198,8 @@ def test_fronts_match_their_definition():
     points = np.unique(np.random.default_rng(0).integers(12, size=(80, 2)), axis=0)
     remaining, expected = {tuple(point) for point in points}, {}
     for number in range(len(points)):
-        beaten = {p for p in remaining for q in remaining - {p} if q[0] <= p[0] and q[1] <= p[1]}
-        front = remaining - beaten
+        dominated = {p for p in remaining for q in remaining - {p} if q[0] <= p[0] and q[1] <= p[1]}
+        front = remaining - dominated
         expected |= dict.fromkeys(front, number)
         remaining -= front
     assert front_numbers(*points.T).tolist() == [expected[tuple(point)] for point in points]

@@ -1,17 +1,13 @@
-"""Turns decisions into linked binaries and measurements, and does no piece of that work twice."""
+"""Turns decisions into a plan and a linked binary, and links no plan twice."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.background import in_background, map_in_pairs
 from systemorph.sw.selector.building.binary import Binary, FunctionId, read_binary
 from systemorph.sw.selector.building.pins import BY_HAND, Pin, resolve_pins
 from systemorph.sw.selector.building.project import Project
-from systemorph.sw.selector.measuring.measurement import Measure, Measurement
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import Mode
 
@@ -28,11 +24,10 @@ class Build:
 
 
 @dataclass(eq=False)
-class Workshop:
+class Builder:
     """Its files last as long as `folder`. `sections` names the regions that code can move to."""
 
     project: Project
-    run: Measure
     folder: Path
     pins: Sequence[Pin] = ()
     sections: Mapping[str, str] = field(default_factory=dict)
@@ -41,7 +36,6 @@ class Workshop:
         files = self.project.c_files
         self._pins = resolve_pins(self.pins, files)
         self._builds: dict[str, Build] = {}
-        self._measurements: dict[bytes, Measurement] = {}
         functions = [FunctionId(path, name) for path, file in files.items() for name in file.names]
         self.free = tuple(
             f for f in functions if f.name in files[f.file].free and f not in self._pins
@@ -61,7 +55,7 @@ class Workshop:
     def build_as_given(self) -> Build:
         """Each file in the mode that the user gave it."""
         files = self.project.c_files
-        return self.build({f: files[f.file].own for f in self.free}, self.project.home)
+        return self.build({f: files[f.file].own for f in self.free}, self.project.default_mode)
 
     def build(
         self,
@@ -85,25 +79,6 @@ class Workshop:
         if key not in self._builds:
             self._builds[key] = Build(plan, library, self._link(plan))
         return self._builds[key]
-
-    def measure(self, build: Build) -> Measurement:
-        self.measure_all([build])
-        return self._measurements[_digest(build)]
-
-    def measure_all(self, builds: Iterable[Build]) -> None:
-        programs = {_digest(build): build.binary.elf for build in builds}
-        new = [digest for digest in programs if digest not in self._measurements]
-        runs = map_in_pairs(self.run, [programs[digest] for digest in new])
-        self._measurements.update(zip(new, runs, strict=True))
-
-    @contextmanager
-    def measuring(self, build: Build) -> Iterator[Callable[[], Measurement]]:
-        """Starts a run that may turn out to be of no use, and gives a function to wait for it."""
-        if (digest := _digest(build)) in self._measurements:
-            yield lambda: self._measurements[digest]
-            return
-        with in_background(lambda: self.run(build.binary.elf)) as run:
-            yield lambda: self._measurements.setdefault(digest, run())
 
     def _plan_file(
         self, path: str, modes: Mapping[FunctionId, Mode], regions: Mapping[FunctionId, str]
@@ -131,7 +106,3 @@ class Workshop:
         if not binary.ids:
             raise InputError("the selector reads the program's symbols; leave out -s")
         return binary
-
-
-def _digest(build: Build) -> bytes:
-    return hashlib.sha256(build.binary.elf.read_bytes()).digest()
