@@ -89,9 +89,9 @@ class _View:
             add("clk", "top.fabric.clk")
             add("state", f"{_DNA}.sequencer.sequencer_state", 3, "states")
             add("context", f"{_DNA}.sequencer.context", 8, "dec")
-            add("iteration", f"{_DNA}.sequencer.beat__wave", 12, "dec")
-            add("phase", f"{_DNA}.sequencer.beat__phase", 7, "dec")
-            add("advance", f"{_DNA}.sequencer.beat__advance")
+            add("iteration", f"{_DNA}.sequencer.timing__newest", 12, "dec")
+            add("phase", f"{_DNA}.sequencer.timing__phase", 7, "dec")
+            add("advance", f"{_DNA}.sequencer.timing__advance")
         with group("Commit"):
             add("commit", f"{_DNA}.commit.verdict__commit")
             add("leave", f"{_DNA}.commit.verdict__leave")

@@ -54,7 +54,7 @@ class Alu(Configurable):
                 enabled.eq(holds(word.test, self.c.data[-STATUS.size :])),
             ]
             result = _operate(m, word, a, b, enabled)
-            with m.If(self.beat.advance & (word.opcode != Opcode.MUL)):
+            with m.If(self.timing.advance & (word.opcode != Opcode.MUL)):
                 m.d.sync += self.out.eq(
                     Cat(Mux(word.conditional & ~enabled, a[:36], result), enabled)
                 )
@@ -74,7 +74,7 @@ class Alu(Configurable):
         x_half, y_half = Signal(signed(17)), Signal(signed(17))
         part, total = Signal(2), Signal(64)
 
-        with m.If(self.beat.switch):
+        with m.If(self.timing.switch):
             m.d.sync += left_over.eq(0)
         with m.Elif(begin | left_over.any()):
             m.d.comb += [
@@ -96,7 +96,7 @@ class Alu(Configurable):
                 ),
             ]
             remaining = parts & (parts - 1)[:4]
-            with m.If(self.beat.advance):
+            with m.If(self.timing.advance):
                 m.d.sync += [left_over.eq(remaining), held_a.eq(x), held_b.eq(y)]
                 m.d.sync += held_sum.eq(total)
                 with m.If(remaining == 0):

@@ -25,9 +25,15 @@ PORT = wiring.Signature(
 )
 
 # A lane asks for a word address. It gets the word in the clock after the array advances.
-# With `wish` it names a line that it will soon want.
+# With `prefetch` it names a line that it will soon want.
 FETCH = wiring.Signature(
-    {"valid": Out(1), "address": Out(30), "word": In(32), "wish": Out(1), "line": Out(LINE_BITS)}
+    {
+        "valid": Out(1),
+        "address": Out(30),
+        "word": In(32),
+        "prefetch": Out(1),
+        "line": Out(LINE_BITS),
+    }
 )
 
 DRAIN = wiring.Signature(
@@ -54,7 +60,7 @@ class Buffers(wiring.Component):
     def __init__(self, geometry: Geometry) -> None:
         self._lanes = geometry.load_lanes
         self._lines = geometry.buffer_lines
-        self._granted = Signal(name="granted")  # the wish in hand is met
+        self._granted = Signal(name="granted")  # the prefetch in hand is issued, or needless
         super().__init__(
             {
                 "fetches": In(FETCH).array(geometry.load_lanes),
@@ -109,10 +115,10 @@ class Buffers(wiring.Component):
         ]
         m.d.sync += landing.mask.eq(0)
 
-        wisher, wished = self._next_wish(m)
-        wish_misses = Signal()
-        with m.If(wisher.any()):
-            m.d.comb += wish_misses.eq(~look_up("wish", wished)[0])
+        requester, requested = self._next_prefetch(m)
+        prefetch_misses = Signal()
+        with m.If(requester.any()):
+            m.d.comb += prefetch_misses.eq(~look_up("prefetch", requested)[0])
 
         filling, victim = Signal(), Signal(range(ways))
         oldest = [Signal(range(self._lines), name=f"oldest{lane}") for lane in range(self._lanes)]
@@ -127,14 +133,14 @@ class Buffers(wiring.Component):
         for lane, fetch in enumerate(self.fetches):
             with m.Elif(misses[lane]):
                 fill(lane, fetch.address[2:])
-        with m.Elif(wish_misses):
+        with m.Elif(prefetch_misses):
             m.d.comb += self._granted.eq(1)
             for lane in range(self._lanes):
-                with m.If(wisher[lane]):
-                    fill(lane, wished)
+                with m.If(requester[lane]):
+                    fill(lane, requested)
         with m.Else():
             m.d.comb += [self.drain.ready.eq(1), self.port.line.eq(self.drain.line)]
-        with m.If(~wish_misses):
+        with m.If(~prefetch_misses):
             m.d.comb += self._granted.eq(1)
 
         with m.If(filling):
@@ -186,20 +192,20 @@ class Buffers(wiring.Component):
                 ]
         return m
 
-    def _next_wish(self, m: Module) -> tuple[Signal, Signal]:
-        """Keep each lane's latest wish. Returns one lane, one-hot, and the line that it wants."""
-        pending, wisher = Signal(self._lanes), Signal(self._lanes)
-        wished = Signal(LINE_BITS)
+    def _next_prefetch(self, m: Module) -> tuple[Signal, Signal]:
+        """Keep each lane's latest prefetch. Returns one lane, one-hot, and its line."""
+        pending, requester = Signal(self._lanes), Signal(self._lanes)
+        requested = Signal(LINE_BITS)
         with m.If(self.running):
-            m.d.comb += wisher.eq(pending & -pending)
+            m.d.comb += requester.eq(pending & -pending)
         with m.If(self._granted):
-            m.d.sync += pending.eq(pending & ~wisher)
+            m.d.sync += pending.eq(pending & ~requester)
         for lane, fetch in enumerate(self.fetches):
-            line = Signal(LINE_BITS, name=f"wish{lane}")
-            with m.If(fetch.wish):
+            line = Signal(LINE_BITS, name=f"prefetch{lane}")
+            with m.If(fetch.prefetch):
                 m.d.sync += [pending[lane].eq(1), line.eq(fetch.line)]
-            with m.If(wisher[lane]):
-                m.d.comb += wished.eq(line)
+            with m.If(requester[lane]):
+                m.d.comb += requested.eq(line)
         with m.If(~self.running):
             m.d.sync += pending.eq(0)
-        return wisher, wished
+        return requester, requested

@@ -10,9 +10,9 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.load_queue import doubts
+from systemorph.rtl.dna_fabric.load_queue import violations
 from systemorph.rtl.dna_fabric.registers import Cause
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, Configurable, add_memory, broadcast, tap
+from systemorph.rtl.dna_fabric.unit import SERIAL_BITS, Configurable, add_memory, broadcast, tap
 from systemorph.rtl.dna_fabric.words import (
     FLAGS_REGISTER,
     HEADER,
@@ -44,7 +44,7 @@ class CommitUnit(Configurable):
     flags: Any
     enables: Any
     probes: Any
-    doubts: Any
+    violations: Any
     interrupt: Signal
     context: Signal
     set_register: Any
@@ -69,7 +69,7 @@ class CommitUnit(Configurable):
                 "flags": Out(tap(STATUS.size)),
                 "enables": Out(tap(STATUS.size)).array(16),
                 "probes": Out(tap(STATUS.size)).array(geometry.probes),
-                "doubts": In(doubts(geometry)),
+                "violations": In(violations(geometry)),
                 "interrupt": In(1),
                 "context": In(8),
                 "set_register": In(broadcast({"valid": 1, "number": 4, "value": 32})),
@@ -79,9 +79,9 @@ class CommitUnit(Configurable):
                 "written": Out(FLAGS_REGISTER),
                 "flags_written": Out(4),
                 "header": Out(HEADER),
-                "committed_stores": Out(WAVE_BITS),
+                "committed_stores": Out(SERIAL_BITS),
                 "ending": Out(1),  # no iteration after `last_iteration` can commit
-                "last_iteration": Out(WAVE_BITS),
+                "last_iteration": Out(SERIAL_BITS),
                 "verdict": Out(broadcast(VERDICT)),
             },
         )
@@ -94,8 +94,10 @@ class CommitUnit(Configurable):
         due = self.due(m, "commit_due", header.commit, used)
         m.d.comb += [
             self.header.eq(header),
-            self._retiring.eq(due & self.beat.advance & (self.beat.started >= header.commit.stage)),
-            self._oldest.eq(self.beat.wave - header.commit.stage),
+            self._retiring.eq(
+                due & self.timing.advance & (self.timing.started >= header.commit.stage)
+            ),
+            self._oldest.eq(self.timing.newest - header.commit.stage),
         ]
         passed = self._judge(m, header)
         self._write_back(m, passed)
@@ -106,8 +108,8 @@ class CommitUnit(Configurable):
         queue = add_memory(m, f"{name}_queue", len(sample), self._geometry.iterations)
         write, read = queue.write_port(), queue.read_port(domain="comb")
         m.d.comb += [
-            write.en.eq(due & self.beat.advance),
-            write.addr.eq(self.beat.wave - time.stage),
+            write.en.eq(due & self.timing.advance),
+            write.addr.eq(self.timing.newest - time.stage),
             write.data.eq(sample),
             read.addr.eq(self._oldest),
         ]
@@ -133,11 +135,11 @@ class CommitUnit(Configurable):
             outcome, fires = self._queue_predicate(m, name, port, word.predicate, word.time, used)
             outcomes.append(outcome)
             stops_now = fires & (word.action != Action.COUNT) & ~self.ending
-            with m.If(stops_now & (self.beat.started >= word.time.stage)):
-                m.d.sync += self.last_iteration.eq(self.beat.wave - word.time.stage)
-                with m.If(self.beat.advance):
+            with m.If(stops_now & (self.timing.started >= word.time.stage)):
+                m.d.sync += self.last_iteration.eq(self.timing.newest - word.time.stage)
+                with m.If(self.timing.advance):
                     m.d.sync += self.ending.eq(1)
-        with m.If(self.beat.switch):
+        with m.If(self.timing.switch):
             m.d.sync += self.ending.eq(0)
 
         fired, stops, counted = Signal(count), Signal(count), Signal(count)
@@ -158,7 +160,7 @@ class CommitUnit(Configurable):
                 with m.If(stops[number]):
                     m.d.comb += [passed.eq(number), decisive.eq(word)]
 
-        def doubted(marks: Signal) -> Value:
+        def marked(marks: Signal) -> Value:
             return marks.bit_select(self._oldest, 1)
 
         stores = Signal(6)
@@ -167,9 +169,9 @@ class CommitUnit(Configurable):
             m.d.comb += verdict.leave.eq(1)
             # Values are wrong after a misordered load, and probes with them. A refused access
             # matters only if a guard does not discard it anyway.
-            with m.If(doubted(self.doubts.misordered)):
+            with m.If(marked(self.violations.misordered)):
                 m.d.comb += verdict.cause.eq(Cause.ORDER)
-            with m.Elif(doubted(self.doubts.refused) & (decisive.action != Action.FAIL)):
+            with m.Elif(marked(self.violations.refused) & (decisive.action != Action.FAIL)):
                 m.d.comb += verdict.cause.eq(Cause.ADDRESS)
             with m.Elif(stops.any()):
                 m.d.comb += [
@@ -182,7 +184,7 @@ class CommitUnit(Configurable):
                 ]
             with m.Else():
                 m.d.comb += [verdict.commit.eq(1), stores.eq(header.stores)]
-                with m.If(doubted(self.doubts.restart)):
+                with m.If(marked(self.violations.restart)):
                     m.d.comb += [verdict.cause.eq(Cause.RESTART), verdict.chain.eq(1)]
                 with m.Else():
                     m.d.comb += [

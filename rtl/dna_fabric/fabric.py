@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,9 +20,7 @@ from systemorph.rtl.dna_fabric.shadow import ShadowRegisters
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
 from systemorph.rtl.dna_fabric.store_queue import StoreQueue
 from systemorph.rtl.dna_fabric.topology import Element, Kind, edge_sources, elements
-from systemorph.rtl.dna_fabric.unit import pick
-
-_SP = 13
+from systemorph.rtl.dna_fabric.words import FRAME_REGISTER
 
 
 class Fabric(wiring.Component):
@@ -79,7 +77,7 @@ class Fabric(wiring.Component):
             m.submodules[f"st{lane}"] = store
 
         for unit in (*units, *stores, commit):
-            wiring.connect(m, sequencer.beat, unit.beat)
+            wiring.connect(m, sequencer.timing, unit.timing)
             wiring.connect(m, sequencer.loader, unit.loader)
         wiring.connect(m, commit.verdict, sequencer.verdict, counters.verdict)
         shadow = self._shadow(m, sequencer, commit) if geometry.shadow_registers else None
@@ -108,7 +106,7 @@ class Fabric(wiring.Component):
             m.d.comb += copied.eq(register)
         m.d.comb += [
             shadow.changed.eq(commit.changed),
-            shadow.frozen.eq(sequencer.beat.running),
+            shadow.frozen.eq(sequencer.timing.running),
             sequencer.hold.eq(shadow.behind),
         ]
         return shadow
@@ -145,13 +143,13 @@ class Fabric(wiring.Component):
         m.submodules.buffers = buffers = Buffers(self._geometry)
         m.submodules.store_queue = store_queue = StoreQueue(self._geometry)
         m.submodules.load_queue = load_queue = LoadQueue(self._geometry)
-        beat = sequencer.beat
+        timing = sequencer.timing
 
         scope: Any = SCOPE.create(path=("scope",))
         entry_sp = Signal(32)
-        with m.If(beat.switch):
+        with m.If(timing.switch):
             m.d.sync += scope.first_store.eq(commit.committed_stores)
-            m.d.sync += entry_sp.eq(commit.registers[_SP])
+            m.d.sync += entry_sp.eq(commit.registers[FRAME_REGISTER])
         m.d.comb += [
             scope.ending.eq(commit.ending),
             scope.last_iteration.eq(commit.last_iteration),
@@ -175,18 +173,18 @@ class Fabric(wiring.Component):
             wiring.connect(m, store.insert, store_queue.inserts[lane])
             wiring.connect(m, store.access, load_queue.stores[lane])
         wiring.connect(m, store_queue.drain, buffers.drain)
-        wiring.connect(m, load_queue.doubts, commit.doubts)
+        wiring.connect(m, load_queue.violations, commit.violations)
         wiring.connect(m, buffers.port, wiring.flipped(self.port))
         m.d.comb += [
             load_queue.ahead.eq(Cat(load.ahead for load in loads)),
-            load_queue.advance.eq(beat.advance),
-            load_queue.clear.eq(beat.switch),
+            load_queue.advance.eq(timing.advance),
+            load_queue.clear.eq(timing.switch),
             counters.conflict.eq(load_queue.conflict),
-            store_queue.advance.eq(beat.advance),
+            store_queue.advance.eq(timing.advance),
             store_queue.committed.eq(commit.committed_stores),
-            store_queue.squash.eq(beat.switch),
+            store_queue.squash.eq(timing.switch),
             buffers.flush.eq(sequencer.run),  # the DAP may have written anything since the last run
-            buffers.running.eq(beat.running),
+            buffers.running.eq(timing.running),
             buffers.port_taken.eq(sequencer.fetching),
             sequencer.stall.eq(buffers.stall | store_queue.stall),
             sequencer.drained.eq(store_queue.empty),
@@ -197,6 +195,7 @@ class Fabric(wiring.Component):
             m.d.comb += self.port.line.eq(sequencer.line)
 
     def _bus(self, m: Module, sequencer: Sequencer, commit: CommitUnit, counters: Counters) -> None:
+        register = Array(commit.registers)[self.address[:4]]
         m.d.comb += [
             sequencer.run.eq(self._written(Register.RUN)),
             sequencer.fill.eq(self._written(Register.FILL)),
@@ -213,11 +212,9 @@ class Fabric(wiring.Component):
             counters.clocks.eq(Mux(sequencer.active, self.waited + 1, 0)),
             counters.context.eq(sequencer.context),
             counters.address.eq(self.address),
-            self.read_data.eq(
-                Mux(self.address < 16, pick(commit.registers, self.address[:4]), counters.read_data)
-            ),
+            self.read_data.eq(Mux(self.address < 16, register, counters.read_data)),
             self.busy.eq(sequencer.busy),
-            self.head.eq(Mux(sequencer.beat.running, commit.header.head, 0)),
+            self.head.eq(Mux(sequencer.timing.running, commit.header.head, 0)),
         ]
 
         verdict = commit.verdict

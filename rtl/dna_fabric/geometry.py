@@ -1,73 +1,46 @@
 """The size of a DNA array. `PAPER` has the elements of Yoshida's table 1."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import Any
 
-# What the fields of a configuration word can address.
-_LIMITS = {
-    "segments": (1, 4),
-    "smas": (1, 96),
-    "amams": (0, 24),
-    "delays": (1, 64),
-    "rams": (0, 8),
-    "ram_words": (256, 4096),
-    "bridges": (0, 14),
-    "input_sources": (8, 32),
-    "delay_depth": (2, 16),
-    "banks": (1, 8),
-    "contexts": (4, 256),
-    "load_lanes": (1, 4),
-    "store_lanes": (1, 4),
-    "lane_slots": (2, 16),
-    "buffer_lines": (2, 8),
-    "load_history": (1, 16),
-    "store_queue": (4, 32),
-    "probes": (2, 24),
-    "iterations": (4, 32),
-    "shadow_registers": (0, 1),
-}
-_POWERS_OF_TWO = (
-    "ram_words",
-    "delay_depth",
-    "contexts",
-    "lane_slots",
-    "buffer_lines",
-    "store_queue",
-    "iterations",
-)
+
+def _within(low: int, high: int, *, power_of_two: bool = False) -> Any:
+    """A parameter, with the range that the fields of a configuration word can address."""
+    return field(metadata={"range": (low, high), "power_of_two": power_of_two})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Geometry:
     name: str
-    segments: int
-    smas: int  # shift and ALU elements
-    amams: int  # the same with a 16 x 16 multiplier
-    delays: int  # DEL elements
-    rams: int
-    ram_words: int
-    bridges: int  # registers that carry a value into each segment from the others
-    input_sources: int  # choices of one element input, the constant zero among them
-    delay_depth: int  # iterations that one DEL can hold
-    banks: int
-    contexts: int  # configurations that the sequencer can name and count for
-    load_lanes: int  # each is an LD, an LDA and a BLA
-    store_lanes: int  # each is an ST, an STA and a BSA
-    lane_slots: int
-    buffer_lines: int  # 16-byte lines in each load lane's buffer
-    load_history: int  # loads that each lane remembers for the order check
-    store_queue: int
-    probes: int  # branches that the commit unit can watch
-    iterations: int  # iterations in flight
-    shadow_registers: int  # 1 trades clocks between contexts for area; see shadow.py
+    segments: int = _within(1, 4)
+    smas: int = _within(1, 96)  # shift and ALU elements
+    amams: int = _within(0, 24)  # the same with a 16 x 16 multiplier
+    delays: int = _within(1, 64)  # DEL elements
+    rams: int = _within(0, 8)
+    ram_words: int = _within(256, 4096, power_of_two=True)
+    bridges: int = _within(0, 14)  # registers that carry a value into each segment from the others
+    input_sources: int = _within(8, 32)  # choices of one element input, zero among them
+    delay_depth: int = _within(2, 16, power_of_two=True)  # iterations that one DEL can hold
+    banks: int = _within(1, 8)
+    contexts: int = _within(4, 256, power_of_two=True)  # that the sequencer can name and count for
+    load_lanes: int = _within(1, 4)  # each is an LD, an LDA and a BLA
+    store_lanes: int = _within(1, 4)  # each is an ST, an STA and a BSA
+    lane_slots: int = _within(2, 16, power_of_two=True)
+    buffer_lines: int = _within(2, 8, power_of_two=True)  # of 16 bytes, for each load lane
+    load_history: int = _within(1, 16)  # loads that each lane remembers for the order check
+    store_queue: int = _within(4, 32, power_of_two=True)
+    probes: int = _within(2, 24)  # branches that the commit unit can watch
+    iterations: int = _within(4, 32, power_of_two=True)  # in flight
+    shadow_registers: int = _within(0, 1)  # 1 trades clocks between contexts for area: shadow.py
 
     def __post_init__(self) -> None:
-        for field in fields(self)[1:]:
-            value = getattr(self, field.name)
-            low, high = _LIMITS[field.name]
+        for parameter in fields(self)[1:]:
+            name, value = parameter.name, getattr(self, parameter.name)
+            low, high = parameter.metadata["range"]
             if not low <= value <= high:
-                raise ValueError(f"{field.name} must be from {low} to {high}, not {value}")
-            if field.name in _POWERS_OF_TWO and value & (value - 1):
-                raise ValueError(f"{field.name} must be a power of two, not {value}")
+                raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+            if parameter.metadata["power_of_two"] and value & (value - 1):
+                raise ValueError(f"{name} must be a power of two, not {value}")
         if (self.segments > 1) != (self.bridges > 0):
             raise ValueError("an array has bridges if and only if it has several segments")
 

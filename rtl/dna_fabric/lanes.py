@@ -15,7 +15,7 @@ from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import FENCES, WINDOWS
 from systemorph.rtl.dna_fabric.store_queue import FORWARD, INSERT
 from systemorph.rtl.dna_fabric.unit import (
-    WAVE_BITS,
+    SERIAL_BITS,
     Configurable,
     add_memory,
     broadcast,
@@ -29,10 +29,10 @@ RANGE = data.StructLayout({"start": 32, "end": 32})
 # What lanes need to know of the run: stores are numbered from `first_store`.
 SCOPE = wiring.Signature(
     {
-        "first_store": Out(WAVE_BITS),
+        "first_store": Out(SERIAL_BITS),
         "stores": Out(6),
         "ending": Out(1),
-        "last_iteration": Out(WAVE_BITS),
+        "last_iteration": Out(SERIAL_BITS),
         "windows": Out(RANGE).array(WINDOWS),
         "fences": Out(RANGE).array(FENCES),
         "frame": Out(RANGE),
@@ -45,7 +45,7 @@ ACCESS = {
     "refused": 1,
     "address": 30,
     "mask": 4,
-    "number": WAVE_BITS,
+    "number": SERIAL_BITS,
     "iteration": 6,
     "label": 6,  # a load's slot, a store's position
 }
@@ -82,8 +82,8 @@ class _Lane(Configurable):
         self._refused = Signal(name="refused")
         self._address = Signal(32, name="address")
         self._mask = Signal(4, name="mask")
-        self._iteration = Signal(WAVE_BITS, name="iteration")
-        self._number = Signal(WAVE_BITS, name="number")
+        self._iteration = Signal(SERIAL_BITS, name="iteration")
+        self._number = Signal(SERIAL_BITS, name="number")
 
     def _schedule(self, m: Module, layout: data.Layout, unit: Unit) -> Any:
         """Step through the slots and make the address. Returns the present slot's word."""
@@ -93,14 +93,14 @@ class _Lane(Configurable):
         written = self.addressed(unit) & (self.loader.word.index[4:] == self._lane)
         word: Any = data.View(layout, read.data)
         due = self.due(m, "due", word.time, self.used(m, "lane", written))
-        following = Mux(word.last | self.beat.switch, 0, self._slot + 1)[:slot_bits]
+        following = Mux(word.last | self.timing.switch, 0, self._slot + 1)[:slot_bits]
         m.d.comb += [
             write.en.eq(written),
             write.addr.eq(Cat(self.loader.word.index[:slot_bits], self.loader.bank)),
             write.data.eq(self.loader.word.payload),
-            read.en.eq(self.beat.switch | due & self.beat.advance),
-            read.addr.eq(Cat(following, self.beat.bank)),
-            self._live.eq(due & (self.beat.started >= word.time.stage)),
+            read.en.eq(self.timing.switch | due & self.timing.advance),
+            read.addr.eq(Cat(following, self.timing.bank)),
+            self._live.eq(due & (self.timing.started >= word.time.stage)),
         ]
         with m.If(read.en):
             m.d.sync += self._slot.eq(following)
@@ -111,12 +111,12 @@ class _Lane(Configurable):
             holds = self.predicate(m, self.condition, word.predicate, word.time)
             # Iterations past an exit would only keep the port from those that count.
             doomed = (
-                self.scope.ending & (self.scope.last_iteration - self._iteration)[WAVE_BITS - 1]
+                self.scope.ending & (self.scope.last_iteration - self._iteration)[SERIAL_BITS - 1]
             )
             m.d.comb += [
                 self._wanted.eq(holds & ~doomed),
                 self._address.eq(self.base.data + (self.index.data << word.scale) + word.offset),
-                self._iteration.eq(self.beat.wave - word.time.stage),
+                self._iteration.eq(self.timing.newest - word.time.stage),
                 self._number.eq(
                     self.scope.first_store + self._iteration * self.scope.stores + word.position
                 ),
@@ -135,9 +135,9 @@ class _Lane(Configurable):
                 lanes = Cat(1, word.size != 0, word.size[1], word.size[1])
                 m.d.comb += self._mask.eq(lanes << address[:2])
 
-        with m.If(self.beat.switch):
+        with m.If(self.timing.switch):
             m.d.sync += self.access.valid.eq(0)
-        with m.Elif(self.beat.advance):
+        with m.Elif(self.timing.advance):
             m.d.sync += self.access.valid.eq(self._live)
             with m.If(self._live):
                 m.d.sync += [
@@ -178,16 +178,16 @@ class LoadLane(_Lane):
         with m.If(self.fetch.valid & word.stream[0] & (self._address[3] != word.stream[1])):
             m.d.comb += self.fetch.line.eq(self._address[4:] + word.stream)
             next_line = Cat(Const(0, 4), self.fetch.line)
-            m.d.comb += self.fetch.wish.eq(
-                self.beat.advance & _within(next_line, self.scope.windows)
+            m.d.comb += self.fetch.prefetch.eq(
+                self.timing.advance & _within(next_line, self.scope.windows)
             )
 
         # The buffers and the queue move on during a stall, so the value is taken at once and held.
         arriving = Signal()
         size, signed, offset = Signal(2), Signal(), Signal(2)
         merged, aligned, value, held = Signal(32), Signal(32), Signal(32), Signal(32)
-        m.d.sync += arriving.eq(self._live & self.beat.advance)
-        with m.If(self._live & self.beat.advance):
+        m.d.sync += arriving.eq(self._live & self.timing.advance)
+        with m.If(self._live & self.timing.advance):
             m.d.sync += [size.eq(word.size), signed.eq(word.signed), offset.eq(self._address)]
             m.d.sync += self.ahead.eq(word.ahead)
         m.d.comb += [
@@ -216,7 +216,7 @@ class LoadLane(_Lane):
                 with m.Default():
                     m.d.comb += value.eq(aligned)
             m.d.sync += held.eq(value)
-        with m.If(self.access.valid & self.beat.advance):
+        with m.If(self.access.valid & self.timing.advance):
             m.d.sync += self.out.eq(with_status(Mux(arriving, value, held)))
         return m
 

@@ -9,14 +9,14 @@ from amaranth.lib.wiring import In, Out
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.lanes import ACCESS
 from systemorph.rtl.dna_fabric.registers import CONFLICT
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, add_memory, broadcast
+from systemorph.rtl.dna_fabric.unit import SERIAL_BITS, add_memory, broadcast
 
 _ORDER = data.StructLayout(
     {name: ACCESS[name] for name in ("mask", "number", "iteration", "label")}
 )
 
 
-def doubts(geometry: Geometry) -> wiring.Signature:
+def violations(geometry: Geometry) -> wiring.Signature:
     """One bit an iteration in flight."""
     return broadcast(dict.fromkeys(("refused", "misordered", "restart"), geometry.iterations))
 
@@ -33,7 +33,7 @@ class LoadQueue(wiring.Component):
     stores: Any
     advance: Signal
     clear: Signal
-    doubts: Any
+    violations: Any
     conflict: Any
 
     def __init__(self, geometry: Geometry) -> None:
@@ -45,7 +45,7 @@ class LoadQueue(wiring.Component):
                 "stores": In(broadcast(ACCESS)).array(geometry.store_lanes),
                 "advance": In(1),
                 "clear": In(1),
-                "doubts": Out(doubts(geometry)),
+                "violations": Out(violations(geometry)),
                 "conflict": Out(CONFLICT),
             }
         )
@@ -91,7 +91,7 @@ class LoadQueue(wiring.Component):
                     )
                 with m.If(same_word.any()):
                     for entry, order in enumerate(remembered[1]):
-                        younger = (store.number - order.number)[WAVE_BITS - 1]
+                        younger = (store.number - order.number)[SERIAL_BITS - 1]
                         with m.If(same_word[entry] & (order.mask & store.mask).any() & younger):
                             distance = (order.iteration - store.iteration)[:6]
                             with m.If(distance == 0):
@@ -105,13 +105,14 @@ class LoadQueue(wiring.Component):
                                 self.conflict.distance.eq(distance),
                             ]
                 with m.If(own):
-                    mark(self.doubts.misordered, store)
+                    mark(self.violations.misordered, store)
                 with m.If(later):
-                    mark(self.doubts.restart, store)
+                    mark(self.violations.restart, store)
 
         for access in (*self.loads, *self.stores):
             with m.If(access.valid & access.refused):
-                mark(self.doubts.refused, access)
+                mark(self.violations.refused, access)
         with m.If(self.clear):
-            m.d.sync += [getattr(self.doubts, name).eq(0) for name in self.doubts.signature.members]
+            for name in self.violations.signature.members:
+                m.d.sync += getattr(self.violations, name).eq(0)
         return m

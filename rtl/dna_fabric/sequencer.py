@@ -1,4 +1,4 @@
-"""The sequencer: finds or loads a context, beats time for it, and moves on to the next.
+"""The sequencer: finds or loads a context, counts its clocks, and moves on to the next.
 
 The banks are a cache of contexts. An exit can name another context, so a loop nest, or a body too
 large for one bank, runs without the DAP.
@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 from systemorph.rtl.dna_fabric.buffers import LINE_BITS
 from systemorph.rtl.dna_fabric.commit import VERDICT
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.unit import BEAT, LOADER, broadcast
+from systemorph.rtl.dna_fabric.unit import LOADER, TIMING, broadcast
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD
 
 STATES = ("IDLE", "FIND", "REQUEST", "LOAD", "RUN")  # in the order of their codes
@@ -35,7 +35,7 @@ class Sequencer(wiring.Component):
     drained: Signal
     interval: Signal
     verdict: Any
-    beat: Any
+    timing: Any
     loader: Any
     context: Signal
     active: Signal
@@ -55,7 +55,7 @@ class Sequencer(wiring.Component):
                 "drained": In(1),
                 "interval": In(7),
                 "verdict": In(broadcast(VERDICT)),
-                "beat": Out(broadcast(BEAT)),
+                "timing": Out(broadcast(TIMING)),
                 "loader": Out(broadcast(LOADER)),
                 "context": Out(8),
                 "active": Out(1),  # working for `context`
@@ -68,7 +68,7 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        beat, loader, verdict, banks = self.beat, self.loader, self.verdict, self._banks
+        timing, loader, verdict, banks = self.timing, self.loader, self.verdict, self._banks
         tags = [Signal(8, name=f"tag{bank}") for bank in range(banks)]
         resident = Signal(banks)
         # Rank 0 is the bank that ran last.
@@ -83,14 +83,14 @@ class Sequencer(wiring.Component):
                 m.d.comb += [found.eq(1), holder.eq(bank)]
             with m.If(ranks[bank] == banks - 1):
                 m.d.comb += victim.eq(bank)
-        m.d.comb += beat.bank.eq(Mux(beat.running, running_bank, holder))
+        m.d.comb += timing.bank.eq(Mux(timing.running, running_bank, holder))
 
         def enter() -> None:
             m.d.sync += [self.context.eq(wanted), filling_tables.eq(0)]
             with m.If(found & self.hold):
                 m.next = "FIND"
             with m.Elif(found):
-                m.d.comb += beat.switch.eq(1)
+                m.d.comb += timing.switch.eq(1)
                 m.next = "RUN"
             with m.Else():
                 offset = Const(0, (CONTEXT_WORDS - 1).bit_length())
@@ -133,24 +133,24 @@ class Sequencer(wiring.Component):
         with m.If(self.fetching):
             m.d.sync += self.line.eq(self.line + 1)
         m.d.comb += [
-            beat.running.eq(ongoing["RUN"]),
-            beat.advance.eq(beat.running & ~self.stall),
+            timing.running.eq(ongoing["RUN"]),
+            timing.advance.eq(timing.running & ~self.stall),
             self.active.eq(self.run | ~ongoing["IDLE"] & ~filling_tables),
             self.busy.eq(~ongoing["IDLE"] | ~self.drained),
         ]
 
-        with m.If(beat.switch):
-            m.d.sync += [running_bank.eq(holder), beat.phase.eq(0)]
-            m.d.sync += [beat.wave.eq(0), beat.started.eq(0)]
+        with m.If(timing.switch):
+            m.d.sync += [running_bank.eq(holder), timing.phase.eq(0)]
+            m.d.sync += [timing.newest.eq(0), timing.started.eq(0)]
             rank_of_holder = Cat(ranks).word_select(holder, len(ranks[0]))
             for bank, rank in enumerate(ranks):
                 with m.If(holder == bank):
                     m.d.sync += rank.eq(0)
                 with m.Elif(rank < rank_of_holder):
                     m.d.sync += rank.eq(rank + 1)
-        with m.Elif(beat.advance):
-            m.d.sync += beat.phase.eq(beat.phase + 1)
-            with m.If(beat.phase + 1 == self.interval):
-                m.d.sync += [beat.phase.eq(0), beat.wave.eq(beat.wave + 1)]
-                m.d.sync += beat.started.eq(beat.started + ~beat.started[5])
+        with m.Elif(timing.advance):
+            m.d.sync += timing.phase.eq(timing.phase + 1)
+            with m.If(timing.phase + 1 == self.interval):
+                m.d.sync += [timing.phase.eq(0), timing.newest.eq(timing.newest + 1)]
+                m.d.sync += timing.started.eq(timing.started + ~timing.started[5])
         return m

@@ -6,11 +6,9 @@ one write a clock, so a context waits until the copies have caught up.
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Array, Module, Signal
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
-
-from systemorph.rtl.dna_fabric.unit import pick
 
 
 class ShadowRegisters(wiring.Component):
@@ -48,7 +46,7 @@ class ShadowRegisters(wiring.Component):
                     m.d.comb += write.addr.eq(number)
             m.d.comb += [
                 write.en.eq(1),
-                write.data.eq(pick(self.registers, write.addr)),
+                write.data.eq(Array(self.registers)[write.addr]),
                 rest.eq(stale & (stale - 1)),
             ]
         m.d.comb += self.behind.eq(rest.any())

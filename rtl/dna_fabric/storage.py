@@ -30,7 +30,7 @@ class Delay(Configurable):
         due = self.due(m, "due", word.time, used)
         with m.If(due):
             self.route(m, self.a, word.a, word.time)
-            with m.If(self.beat.advance):
+            with m.If(self.timing.advance):
                 m.d.sync += self.out.eq(self.a.data)
         if self._capacity == 1:
             return m
@@ -38,10 +38,10 @@ class Delay(Configurable):
         samples = add_memory(m, "samples", TOKEN.size, self._capacity)
         write, read = samples.write_port(), samples.read_port(domain="comb")
         m.d.comb += [
-            write.addr.eq(self.beat.wave),
+            write.addr.eq(self.timing.newest),
             write.data.eq(self.a.data),
-            write.en.eq(due & self.beat.advance),
-            read.addr.eq(self.beat.wave - word.depth),
+            write.en.eq(due & self.timing.advance),
+            read.addr.eq(self.timing.newest - word.depth),
         ]
         with m.If(write.en):
             with m.If(word.depth != 0):
@@ -71,7 +71,7 @@ class Ram(Configurable):
             write.en.eq(self.addressed(Unit.TABLE) & (self.loader.word.index == self._index)),
             write.addr.eq(entry.address),
             write.data.eq(entry.value),
-            read.en.eq(due & self.beat.advance),
+            read.en.eq(due & self.timing.advance),
             self.out.eq(with_status(read.data)),
         ]
         with m.If(due):

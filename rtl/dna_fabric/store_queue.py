@@ -8,16 +8,14 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.buffers import DRAIN
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.unit import WAVE_BITS, add_memory
+from systemorph.rtl.dna_fabric.unit import SERIAL_BITS, add_memory, broadcast
 
 # Stores are numbered in program order. One whose predicate is false has an empty mask.
-INSERT = wiring.Signature(
-    {"valid": Out(1), "number": Out(WAVE_BITS), "address": Out(30), "mask": Out(4), "data": Out(32)}
-)
+INSERT = broadcast({"valid": 1, "number": SERIAL_BITS, "address": 30, "mask": 4, "data": 32})
 
 # The bytes of a word that the stores before `number` have written, in the same clock.
 FORWARD = wiring.Signature(
-    {"valid": Out(1), "number": Out(WAVE_BITS), "address": Out(30), "mask": In(4), "data": In(32)}
+    {"valid": Out(1), "number": Out(SERIAL_BITS), "address": Out(30), "mask": In(4), "data": In(32)}
 )
 
 _ENTRY = data.StructLayout({"address": 30, "mask": 4})
@@ -47,7 +45,7 @@ class StoreQueue(wiring.Component):
                 "forwards": In(FORWARD).array(geometry.load_lanes),
                 "drain": Out(DRAIN),
                 "advance": In(1),
-                "committed": In(WAVE_BITS),
+                "committed": In(SERIAL_BITS),
                 "squash": In(1),
                 "stall": Out(1),
                 "empty": Out(1),
@@ -59,11 +57,11 @@ class StoreQueue(wiring.Component):
         depth = self._depth
         entries = add_memory(m, "entries", _ENTRY, depth)
         values = add_memory(m, "values", 32, depth)
-        head = Signal(WAVE_BITS)
+        head = Signal(SERIAL_BITS)
         head_slot = head[: (depth - 1).bit_length()]
         # For each byte of a word, the entries that write it.
         covers = [Signal(depth, name=f"covers{byte}") for byte in range(4)]
-        waiting = Signal(WAVE_BITS)
+        waiting = Signal(SERIAL_BITS)
         m.d.comb += [waiting.eq(self.committed - head), self.empty.eq(waiting == 0)]
 
         def read(source: Any, slot: Any) -> Any:
@@ -88,7 +86,7 @@ class StoreQueue(wiring.Component):
                 entry.data.eq(Cat(insert.address, insert.mask)),
                 value.data.eq(insert.data),
             ]
-            with m.If(insert.valid & ((insert.number - head)[:WAVE_BITS] >= depth)):
+            with m.If(insert.valid & ((insert.number - head)[:SERIAL_BITS] >= depth)):
                 m.d.comb += self.stall.eq(1)
             for byte in range(4):
                 added[byte] |= (entry.en & insert.mask[byte]) << entry.addr
@@ -113,7 +111,7 @@ class StoreQueue(wiring.Component):
         addresses = [read(entries, slot).address for slot in range(depth)]
         for lane, forward in enumerate(self.forwards):
             older = Signal(depth, name=f"older{lane}")
-            count = Signal(WAVE_BITS, name=f"older_count{lane}")
+            count = Signal(SERIAL_BITS, name=f"older_count{lane}")
             with m.If(forward.valid & Cat(covers).any()):
                 m.d.comb += [
                     count.eq(forward.number - head),
@@ -142,7 +140,7 @@ class StoreQueue(wiring.Component):
     def _gather(self, m: Module, waiting: Signal, window: list[tuple[Any, Any]]) -> Signal:
         """Offer the oldest stores that share a line as one transfer. Returns how many leave."""
         taken = Signal(len(window))
-        leaving = Signal(WAVE_BITS)
+        leaving = Signal(SERIAL_BITS)
         with m.If(waiting.any()):
             for offset, (entry, _) in reversed(list(enumerate(window))):
                 with m.If((waiting > offset) & entry.mask.any()):

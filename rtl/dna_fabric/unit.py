@@ -1,24 +1,24 @@
-"""What every configurable unit shares: the beat, its banks of words, and its input taps."""
+"""What every configurable unit shares: its timing, its banks of words, and its input taps."""
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, STATUS, WORD, Mode, Unit
 
-WAVE_BITS = 12
+SERIAL_BITS = 12  # iterations and stores have serial numbers, which wrap
 
-# The sequencer's broadcast. A wave is one initiation interval.
-BEAT = {
+# The sequencer's broadcast.
+TIMING = {
     "switch": 1,  # the next clock is the first of `bank`
     "bank": 3,
     "running": 1,
     "advance": 1,  # low while the memory system stalls the array
     "phase": 7,
-    "wave": WAVE_BITS,  # wraps
-    "started": 6,  # the wave, saturating
+    "newest": SERIAL_BITS,  # the iteration in stage 0
+    "started": 6,  # the same, saturating
 }
 LOADER = {"busy": 1, "clear": 1, "write": 1, "bank": 3, "word": WORD}
 
@@ -40,14 +40,16 @@ def tap(shape: Any) -> wiring.Signature:
 
 
 class Configurable(wiring.Component):
-    """A unit that takes its words from `loader` and acts in time with `beat`."""
+    """A unit that takes its words from `loader` and acts in time with `timing`."""
 
-    beat: Any
+    timing: Any
     loader: Any
 
     def __init__(self, banks: int, ports: dict[str, wiring.Member]) -> None:
         self._banks = banks
-        super().__init__({"beat": In(broadcast(BEAT)), "loader": In(broadcast(LOADER)), **ports})
+        super().__init__(
+            {"timing": In(broadcast(TIMING)), "loader": In(broadcast(LOADER)), **ports}
+        )
 
     def addressed(self, unit: Unit) -> Value:
         return Value.cast(self.loader.busy & self.loader.write & (self.loader.word.unit == unit))
@@ -59,8 +61,8 @@ class Configurable(wiring.Component):
         with m.If(self.loader.busy):
             with m.If(written | self.loader.clear):
                 m.d.sync += by_bank.bit_select(self.loader.bank, 1).eq(written)
-        with m.If(self.beat.switch):
-            m.d.sync += used.eq(by_bank.bit_select(self.beat.bank, 1))
+        with m.If(self.timing.switch):
+            m.d.sync += used.eq(by_bank.bit_select(self.timing.bank, 1))
         return used
 
     def word(
@@ -74,20 +76,20 @@ class Configurable(wiring.Component):
             write.en.eq(written),
             write.addr.eq(self.loader.bank),
             write.data.eq(self.loader.word.payload),
-            read.en.eq(self.beat.switch),
-            read.addr.eq(self.beat.bank),
+            read.en.eq(self.timing.switch),
+            read.addr.eq(self.timing.bank),
         ]
         return data.View(layout, read.data), self.used(m, name, written)
 
     def due(self, m: Module, name: str, time: Any, used: Value) -> Signal:
         due = Signal(name=name)
         with m.If(used):
-            m.d.comb += due.eq(self.beat.running & (time.phase == self.beat.phase))
+            m.d.comb += due.eq(self.timing.running & (time.phase == self.timing.phase))
         return due
 
     def route(self, m: Module, port: Any, operand: Any, time: Any, register: Any = None) -> None:
         """Point a tap at an operand. Call it under the condition in which the unit acts."""
-        first = self.beat.started == time.stage
+        first = self.timing.started == time.stage
         from_register = (operand.mode == Mode.REGISTER) | (operand.mode == Mode.CARRIED) & first
         number = operand.register if register is None else register
         m.d.comb += [
@@ -120,7 +122,3 @@ def holds(test: Any, status: Value) -> Value:
 def with_status(value: Value) -> Value:
     """A token with N and Z of its value, as loads and products make it."""
     return Cat(value, Value.cast(False), Value.cast(False), value == 0, value[31])
-
-
-def pick(values: list[Any], index: Value) -> Any:
-    return Array(values)[index]

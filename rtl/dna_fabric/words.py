@@ -8,8 +8,11 @@ from amaranth import signed
 from amaranth.lib import data, enum
 
 CONTEXT_WORDS = 512
+FRAME_REGISTER = 13  # the base of the stack frame in HEADER
 FLAGS_REGISTER = 15  # holds NZCV in its low four bits
+ALL_FLAGS = 0xF
 MAX_INTERVAL = 127
+MAX_LANE_SLOTS = 16
 LINE_BYTES = 16
 
 # What an element outputs: a value, its NZCV flags, and the state of the element's own predicate.
@@ -145,7 +148,7 @@ PROBE = data.StructLayout(
         "instructions": signed(12),  # how this outcome changes the iteration's length
         "cycles": signed(12),
         "stores": 6,  # stores before an exit
-        "target": 32,  # where the guest goes on, with the Thumb state in bit 0
+        "target": 32,  # where the guest goes on; the array only hands it back
         "chain": 1,  # go on in `context` instead of on the DAP
         "context": 8,
     }
@@ -159,7 +162,7 @@ HEADER = data.StructLayout(
         "instructions": 11,  # of an iteration in which no probe fires
         "cycles": 11,
         "head": 32,
-        # Stack bytes that synthesis holds in elements, as offsets from the SP at entry.
+        # Stack bytes that synthesis holds in elements, as offsets from FRAME_REGISTER at entry.
         "frame_start": signed(16),
         "frame_end": signed(16),
     }
@@ -171,7 +174,7 @@ TABLE_ENTRY = data.StructLayout({"address": 12, "value": 32})
 class Unit(enum.Enum, shape=3):
     HEADER = 0
     ELEMENT = 1
-    LOAD = 2  # index = 16 * lane + slot
+    LOAD = 2  # index = MAX_LANE_SLOTS * lane + slot
     STORE = 3
     WRITE_BACK = 4
     PROBE = 5

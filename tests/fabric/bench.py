@@ -72,7 +72,7 @@ class Pins:
 
 
 class Partly(NamedTuple):
-    """An expected value of which only the bits in `mask` are promised."""
+    """An expected value of which only the bits in `mask` are defined."""
 
     value: int
     mask: int = -1
@@ -98,7 +98,7 @@ class Script:
             self.clock(loader | ports("loader", write=1, word=word))
 
     def switch(self, bank):
-        self.clock(ports("beat", switch=1, bank=bank))
+        self.clock(ports("timing", switch=1, bank=bank))
 
     def check(self, component, *arguments, **options):
         assert any(expected for _, expected, _ in self._clocks)
@@ -117,14 +117,16 @@ async def _play(pins, clocks):
     return None
 
 
-def beats(rng, bank, interval, clocks):
+def timings(rng, bank, interval, clocks):
     """The time, whether it advances, and the sequencer's broadcast, with stalls at random."""
     for time in range(clocks):
-        wave, phase = divmod(time, interval)
-        beat = ports("beat", running=1, bank=bank, phase=phase, wave=wave, started=min(wave, 32))
+        newest, phase = divmod(time, interval)
+        timing = ports(
+            "timing", running=1, bank=bank, phase=phase, newest=newest, started=min(newest, 32)
+        )
         while rng.random() < 0.25:
-            yield time, False, beat
-        yield time, True, beat | ports("beat", advance=1)
+            yield time, False, timing
+        yield time, True, timing | ports("timing", advance=1)
 
 
 def time_fields(time, interval):

@@ -7,7 +7,7 @@ import pytest
 
 from systemorph.rtl.dna_fabric.alu import Alu
 from systemorph.rtl.dna_fabric.words import ALU, Condition, Mode, Opcode, Shift, Unit
-from tests.fabric.bench import MASK, Partly, Script, beats, ports, signed, time_fields, token
+from tests.fabric.bench import MASK, Partly, Script, ports, signed, time_fields, timings, token
 
 BANKS, INDEX = 3, 9
 CARRY = 1 << 33
@@ -71,12 +71,12 @@ def operation_result(word, a, b, c):
         Opcode.BIC: x & ~y,
         Opcode.MOVE: y,
     }
-    opcode, promised = word["opcode"], -1
+    opcode, defined = word["opcode"], -1
     if word["conditional"] and not enabled:
         result = a % (1 << 36)
     elif opcode in logic:
         result = token(logic[opcode]) | CARRY * (carry or 0)
-        promised = ~CARRY if carry is None else -1
+        defined = ~CARRY if carry is None else -1
     elif opcode is Opcode.PASS:
         sources = [b if word["detail"]["flags"] >> flag & 1 else a for flag in range(4)]
         result = y | sum(source & 1 << 32 + flag for flag, source in enumerate(sources))
@@ -90,7 +90,7 @@ def operation_result(word, a, b, c):
             Opcode.SBC: subtracted(x, y, 1 - enabled),
             Opcode.RSB: subtracted(y, x, 0),
         }[opcode]
-    return Partly(result | enabled << 36, promised)
+    return Partly(result | enabled << 36, defined)
 
 
 def random_operands(rng):
@@ -125,7 +125,7 @@ def exercise(script, rng, word, reference, *, multiplier, clocks=1, iterations=4
     script.load(bank, [(Unit.ELEMENT, INDEX, ALU, word), neighbour], clear=False)
     script.switch(bank)
     results, out = {}, {}
-    for time, advance, beat in beats(rng, bank, interval, start + iterations * interval + 1):
+    for time, advance, timing in timings(rng, bank, interval, start + iterations * interval + 1):
         taps = {name: random_value(rng) | rng.getrandbits(5) << 32 for name in "abc"}
         if rng.random() < 0.15:
             taps["b"] = taps["a"]
@@ -134,7 +134,7 @@ def exercise(script, rng, word, reference, *, multiplier, clocks=1, iterations=4
         iteration, offset = divmod(time - start, interval)
         due = iteration >= 0 and offset == 0
         out = {"out": results[time]} if time in results else out
-        script.clock(beat | inputs, out | (requests(word, iteration) if due else {}))
+        script.clock(timing | inputs, out | (requests(word, iteration) if due else {}))
         if due and advance:
             constant = word["constant"] | word["constant"] % 16 << 32
             a, b = (
@@ -171,7 +171,7 @@ def test_every_condition_of_every_status():
         script.switch(0)
         expected = {}
         for status in [*range(32), 0]:
-            script.clock(ports("beat", running=1, advance=1) | {"c__data": status}, expected)
+            script.clock(ports("timing", running=1, advance=1) | {"c__data": status}, expected)
             expected = {"out": Partly(passes(test, status) << 36, 1 << 36)}
     script.check(Alu, BANKS, INDEX, multiplier=False)
 
@@ -218,6 +218,6 @@ def test_each_bank_keeps_its_word_and_a_cleared_bank_leaves_the_element_idle():
     script.load(1, [(Unit.PROBE, INDEX, ALU, {})])
     for bank, value in ((2, 102), (0, 100), (1, 100), (2, 102)):
         script.switch(bank)
-        script.clock(ports("beat", running=1, advance=1, bank=bank), {"a__enable": bank != 1})
+        script.clock(ports("timing", running=1, advance=1, bank=bank), {"a__enable": bank != 1})
         script.clock({}, {"out": Partly(value, MASK)})
     script.check(Alu, BANKS, INDEX, multiplier=False)

@@ -33,7 +33,9 @@ async def random_traffic(pins, seed):
                 n: 4 * rng.choice(lines) + rng.randrange(4) for n in LANES if rng.random() < 0.4
             }
         for lane in LANES:
-            inputs |= ports(f"fetches__{lane}", wish=rng.random() < 0.05, line=rng.randrange(LINES))
+            inputs |= ports(
+                f"fetches__{lane}", prefetch=rng.random() < 0.05, line=rng.randrange(LINES)
+            )
         for lane, address in asked.items():
             inputs |= ports(f"fetches__{lane}", valid=1, address=address)
         store = (
@@ -102,15 +104,15 @@ def test_what_the_port_does_in_each_clock():
     script.clock(fetch(4, 2, 3), QUIET)
     script.clock(fetch(None, 1), reads(1))
 
-    script.subject = "a wish waits for a free port, and then saves the miss"
-    script.clock(fetch() | ports("fetches__2", wish=1, line=7), QUIET)
+    script.subject = "a prefetch waits for a free port, and then saves the miss"
+    script.clock(fetch() | ports("fetches__2", prefetch=1, line=7), QUIET)
     script.clock(fetch(6), reads(6))
     script.clock(fetch(), reads(7))
-    script.clock(fetch(6, None, 7) | ports("fetches__0", wish=1, line=7), QUIET)
+    script.clock(fetch(6, None, 7) | ports("fetches__0", prefetch=1, line=7), QUIET)
     script.clock(fetch(), QUIET)
 
-    script.subject = "a wish ends with its run"
-    script.clock(fetch() | ports("fetches__1", wish=1, line=8), QUIET)
+    script.subject = "a prefetch ends with its run"
+    script.clock(fetch() | ports("fetches__1", prefetch=1, line=8), QUIET)
     script.clock({}, QUIET)
     script.clock(fetch(), QUIET)
 

@@ -16,12 +16,12 @@ from systemorph.rtl.dna_fabric.words import (
     Mode,
     Unit,
 )
-from tests.fabric.bench import GEOMETRY, Script, beats, ports, time_fields
+from tests.fabric.bench import GEOMETRY, Script, ports, time_fields, timings
 
 IF_ZERO = {"test": {"condition": Condition.EQ, "table": 0b1010}}
 ZERO_FLAG = 1 << 2
 CONTEXT = 21
-DOUBTS = ("refused", "misordered", "restart")
+VIOLATIONS = ("refused", "misordered", "restart")
 LONGEST_RUN = 12
 
 
@@ -118,7 +118,7 @@ class Guest:
             "committed_stores": self.stores % 4096,
         }
 
-    def retire(self, context, taps, doubts, interrupt):
+    def retire(self, context, taps, violations, interrupt):
         """Run one iteration in program order, and return its verdict."""
         header = context.header
         length = {name: header[name] for name in ("instructions", "cycles")}
@@ -131,11 +131,11 @@ class Guest:
                     break
 
         replay = {"commit": 0, "leave": 1, "chain": 0, "resume": header["head"]}
-        if "misordered" in doubts:
+        if "misordered" in violations:
             return replay | {"cause": Cause.ORDER}
         if stop and stop["action"] is Action.FAIL:
             return replay | {"cause": reached, "resume": stop["target"]}
-        if "refused" in doubts:
+        if "refused" in violations:
             return replay | {"cause": Cause.ADDRESS}
 
         self.stores += (stop or header)["stores"]
@@ -149,7 +149,7 @@ class Guest:
         if stop:
             onward = {"chain": stop["chain"], "context": stop["context"]}
             return done | onward | {"cause": reached, "resume": stop["target"]}
-        if "restart" in doubts:
+        if "restart" in violations:
             return done | {"cause": Cause.RESTART, "chain": 1, "context": CONTEXT}
         return done | ({"cause": Cause.INTERRUPT} if interrupt else {"leave": 0})
 
@@ -165,9 +165,9 @@ class Guest:
 def run_until_it_leaves(rng, script, guest, context, bank):
     iterations = [random_taps(rng, context, 0.12) for _ in range(LONGEST_RUN + GEOMETRY.iterations)]
     ending = {"ending": 0}
-    for time, advance, beat in beats(rng, bank, context.interval, 1000):
+    for time, advance, timing in timings(rng, bank, context.interval, 1000):
         stopped = []
-        inputs = beat | {"context": CONTEXT} | random_taps(rng, context, 0.5)
+        inputs = timing | {"context": CONTEXT} | random_taps(rng, context, 0.5)
         for tap, due in context.samples().items():
             iteration, offset = divmod(time - due, context.interval)
             if advance and iteration >= 0 and not offset:
@@ -175,16 +175,16 @@ def run_until_it_leaves(rng, script, guest, context, bank):
                 stopped += [iteration] if inputs[tap] and tap in context.stopping_taps() else []
 
         oldest, offset = divmod(time - context.commit, context.interval)
-        doubts = [name for name in DOUBTS if rng.random() < 0.05]
+        violations = [name for name in VIOLATIONS if rng.random() < 0.05]
         own_bit = 1 << oldest % GEOMETRY.iterations
-        for name in DOUBTS:
+        for name in VIOLATIONS:
             others = rng.getrandbits(GEOMETRY.iterations) & ~own_bit
-            inputs[f"doubts__{name}"] = others | own_bit * (name in doubts)
+            inputs[f"violations__{name}"] = others | own_bit * (name in violations)
         inputs["interrupt"] = rng.random() < 0.04 or oldest == LONGEST_RUN - 1
 
         before, verdict = guest.outputs(context.writes), {"commit": 0, "leave": 0}
         if advance and oldest >= 0 and not offset:
-            verdict = guest.retire(context, iterations[oldest], doubts, inputs["interrupt"])
+            verdict = guest.retire(context, iterations[oldest], violations, inputs["interrupt"])
         script.clock(inputs, before | ending | ports("verdict", **verdict))
         if stopped and not ending["ending"]:
             ending = {"ending": 1} | ({"last_iteration": stopped[0]} if len(stopped) == 1 else {})

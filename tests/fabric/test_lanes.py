@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.lanes import LoadLane, StoreLane
 from systemorph.rtl.dna_fabric.words import LOAD, STORE, Condition, Unit
-from tests.fabric.bench import GEOMETRY, MASK, Partly, Script, beats, ports, token
+from tests.fabric.bench import GEOMETRY, MASK, Partly, Script, ports, timings, token
 
 LANE = 1
 WINDOWS = [(0x1000, 0x1040), (0x1080, 0x10C0), (0x8000_0000, 0x8000_0040)]
@@ -95,20 +95,22 @@ def random_runs(rng, script, unit, layout, own_fields, forbidden):
         script.load(bank, [*own, (unit, 16 * (LANE - 1), layout, {})])
         script.switch(bank)
         clocks, last_iteration = [], rng.randrange(4, 9)
-        for time, advance, beat in beats(rng, bank, interval, 10 * interval):
-            wave, phase = divmod(time, interval)
-            ending = wave >= last_iteration
+        for time, advance, timing in timings(rng, bank, interval, 10 * interval):
+            newest, phase = divmod(time, interval)
+            ending = newest >= last_iteration
             inputs = (
-                beat | SCOPE | ports("scope", ending=ending, last_iteration=ending * last_iteration)
+                timing
+                | SCOPE
+                | ports("scope", ending=ending, last_iteration=ending * last_iteration)
             )
             access = None
-            if phase in phases and wave >= (word := slots[phases.index(phase)])["time"]["stage"]:
+            if phase in phases and newest >= (word := slots[phases.index(phase)])["time"]["stage"]:
                 address = rng.choice(WINDOWS)[0] + rng.randrange(-8, 72)
                 address -= address % (1 << word["size"]) * (rng.random() < 0.8)
                 index, wanted = rng.getrandbits(32), rng.random() < 0.85
                 base = address - (index << word["scale"]) - word["offset"] & MASK
                 inputs |= {"base__data": base, "index__data": index, "condition__data": wanted << 2}
-                iteration = wave - word["time"]["stage"]
+                iteration = newest - word["time"]["stage"]
                 slot, wanted = phases.index(phase), wanted and iteration <= last_iteration
                 access = Access(slot, word, iteration, address, wanted, forbidden(word))
                 fates[access.fate] += 1
@@ -117,7 +119,7 @@ def random_runs(rng, script, unit, layout, own_fields, forbidden):
     assert min(fates[fate] for fate in ("made", "unwanted", "unaligned", "outside")) > 10
 
 
-def wish(access):
+def prefetch(access):
     """The line that a stream wants next, once it is half-way through this one."""
     stream, in_upper_half = access.word["stream"], access.address % 16 >= 8
     line = access.address // 16 + stream
@@ -145,8 +147,8 @@ def test_a_load_lane_fetches_merges_and_extends():
             answer = rng.choice([0, MASK, rng.getrandbits(32)]), rng.getrandbits(32)
             mask = rng.choice([0, rng.randrange(16)])
             inputs |= {"fetch__word": answer[0]} | ports("forward", data=answer[1], mask=mask)
-            line = wish(access) if access and advance else None
-            expected = out | ports("fetch", valid=bool(access and access.mask), wish=bool(line))
+            line = prefetch(access) if access and advance else None
+            expected = out | ports("fetch", valid=bool(access and access.mask), prefetch=bool(line))
             expected |= {"forward__valid": just_issued, "access__valid": bool(second)}
             if access and access.mask:
                 expected["fetch__address"] = access.address // 4

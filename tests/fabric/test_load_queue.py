@@ -53,7 +53,7 @@ def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
         first_iteration = rng.choice([0, 62, rng.randrange(200)])
         first_store = rng.choice([rng.randrange(4096), -STORES * (first_iteration + 1)])
         histories = [deque(maxlen=GEOMETRY.load_history) for _ in range(GEOMETRY.load_lanes)]
-        marks, conflict = ports("doubts", refused=0, misordered=0, restart=0), {}
+        marks, conflict = ports("violations", refused=0, misordered=0, restart=0), {}
 
         for _ in range(14):
             loads = random_accesses(rng, GEOMETRY.load_lanes, first_iteration)
@@ -65,7 +65,7 @@ def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
                     inputs |= access.inputs(f"{side}__{lane}", first_store)
             script.clock(inputs, marks | conflict)
 
-            doubts = [("refused", a) for a in (*loads.values(), *stores.values()) if a.refused]
+            violations = [("refused", a) for a in (*loads.values(), *stores.values()) if a.refused]
             clashes = [
                 (lane, load, store)
                 for lane, history in enumerate(histories)
@@ -75,12 +75,12 @@ def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
             ]
             for lane, load, store in clashes:
                 distance = load.iteration - store.iteration
-                doubts.append(("restart" if distance else "misordered", store))
+                violations.append(("restart" if distance else "misordered", store))
                 fields = {"lane": lane, "slot": load.label, "store": store.label}
                 named = {"conflict": pack(CONFLICT, fields | {"distance": distance})}
                 conflict = named if len(clashes) == 1 else {}
-            for name, access in doubts:
-                marks[f"doubts__{name}"] |= 1 << access.iteration % GEOMETRY.iterations
+            for name, access in violations:
+                marks[f"violations__{name}"] |= 1 << access.iteration % GEOMETRY.iterations
                 seen[name] += 1
             for lane, load in loads.items():
                 if advance and ahead >> lane & 1:

@@ -51,7 +51,7 @@ class Surroundings:
     async def until_switch(self, inputs):
         """Returns the bank, and the clocks that came before the switch."""
         for waited in range(10):
-            outputs = ("beat__switch", "beat__bank", "beat__running", "active")
+            outputs = ("timing__switch", "timing__bank", "timing__running", "active")
             switch, bank, running, active = await self.clock({} if waited else inputs, *outputs)
             assert active and not running
             if switch:
@@ -79,14 +79,18 @@ async def random_visits(pins, seed):
         resident = [*(other for other in resident if other != context), context][-GEOMETRY.banks :]
         seen[hit, chained] += 1
 
-        running = await world.clock({}, "beat__running", "beat__bank", "context", "busy")
+        running = await world.clock({}, "timing__running", "timing__bank", "context", "busy")
         assert running == [1, bank, context, 1]
         context, chain, interrupt = rng.choice(CONTEXTS), rng.random() < 0.6, rng.random() < 0.2
         verdict = ports("verdict", leave=1, chain=chain, context=context)
         await world.clock(verdict | {"interrupt": interrupt})
         chained = chain and not interrupt
         if not chained:
-            assert await world.clock({"drained": 0}, "busy", "active", "beat__running") == [1, 0, 0]
+            assert await world.clock({"drained": 0}, "busy", "active", "timing__running") == [
+                1,
+                0,
+                0,
+            ]
             if rng.random() < 0.1:
                 await world.fill_tables()
             forget = rng.random() < 0.1
@@ -101,7 +105,7 @@ def test_banks_hold_the_latest_contexts_and_exits_chain_unless_interrupted():
     assert min(seen.values()) > 20
 
 
-def test_the_beat_counts_phases_and_waves_and_stands_still_in_a_stall():
+def test_the_timing_counts_phases_and_iterations_and_stands_still_in_a_stall():
     rng, script = random.Random(2), Script()
     run = {"run": 1, "argument": 0}
     for inputs in (run, {}, {"read_data": IMAGES[0][0]}, {}):
@@ -110,10 +114,12 @@ def test_the_beat_counts_phases_and_waves_and_stands_still_in_a_stall():
         script.subject, time = f"an interval of {interval}", 0
         while time < clocks:
             stall = rng.random() < 0.2
-            wave, phase = divmod(time, interval)
-            beat = ports("beat", advance=not stall, phase=phase, wave=wave, started=min(wave, 32))
-            script.clock({"interval": interval, "stall": stall}, beat)
+            newest, phase = divmod(time, interval)
+            timing = ports(
+                "timing", advance=not stall, phase=phase, newest=newest, started=min(newest, 32)
+            )
+            script.clock({"interval": interval, "stall": stall}, timing)
             time += not stall
         script.clock({"verdict__leave": 1})
-        script.clock(run, {"beat__switch": 1, "beat__advance": 0})
+        script.clock(run, {"timing__switch": 1, "timing__advance": 0})
     script.check(Sequencer, GEOMETRY)

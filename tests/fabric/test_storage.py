@@ -6,7 +6,7 @@ import pytest
 
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
 from systemorph.rtl.dna_fabric.words import DELAY, LOOKUP, TABLE_ENTRY, Unit
-from tests.fabric.bench import Script, beats, ports, token
+from tests.fabric.bench import Script, ports, timings, token
 
 BANKS, INDEX = 2, 5
 
@@ -21,12 +21,12 @@ def test_a_delay_gives_the_sample_of_depth_intervals_before(capacity):
             script.load(bank, [(Unit.ELEMENT, INDEX, DELAY, word)])
             script.switch(bank)
             samples = []
-            for time, advance, beat in beats(rng, bank, interval, 20 * interval):
+            for time, advance, timing in timings(rng, bank, interval, 20 * interval):
                 value, due = rng.getrandbits(37), time % interval == phase
                 expected = ports("a", enable=1, index=7) if due else ports("a", enable=0)
                 if len(samples) > depth:
                     expected["out"] = samples[-1 - depth]
-                script.clock(beat | {"a__data": value}, expected)
+                script.clock(timing | {"a__data": value}, expected)
                 if due and advance:
                     samples.append(value)
     script.check(Delay, BANKS, INDEX, capacity)
@@ -49,9 +49,9 @@ def test_a_ram_looks_up_a_bit_field_in_words_that_outlive_its_banks():
         script.load(bank, [(Unit.ELEMENT, INDEX, LOOKUP, word)])
         script.switch(bank)
         expected = {}
-        for time, advance, beat in beats(rng, bank, 2, 17):
+        for time, advance, timing in timings(rng, bank, 2, 17):
             value = rng.getrandbits(32)
-            script.clock(beat | {"a__data": value}, expected)
+            script.clock(timing | {"a__data": value}, expected)
             if advance and time % 2:
                 expected = {"out": token(table[base + (value >> amount) % size])}
     script.check(Ram, BANKS, INDEX, len(table))
