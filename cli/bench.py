@@ -16,7 +16,7 @@ from systemorph.sim.runtime.accelerate import accelerate, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
-from systemorph.sw.synthesis.planner import RegionStyle
+from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.gcc import build_uniform
 
 # What the headline rests on: each variant changes one thing.

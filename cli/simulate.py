@@ -22,7 +22,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.result import Selection
-from systemorph.sw.synthesis.planner import RegionStyle
+from systemorph.sw.synthesis.planning.planner import RegionStyle
 
 _SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from systemorph.cli.html.chart import drawing
 from systemorph.cli.html.layers import arrange
 from systemorph.cli.html.markup import Content, Markup, tag
-from systemorph.sw.synthesis.listing import TaskLine
+from systemorph.sw.synthesis.mapping.listing import TaskLine
 
 _CARRIERS = ("delay", "bridge")  # they compute nothing, and are drawn as part of a wire
 _LEFT, _TOP, _ROW, _HEIGHT, _GAP, _WIRE, _LETTER = 40, 24, 48, 28, 10, 7, 6.1

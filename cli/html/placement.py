@@ -9,7 +9,7 @@ from systemorph.cli.html.dataflow import describe
 from systemorph.cli.html.markup import Content, Markup, tag
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.topology import elements
-from systemorph.sw.synthesis.listing import TaskLine
+from systemorph.sw.synthesis.mapping.listing import TaskLine
 
 _COLUMNS, _ACROSS, _DOWN, _CELL_WIDTH, _CELL_HEIGHT, _MARGIN = 4, 46, 20, 42, 16, 10
 _SEGMENT_WIDTH = _COLUMNS * _ACROSS + _MARGIN

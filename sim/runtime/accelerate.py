@@ -19,7 +19,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.timeline import Mark, Timeline
 from systemorph.sw.hotpath.tables import Kind
-from systemorph.sw.synthesis.stub import TRAP_CYCLES
+from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 from systemorph.sw.toolchain.elf import read_elf
 
 # Interrupting the array costs a round trip, so it is done only at every eighth point.

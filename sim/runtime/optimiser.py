@@ -21,11 +21,11 @@ from systemorph.sw.hotpath.flow import FlowGraph
 from systemorph.sw.hotpath.path import hot_path
 from systemorph.sw.hotpath.tables import BranchTables
 from systemorph.sw.isa.location import Location
-from systemorph.sw.synthesis.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.estimate import Neighbours
-from systemorph.sw.synthesis.feedback import diagnose
-from systemorph.sw.synthesis.planner import Plan, Planner
+from systemorph.sw.synthesis.graph.assumptions import Guest, Lessons
+from systemorph.sw.synthesis.planning.estimate import Neighbours
+from systemorph.sw.synthesis.planning.feedback import diagnose
+from systemorph.sw.synthesis.planning.planner import Plan, Planner
 
 _ATTEMPTS = 4  # at one head
 _PATIENCE = 3  # a loop that failed is tried again when the guest has run this many times longer

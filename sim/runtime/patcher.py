@@ -12,13 +12,13 @@ from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.runtime.records import Ledger, RegionRecord, Status
 from systemorph.sim.runtime.stub_runner import StubRunner
 from systemorph.sw.isa.instruction_set import Stub
-from systemorph.sw.synthesis.assumptions import Lessons
-from systemorph.sw.synthesis.configuration import context_words, table_words
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.feedback import Activity
-from systemorph.sw.synthesis.planner import Plan
-from systemorph.sw.synthesis.ram_space import RamSpace
-from systemorph.sw.synthesis.stub import transferred_registers
+from systemorph.sw.synthesis.graph.assumptions import Lessons
+from systemorph.sw.synthesis.image.configuration import context_words, table_words
+from systemorph.sw.synthesis.image.ram_space import RamSpace
+from systemorph.sw.synthesis.image.stub import transferred_registers
+from systemorph.sw.synthesis.planning.feedback import Activity
+from systemorph.sw.synthesis.planning.planner import Plan
 
 _CROWDING_WEIGHT = 1 / 64
 

@@ -10,7 +10,7 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import WaveWindow
-from systemorph.sw.synthesis.stub import TRAP_CYCLES
+from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 
 _NEVER = (1 << 64) - 1
 _LOADING_NS, _LEAVING_NS = 1500, 160  # more than a run takes to start, and to end

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.sw.synthesis.listing import TaskLine, list_tasks
-from systemorph.sw.synthesis.mapper import Mapping
-from systemorph.sw.synthesis.netlist import Role
+from systemorph.sw.synthesis.mapping.listing import TaskLine, list_tasks
+from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.sw.synthesis.mapping.netlist import Role
 
 
 class Status(StrEnum):

@@ -5,7 +5,7 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver, Outcome
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
-from systemorph.sw.synthesis.stub import TRAP_CYCLES
+from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 
 
 class StubRunner:

@@ -1,1 +1,1 @@
-"""Online synthesis: region, data-flow graph, schedule, placement, configuration, stub."""
+"""Online synthesis. Imports run from `planning` to `image` to `mapping` to `graph`."""

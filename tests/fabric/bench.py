@@ -15,7 +15,7 @@ from systemorph.rtl.dna_fabric.words import WORD
 from systemorph.sim.harness.block import Block, verilog_file
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
-from systemorph.sw.synthesis.configuration import pack
+from systemorph.sw.synthesis.image.configuration import pack
 
 # Several of everything, and some counts that are not powers of two.
 GEOMETRY = replace(SMALL, banks=3, load_lanes=3, store_lanes=2, load_history=3, probes=3)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.load_queue import LoadQueue
 from systemorph.rtl.dna_fabric.registers import CONFLICT
-from systemorph.sw.synthesis.configuration import pack
+from systemorph.sw.synthesis.image.configuration import pack
 from tests.fabric.bench import GEOMETRY, Script, ports
 
 STORES = 3  # in an iteration

@@ -5,7 +5,7 @@ from collections import Counter
 
 from systemorph.rtl.dna_fabric.sequencer import Sequencer
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD
-from systemorph.sw.synthesis.configuration import pack
+from systemorph.sw.synthesis.image.configuration import pack
 from tests.fabric.bench import GEOMETRY, Script, ports, run_block
 
 CONTEXTS = (0, 1, 2, 17, 255)

@@ -15,7 +15,7 @@ from systemorph.sim.runtime.accelerate import accelerate, drive, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare, cosimulate
 from systemorph.sim.runtime.records import Status
 from systemorph.sim.runtime.settings import Settings
-from systemorph.sw.synthesis.planner import RegionStyle
+from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly, build_c
 

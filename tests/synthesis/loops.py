@@ -9,10 +9,10 @@ from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.flow import FlowGraph, Point
 from systemorph.sw.hotpath.growth import AcyclicSubgraph
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
-from systemorph.sw.synthesis.assumptions import Guest, Lessons
-from systemorph.sw.synthesis.estimate import Neighbours
-from systemorph.sw.synthesis.mapper import map_body
-from systemorph.sw.synthesis.planner import Planner, RegionStyle
+from systemorph.sw.synthesis.graph.assumptions import Guest, Lessons
+from systemorph.sw.synthesis.mapping.mapper import map_body
+from systemorph.sw.synthesis.planning.estimate import Neighbours
+from systemorph.sw.synthesis.planning.planner import Planner, RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly
 

@@ -1,0 +1,1 @@
+"""From a body of machine code to its data-flow graph. It starts at `lift.lift`."""

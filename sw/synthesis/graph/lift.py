@@ -1,0 +1,194 @@
+"""From a body to data flow: branches become predicates, guards and exits.
+
+Each step has two predicates. `known` is exactly when it runs. `reach` supposes that no guard fails
+and no exit is taken; that is enough, and cheaper, because the commit unit stops at the first.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import Action
+from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
+from systemorph.sw.synthesis.errors import UnmappableError
+from systemorph.sw.synthesis.graph.assumptions import Assumptions, Guest
+from systemorph.sw.synthesis.graph.builder import Graph
+from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe
+from systemorph.sw.synthesis.graph.memory_model import MemoryModel
+from systemorph.sw.synthesis.graph.memory_plan import MemoryPlan, plan_memory
+from systemorph.sw.synthesis.graph.nodes import Op
+from systemorph.sw.synthesis.graph.predicates import Predicate
+from systemorph.sw.synthesis.graph.semantics import FIRST_FLAG, Execution, State, initial_state
+from systemorph.sw.synthesis.graph.write_back import Exit, carried_registers, register_writes
+
+
+class _Arrival(NamedTuple):
+    reach: Predicate
+    known: Predicate
+    state: State
+
+
+class _Way(NamedTuple):
+    outcome: Successor
+    condition: Predicate
+    state: State
+
+
+def lift(body: Body, guest: Guest, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
+    first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
+    flow = _Lifter(body, guest, first).run()
+    plan = first if assumptions.careful else plan_memory(flow, first, guest, assumptions, geometry)
+    return flow if plan == first else _Lifter(body, guest, plan).run()
+
+
+class _Lifter:
+    def __init__(self, body: Body, guest: Guest, plan: MemoryPlan) -> None:
+        self._plan = plan
+        self._body = body
+        self._guest = guest
+        self._graph = Graph()
+        self._logic = self._graph.logic
+        self._memory = MemoryModel(self._graph, guest, plan)
+        self._arrivals: dict[int | Again, list[_Arrival]] = defaultdict(list)
+        self._probes: list[Probe] = []
+        self._exits: list[tuple[Probe, _Arrival]] = []
+        # For each step: where it goes when no probe fires, and where it goes when each one does.
+        self._usual: dict[int, int | Leave | Again] = {}
+        self._detours: dict[int, list[tuple[Probe, int | Leave | Again]]] = defaultdict(list)
+
+    def run(self) -> Dataflow:
+        graph = self._graph
+        self._arrivals[0].append(_Arrival(True, True, initial_state(graph)))
+        self._guard_table_addresses()
+        for index, step in enumerate(self._body.steps):
+            if index in self._arrivals:
+                self._memory.copy = index * self._body.copies // len(self._body.steps)
+                self._step(index, step, self._merge(self._arrivals[index]))
+        again = self._merge(self._arrivals[AGAIN]) if AGAIN in self._arrivals else None
+        if again is None and not self._exits:
+            raise UnmappableError("no path through it can complete")
+        if again is None:
+            self._probes[-1].predicate = True
+        instructions, cycles = self._weigh()
+        probes = [
+            probe
+            for probe in self._probes
+            if probe.action is not Action.COUNT or probe.instructions or probe.cycles
+        ]
+        numbers = {id(probe): number for number, probe in enumerate(probes)}
+        exits = [
+            Exit(numbers[id(probe)], probe.predicate, arrival.known, arrival.state)
+            for probe, arrival in self._exits
+        ]
+        # An iteration that goes round again has passed every guard, which settles many selects.
+        final = graph.specialised(again.state, again.known) if again else None
+        return Dataflow(
+            graph=graph,
+            head=self._body.head,
+            copies=self._body.copies,
+            loads=self._memory.loads,
+            stores=self._memory.stores,
+            probes=probes,
+            writes=register_writes(graph, exits, final),
+            carried=carried_registers(graph, final) if final else None,
+            instructions=instructions,
+            cycles=cycles,
+            frame=self._plan.frame,
+            folded=self._memory.folded,
+        )
+
+    def _guard_table_addresses(self) -> None:
+        graph = self._graph
+        unchanged: Predicate = True
+        for register, value in self._plan.pinned.items():
+            difference = graph.apply(Op.SUB, graph.register(register), value)
+            unchanged = self._logic.both(unchanged, graph.is_zero(difference))
+        if unchanged is not True:
+            moved = self._logic.negate(unchanged)
+            self._probes.append(Probe(None, moved, Action.FAIL, 0, self._body.head))
+
+    def _merge(self, arrivals: list[_Arrival]) -> _Arrival:
+        logic = self._logic
+        reach, known, state = arrivals[-1]
+        for other in reversed(arrivals[:-1]):
+            reach, known = logic.either(reach, other.reach), logic.either(known, other.known)
+            which = logic.restrict(other.reach, reach)
+            state = self._choose(which, other.state, state)
+        return _Arrival(reach, known, state)
+
+    def _choose(self, predicate: Predicate, then: State, otherwise: State) -> State:
+        return [
+            a if a is b else self._graph.select(predicate, a, b)
+            for a, b in zip(then, otherwise, strict=True)
+        ]
+
+    def _step(self, index: int, step: Step, arrival: _Arrival) -> None:
+        graph, logic, instruction = self._graph, self._logic, step.instruction
+        reach, known, state = arrival
+        runs = logic.given(graph.condition(instruction.cond, state[FIRST_FLAG:]), known)
+        when = logic.both(reach, runs)
+        execution = Execution(graph, self._memory, state, logic.both(known, runs), when)
+        if when is not False:
+            execution.run(instruction)
+
+        ways = []
+        for outcome in step.successors:
+            if execution.jump is None:
+                if outcome.target is None:
+                    ways.append(_Way(outcome, True, self._choose(runs, execution.state, state)))
+            elif outcome.target is None:
+                ways.append(_Way(outcome, logic.negate(runs), state))
+            else:
+                value, mask, bits = execution.jump
+                wrong_bits = graph.apply(Op.AND, graph.apply(Op.XOR, value, outcome.target), mask)
+                arrives = outcome.target & ~mask == bits and graph.is_zero(wrong_bits)
+                ways.append(_Way(outcome, logic.both(runs, arrives), execution.state))
+        possible = [way for way in ways if logic.both(known, way.condition) is not False]
+        self._branch(index, arrival, possible)
+
+    def _branch(self, index: int, arrival: _Arrival, ways: list[_Way]) -> None:
+        logic = self._logic
+        address = self._body.steps[index].instruction.address
+
+        def probe(condition: Predicate, action: Action, target: int) -> Probe:
+            predicate = logic.both(arrival.reach, condition)
+            self._probes.append(Probe(address, predicate, action, len(self._memory.stores), target))
+            return self._probes[-1]
+
+        expected: Predicate = False
+        for way in ways:
+            expected = logic.either(expected, way.condition)
+        if logic.given(expected, arrival.known) is not True:
+            probe(logic.negate(expected), Action.FAIL, self._body.head)
+
+        # The usual way comes last. It is the likeliest one that stays in the body.
+        ways.sort(key=lambda way: (not isinstance(way.outcome.to, Leave), way.outcome.probability))
+        rest: Predicate = True
+        for way in ways:
+            to, usual = way.outcome.to, way is ways[-1]
+            condition = rest if usual else logic.both(rest, way.condition)
+            known = logic.both(arrival.known, way.condition)
+            onward = _Arrival(logic.both(arrival.reach, condition), known, way.state)
+            if isinstance(to, Leave):
+                self._exits.append((probe(condition, Action.EXIT, to.target), onward))
+            else:
+                self._arrivals[to].append(onward)
+                rest = logic.both(rest, logic.negate(way.condition))
+                if not usual:
+                    probe(condition, Action.COUNT, 0)
+            if usual:
+                self._usual[index] = to
+            else:
+                self._detours[index].append((self._probes[-1], to))
+
+    def _weigh(self) -> tuple[int, int]:
+        """Give each probe the change that it makes to the length of the usual path."""
+        remaining: dict[object, tuple[int, int]] = defaultdict(lambda: (0, 0))
+        for index in reversed(self._usual):
+            instructions, cycles = remaining[self._usual[index]]
+            for probe, to in self._detours[index]:
+                probe.instructions = remaining[to][0] - instructions
+                probe.cycles = remaining[to][1] - cycles
+            own_cycles = self._guest.cycles(self._body.steps[index].instruction)
+            remaining[index] = instructions + 1, cycles + own_cycles
+        return remaining[0]

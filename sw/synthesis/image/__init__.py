@@ -1,0 +1,1 @@
+"""What is loaded into the system: configuration words, tables and the stub."""

@@ -1,0 +1,58 @@
+"""Which registers a patch's stub moves, and what that costs. `sw/isa` has its code.
+
+The sequencer fetches configurations and switches banks itself, so the stub has no code for that.
+"""
+
+from collections.abc import Mapping as Map
+
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Action
+from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.sw.synthesis.mapping.netlist import Register, Wire
+
+TRAP_CYCLES = 1
+_RUN_AND_RETURN_CYCLES = 2
+
+
+def stub_cycles(entry: int, mappings: Map[int, Mapping]) -> int:
+    """`mappings` are the region's contexts by head."""
+    sent, taken = transferred_registers(entry, mappings)
+    return TRAP_CYCLES + len(sent) + len(taken) + _RUN_AND_RETURN_CYCLES
+
+
+def transferred_registers(entry: int, mappings: Map[int, Mapping]) -> tuple[list[int], list[int]]:
+    """The registers that a run from `entry` may read before it writes them, and may write."""
+    onward = {
+        head: [
+            (number, probe.target)
+            for number, probe in enumerate(mapping.flow.probes)
+            if probe.action is Action.EXIT and probe.target in mappings
+        ]
+        for head, mapping in mappings.items()
+    }
+    needs = {head: _reads(mapping) for head, mapping in mappings.items()}
+    changes = {
+        head: {w.register for w in mapping.flow.writes} for head, mapping in mappings.items()
+    }
+    for _ in mappings:
+        for head, exits in onward.items():
+            for number, target in exits:
+                needs[head] |= needs[target] - _surely_written(mappings[head], number)
+                changes[head] |= changes[target]
+    return sorted(needs[entry]), sorted(changes[entry])
+
+
+def _reads(mapping: Mapping) -> set[int]:
+    operands = [operand for task in mapping.wiring.times for operand in task.inputs.values()]
+    registers = {operand.number for operand in operands if isinstance(operand, Register)}
+    carried = (operand.register for operand in operands if isinstance(operand, Wire))
+    return registers | {register for register in carried if register is not None}
+
+
+def _surely_written(mapping: Mapping, exit_probe: int) -> set[int]:
+    return {
+        write.register
+        for write in mapping.flow.writes
+        if write.predicate is True
+        and write.after <= exit_probe
+        and (write.register != FLAGS_REGISTER or write.flags == 0xF)
+    }

@@ -1,0 +1,367 @@
+"""From data flow to tasks: each element takes a shift, an operation and a predicate at once."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from systemorph.rtl.dna_fabric.words import LINE_BYTES, Condition, Opcode, Shift
+from systemorph.sw.synthesis.graph.balance import RECURRENT, Balance
+from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
+from systemorph.sw.synthesis.graph.nodes import (
+    COMMUTATIVE,
+    SHIFTS,
+    Node,
+    Op,
+    Product,
+    Table,
+    signed,
+)
+from systemorph.sw.synthesis.graph.predicates import Decision, Predicate, holds_when_all_false
+from systemorph.sw.synthesis.mapping.netlist import (
+    COMPUTING,
+    ZERO,
+    Constant,
+    Netlist,
+    Operand,
+    Register,
+    Role,
+    Task,
+    Wire,
+)
+
+LOAD_LATENCY = 2
+_LARGEST_SCALE = 7
+_BINARY = (*COMMUTATIVE, Op.SUB, Op.BIC)
+_ALL_FLAGS = {"flags": 0xF}
+_PROBE_FIELDS = ("action", "instructions", "cycles", "stores", "target")
+
+
+@dataclass
+class _Operation:
+    """An ALU task that may still get a predicate."""
+
+    opcode: Opcode
+    a: Operand
+    b: Operand
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A predicate as a unit reads it: a status, one of its conditions, and a truth table."""
+
+    status: Operand
+    condition: Condition
+    table: int
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"condition": self.condition, "table": self.table}
+
+
+def lower(flow: Dataflow, *, careful: bool, split_products: bool) -> Netlist:
+    """With `split_products`, a wide product takes several AMAMs rather than several clocks."""
+    return _Lowering(flow, careful, split_products).run()
+
+
+class _Lowering:
+    def __init__(self, flow: Dataflow, careful: bool, split_products: bool) -> None:
+        self._flow = flow
+        self._logic = flow.graph.logic
+        self._careful = careful
+        self._split_products = split_products
+        self._balance = Balance(flow)
+        self._netlist = Netlist(flow)
+        self._operands: dict[Node, Operand] = {}
+        self._shared: dict[object, Wire] = {}
+        self._tests: dict[Decision, _Test] = {}
+
+    def run(self) -> Netlist:
+        flow = self._flow
+        for store in flow.stores:
+            task = self._access(Role.STORE, store, store.predicate)
+            task.inputs["value"] = self._not_constant(self._value(store.value))
+            task.fields["outside_frame"] = not store.in_frame
+            self._netlist.tasks.append(task)
+        for index, probe in enumerate(flow.probes):
+            fields = {name: getattr(probe, name) for name in _PROBE_FIELDS}
+            self._netlist.tasks.append(self._gated(Role.PROBE, probe.predicate, fields, index))
+        for load in flow.loads:
+            self._value(load.value)  # unused or not, its address must be checked
+        needed = flow.recurrences()
+        for write in flow.writes:
+            value, enable = write.value, write.predicate
+            if write.whole in needed:
+                value, enable = write.whole, True
+            fields = {"after": write.after, "flags": write.flags}
+            self._netlist.tasks += [
+                Task(Role.WRITE, {"value": self._value(value)}, fields, index=write.register),
+                self._gated(Role.WRITE_ENABLE, enable, {}, write.register),
+            ]
+        self._close_loop()
+        return self._netlist
+
+    def _close_loop(self) -> None:
+        """Wire each changing register's readers to its producer in the previous iteration."""
+        flow = self._flow
+        for task in self._netlist.tasks:  # which grows as producers are lowered
+            for port, operand in task.inputs.items():
+                if isinstance(operand, Register) and flow.carried and flow.changes(operand.number):
+                    following = self._value(flow.carried[operand.number])
+                    producer = following if isinstance(following, Wire) else self._copy(following)
+                    task.inputs[port] = Wire(producer.task, operand.number)
+            task.invariant = task.role in COMPUTING and all(
+                wire.task.invariant and not wire.distance for _, wire in task.wires()
+            )
+
+    def _value(self, node: Node) -> Operand:
+        if node not in self._operands:
+            self._operands[node] = self._lower(self._balance.best(node))
+        return self._operands[node]
+
+    def _lower(self, node: Node) -> Operand:
+        match node.op:
+            case Op.CONSTANT:
+                return Constant(node.number)
+            case Op.REGISTER:
+                return Register(node.number)
+            case Op.LOAD:
+                return self._load(self._flow.loads[node.number])
+            case Op.LOOKUP:
+                return self._lookup(node)
+            case Op.PRODUCT:
+                return self._product(node, ZERO)
+            case Op.SELECT:
+                return self._select(node)
+            case Op.FLAGS:
+                return self._exactly(node.arguments[0])
+            case Op.SIGN:
+                value = self._value(node.arguments[0])
+                has_sign = isinstance(value, Wire) and not _passes_status_on(value.task)
+                return value if has_sign else self._alu(_Operation(Opcode.MOVE, ZERO, value))
+            case Op.MERGE:
+                a, b = map(self._value, node.arguments)
+                merge = _Operation(Opcode.PASS, a, b, {"detail": {"flags": node.number}})
+                return a if a == b else self._alu(merge)
+            case Op.ADD:
+                return self._accumulated_product(node) or self._exactly(node)
+            case _:
+                return self._exactly(node)
+
+    def _exactly(self, node: Node) -> Wire:
+        """One element that does this very operation, and so has its flags."""
+        return self._alu(self._operation(node), node.predicate)
+
+    def _operation(self, node: Node) -> _Operation:
+        a, b = node.arguments
+        if node.op in SHIFTS and not _is_plain_shift(node):
+            fields = {"shift": Shift[node.op.name], "shift_by_a": 1}
+            return _Operation(Opcode.MOVE, self._value(b), self._value(a), fields)
+        if node.op in SHIFTS:
+            return _Operation(Opcode.MOVE, ZERO, *self._shifted(node))
+        arrival = self._balance.arrival
+        better_shifted = _is_plain_shift(a) and not (
+            _is_plain_shift(b) and arrival(b) >= arrival(a)
+        )
+        swap = better_shifted and node.op in (*COMMUTATIVE, Op.SUB)
+        return self._binary(node, swap)
+
+    def _binary(self, node: Node, swap: bool) -> _Operation:
+        a, b = reversed(node.arguments) if swap else node.arguments
+        opcode = Opcode.RSB if swap and node.op is Op.SUB else Opcode[node.op.name]
+        return _Operation(opcode, self._value(a), *self._shifted(b))
+
+    def _shifted(self, node: Node) -> tuple[Operand, dict[str, Any]]:
+        if not _is_plain_shift(node):
+            return self._value(node), {}
+        value, by = node.arguments
+        return self._value(value), {"shift": Shift[node.op.name], "amount": by.number}
+
+    def _select(self, node: Node) -> Wire:
+        then, otherwise = node.arguments
+        arms = [
+            (node.predicate, then, otherwise),
+            (self._logic.negate(node.predicate), otherwise, then),
+        ]
+        for predicate, changed, kept in arms:
+            updated = changed.arguments[: 1 if changed.op is Op.BIC else 2]
+            if changed.op in _BINARY and kept in updated:
+                operation = self._binary(changed, swap=kept is not changed.arguments[0])
+                operation.fields["conditional"] = 1
+                return self._alu(operation, predicate)
+        predicate, changed, kept = arms[_is_plain_shift(otherwise)]
+        b, fields = self._shifted(changed)
+        fields |= {"detail": _ALL_FLAGS, "conditional": 1}
+        return self._alu(_Operation(Opcode.PASS, self._value(kept), b, fields), predicate)
+
+    def _accumulated_product(self, node: Node) -> Wire | None:
+        arrival = self._balance.arrival
+        for product, addend in (node.arguments, reversed(node.arguments)):
+            if not isinstance(product.detail, Product) or product.detail.upper_word:
+                continue
+            # The addend is read in the first clock of a product, so a late one would delay it.
+            early = arrival(addend) <= min(max(map(arrival, product.arguments)), RECURRENT - 1)
+            fits = product.detail.partials == 1 or (early and not self._split_products)
+            if fits and self._balance.users[product] == 1:
+                return self._product(product, self._value(addend))
+        return None
+
+    def _product(self, node: Node, addend: Operand) -> Wire:
+        product = node.detail
+        assert isinstance(product, Product)
+        a, b = map(self._value, node.arguments)
+
+        def multiply(partials: int) -> Wire:
+            detail = {"product": product._replace(partials=partials)._asdict()}
+            fields = {"opcode": Opcode.MUL, "detail": detail}
+            inputs = {"a": a, "b": b, "c": addend}
+            return self._element(Task(Role.PRODUCT, inputs, fields, partials.bit_count()))
+
+        if not self._split_products or product.upper_word:
+            return multiply(product.partials)
+        total, *parts = (multiply(part) for part in (4, 2, 1) if product.partials & part)
+        for part in parts:
+            total = self._alu(_Operation(Opcode.ADD, total, part))
+        return total
+
+    def _lookup(self, node: Node) -> Wire:
+        table, (index,) = node.detail, node.arguments
+        assert isinstance(table, Table)
+        amount = (index.possible & -index.possible).bit_length() - 1
+        # The RAM picks a bit field, so a mask and a shift before it are free.
+        field_mask = table.entries - 1 << amount
+        if index.op is Op.AND and (index.arguments[1].constant or 0) & field_mask == field_mask:
+            index = index.arguments[0]
+        if (
+            index.op is Op.LSR
+            and _is_plain_shift(index)
+            and amount + index.arguments[1].number < 32
+        ):
+            index, amount = index.arguments[0], amount + index.arguments[1].number
+        inputs = {"a": self._not_constant(self._value(index))}
+        fields = {"amount": amount, "mask": table.entries - 1}
+        return self._element(Task(Role.LOOKUP, inputs, fields, table=table))
+
+    def _load(self, load: Access) -> Wire:
+        # A load off the guest's path is harmless unless its address is wild, so it need not wait.
+        wild = any(term.signs < 16 and self._flow.step(term) is None for term, _ in load.sum.terms)
+        task = self._access(Role.LOAD, load, load.predicate if wild or self._careful else True)
+        stride = signed(self._flow.stride(load) or 0)
+        stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= LINE_BYTES else 0
+        task.fields |= {"signed": load.signed, "stream": stream}
+        task.latency = LOAD_LATENCY
+        self._netlist.tasks.append(task)
+        return Wire(task)
+
+    def _access(self, role: Role, access: Access, predicate: Predicate) -> Task:
+        base, index, scale, offset = _address_parts(access)
+        fields = {"scale": scale, "offset": offset, "position": access.position}
+        task = self._gated(role, predicate, fields | {"size": access.size.bit_length() - 1})
+        for port, part in (("base", base), ("index", index)):
+            task.inputs[port] = self._not_constant(self._value(part)) if part else ZERO
+        task.access = access
+        return task
+
+    def _gated(self, role: Role, when: Predicate, fields: dict[str, Any], index: int = 0) -> Task:
+        test = self._test(when)
+        fields = {**fields, "predicate": {"test": test.fields}}
+        return Task(role, {"predicate": test.status}, fields, index=index)
+
+    def _test(self, predicate: Predicate) -> _Test:
+        if isinstance(predicate, bool):
+            return _Test(ZERO, Condition.EQ, 0xF * predicate)
+        if holds_when_all_false(predicate):
+            test = self._test(self._logic.negate(predicate))
+            return _Test(test.status, test.condition, test.table ^ 0xF)
+        if predicate not in self._tests:
+            self._tests[predicate] = self._decide(predicate)
+        return self._tests[predicate]
+
+    def _decide(self, decision: Decision) -> _Test:
+        logic = self._logic
+        status, condition = decision.atom.status, Condition[decision.atom.condition.name]
+        arms = decision.otherwise, decision.then
+        rests = {
+            logic.negate(arm) if holds_when_all_false(arm) else arm
+            for arm in arms
+            if isinstance(arm, Decision)
+        }
+        if not rests:
+            return _Test(self._value(status), condition, 0b1010)
+        if len(rests) == 2:
+            atom = logic.atom(decision.atom)
+            first = self._test(logic.both(atom, decision.then))
+            either = _Operation(Opcode.TEST, first.status, ZERO, {"detail": {"test": first.fields}})
+            second = logic.both(logic.negate(atom), decision.otherwise)
+            return _Test(self._alu(either, second), Condition.EQ, 0b1110)
+
+        # The compare runs with the rest of the predicate as its own, and reports both.
+        (rest,) = rests
+        table = 0
+        for enabled in (False, True):
+            for outcome, arm in enumerate(arms):
+                holds = arm if isinstance(arm, bool) else (arm is rest) == enabled
+                table |= holds << (2 * enabled + outcome)
+        return _Test(self._alu(self._compare(status), rest), condition, table)
+
+    def _compare(self, status: Node) -> _Operation:
+        """An operation with the flags of `status`, whose predicate is still free."""
+        if status.op in (Op.FLAGS, Op.SIGN):
+            (value,) = status.arguments
+            if value.op in (*_BINARY, *SHIFTS):
+                return self._operation(value)
+            if status.op is Op.SIGN:
+                return _Operation(Opcode.MOVE, ZERO, self._value(value))
+        return _Operation(Opcode.PASS, ZERO, self._value(status), {"detail": _ALL_FLAGS})
+
+    def _alu(self, operation: _Operation, predicate: Predicate = True) -> Wire:
+        test = self._test(predicate)
+        inputs = {"a": operation.a, "b": operation.b, "c": test.status}
+        fields = {"opcode": operation.opcode, "test": test.fields, **operation.fields}
+        return self._element(Task(Role.ALU, inputs, fields))
+
+    def _copy(self, operand: Operand) -> Wire:
+        return self._alu(_Operation(Opcode.PASS, ZERO, operand, {"detail": _ALL_FLAGS}))
+
+    def _not_constant(self, operand: Operand) -> Operand:
+        return self._copy(operand) if isinstance(operand, Constant) and operand != ZERO else operand
+
+    def _element(self, task: Task) -> Wire:
+        """Add a task unless it exists. A word holds one constant, so others get an element."""
+        own = next((o for o in task.inputs.values() if isinstance(o, Constant) and o != ZERO), None)
+        for port, operand in task.inputs.items():
+            if operand != own:
+                task.inputs[port] = self._not_constant(operand)
+        key = (tuple(task.inputs.values()), repr(task.fields), task.table)
+        if key not in self._shared:
+            self._shared[key] = Wire(task)
+            self._netlist.tasks.append(task)
+        return self._shared[key]
+
+
+def _is_plain_shift(node: Node) -> bool:
+    return node.op in SHIFTS and 0 < (node.arguments[1].constant or 0) < 32
+
+
+def _passes_status_on(task: Task) -> bool:
+    return bool(task.fields.get("conditional")) or task.fields.get("opcode") is Opcode.PASS
+
+
+def _address_parts(access: Access) -> tuple[Node | None, Node | None, int, int]:
+    """Base, index, scale and offset."""
+    terms = sorted(access.sum.terms, key=lambda term: term[1])
+    base = terms.pop(0)[0] if terms and terms[0][1] == 1 else None
+    if not terms:
+        return base, None, 0, access.sum.offset
+    index, factor = terms[0]
+    if len(terms) == 1 and factor.bit_count() == 1 and factor <= 1 << _LARGEST_SCALE:
+        return base, index, factor.bit_length() - 1, access.sum.offset
+
+    address, offset = access.address, 0
+    if address.op is Op.ADD and address.arguments[1].constant is not None:
+        address, offset = address.arguments[0], address.arguments[1].number
+    if address.op is not Op.ADD:
+        return address, None, 0, offset
+    base, index = sorted(address.arguments, key=lambda node: node.op is Op.LSL)
+    if index.op is Op.LSL and 0 < (index.arguments[1].constant or 0) <= _LARGEST_SCALE:
+        return base, index.arguments[0], index.arguments[1].number, offset
+    return base, index, 0, offset

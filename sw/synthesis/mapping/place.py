@@ -1,0 +1,157 @@
+"""Placement and routing (Yoshida, section 5, steps 3 and 4).
+
+Tasks are placed in order of rank. A wire is routed if the reader's input can pick its source. Where
+one cannot, an end of it moves to a free element, or swaps with another task.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.topology import Kind, elements
+from systemorph.rtl.dna_fabric.words import Opcode
+from systemorph.sw.synthesis.mapping.delays import ShortageError, Wiring
+from systemorph.sw.synthesis.mapping.netlist import Role, Task
+
+# Each opcode that can take its operands the other way round, and the opcode that it then is.
+MIRRORED = {
+    Opcode.SUB: Opcode.RSB,
+    Opcode.RSB: Opcode.SUB,
+    **{opcode: opcode for opcode in (Opcode.ADD, Opcode.AND, Opcode.OR, Opcode.XOR)},
+}
+_KINDS = {
+    Role.ALU: (Kind.SMA, Kind.AMAM),
+    Role.PRODUCT: (Kind.AMAM,),
+    Role.LOOKUP: (Kind.RAM,),
+    Role.DELAY: (Kind.DEL,),
+    Role.BRIDGE: (Kind.BRIDGE,),
+}
+_REPAIRS = 1500
+_TABU = 4
+
+
+@dataclass
+class Placement:
+    elements: dict[Task, int]
+    mirrored: set[Task]
+
+
+@cache
+def _blind(geometry: Geometry) -> list[list[list[bool]]]:
+    """For each element and input, which outputs it cannot pick."""
+    layout = elements(geometry)
+    return [
+        [[other.index not in choices for other in layout] for choices in map(set, element.inputs)]
+        for element in layout
+    ]
+
+
+def place(wiring: Wiring, load_lanes: dict[Task, int], geometry: Geometry) -> Placement:
+    return _Placer(wiring, load_lanes, geometry).run()
+
+
+class _Placer:
+    def __init__(self, wiring: Wiring, load_lanes: dict[Task, int], geometry: Geometry) -> None:
+        self._blind = _blind(geometry)
+        self._tasks = sorted(
+            wiring.segments, key=lambda task: (task.role is not Role.PRODUCT, wiring.times[task])
+        )
+        self._at = dict(load_lanes)
+        self._holder: dict[int, Task] = {}
+        self._sites = {
+            task: [
+                element.index
+                for element in elements(geometry)
+                if element.segment == segment and element.kind in _KINDS[task.role]
+            ]
+            for task, segment in wiring.segments.items()
+        }
+        self._wires = {
+            task: [
+                ("abc".index(port), ("bac" if _can_mirror(task) else "abc").index(port), source)
+                for port, source in wiring.sources[task].items()
+            ]
+            for task in self._tasks
+        }
+        # A task's own wires and those of its readers change when it moves.
+        self._concerned: dict[Task, dict[Task, None]] = defaultdict(dict)
+        for task, wires in self._wires.items():
+            for end in (task, *(source for *_, source in wires)):
+                self._concerned[end][task] = None
+
+    def run(self) -> Placement:
+        for task in self._tasks:
+            free = [site for site in self._sites[task] if site not in self._holder]
+            site = min(free, key=lambda site: self._trial(task, site))
+            self._at[task], self._holder[site] = site, task
+
+        chance = random.Random(0)
+        moved_at: dict[Task, int] = {}
+        for repair in range(_REPAIRS):
+            missing = {task: self._missing([task]) for task in self._tasks}
+            unrouted = [task for task in self._tasks if missing[task]]
+            if not unrouted:
+                mirrored = {task for task in self._tasks if self._missing([task], may_mirror=False)}
+                return Placement(self._at, mirrored)
+            reader = chance.choice(unrouted)
+            ends = [reader, *(end for *_, end in self._wires[reader] if end in self._sites)]
+            task = chance.choice(ends)
+            options = [
+                (change, chance.random(), site)
+                for site in self._sites[task]
+                if (change := self._change(task, site, missing)) is not None
+                and (
+                    change < 0
+                    or repair - moved_at.get(self._holder.get(site, task), -_TABU) >= _TABU
+                )
+            ]
+            if options and (min(options)[0] <= 0 or chance.random() < 0.1):
+                self._swap(task, min(options)[2])
+                moved_at[task] = repair
+        raise ShortageError("wires")
+
+    def _missing(self, tasks: Iterable[Task], *, may_mirror: bool = True) -> int:
+        """How many of these tasks' wires have both ends placed, and no route."""
+        at, total = self._at, 0
+        for task in tasks:
+            if task in at:
+                blind, straight, crossed = self._blind[at[task]], 0, 0
+                for port, mirrored_port, end in self._wires[task]:
+                    if end in at:
+                        straight += blind[port][at[end]]
+                        crossed += blind[mirrored_port][at[end]]
+                total += crossed if may_mirror and crossed < straight else straight
+        return total
+
+    def _trial(self, task: Task, site: int) -> int:
+        self._at[task] = site
+        return self._missing(self._concerned[task])
+
+    def _change(self, task: Task, site: int, missing: dict[Task, int]) -> int | None:
+        """How many more wires would be missing after a swap; None if it cannot be made."""
+        home, other = self._at[task], self._holder.get(site)
+        if other is task or (other and home not in self._sites[other]):
+            return None
+        concerned = (
+            self._concerned[task] | self._concerned[other] if other else self._concerned[task]
+        )
+        before = sum(map(missing.__getitem__, concerned))
+        self._swap(task, site)
+        after = self._missing(concerned)
+        self._swap(task, home)
+        return after - before
+
+    def _swap(self, task: Task, site: int) -> None:
+        home, other = self._at[task], self._holder.get(site)
+        del self._holder[home]
+        self._at[task], self._holder[site] = site, task
+        if other:
+            self._at[other], self._holder[home] = home, other
+
+
+def _can_mirror(task: Task) -> bool:
+    fields = task.fields
+    return fields.get("opcode") in MIRRORED and not ("amount" in fields or "conditional" in fields)

@@ -1,0 +1,1 @@
+"""Which mappings make up a region, what it should gain, and why it fell short."""

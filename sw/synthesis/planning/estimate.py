@@ -1,0 +1,135 @@
+"""What a mapping, or a region of them, should gain. The fabric's counters have the last word."""
+
+from collections import defaultdict
+from collections.abc import Mapping as Map
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from systemorph.rtl.dna_fabric.words import LINE_BYTES
+from systemorph.sw.hotpath.body import AGAIN, Leave
+from systemorph.sw.synthesis.graph.assumptions import Guest
+from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
+from systemorph.sw.synthesis.graph.nodes import signed
+from systemorph.sw.synthesis.image.stub import stub_cycles
+from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.sw.synthesis.mapping.netlist import Role
+
+_SCATTERED_MISSES = 0.6
+_SURE = 0.999  # nothing is taken to repeat for ever
+_SWITCH_CLOCKS = 2
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The other regions: their patched heads, and how often an entry finds its bank taken."""
+
+    patched: frozenset[int] = frozenset()
+    crowding: float = 0
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Averages from entering a context to leaving it."""
+
+    iterations: float  # of the guest's loop
+    replaced: float  # DAP cycles
+    clocks: float
+    exits: dict[int, float]  # probabilities, by target
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Averages from one trap to the return to the DAP."""
+
+    replaced: float
+    cost: float
+    iterations: float  # of the loop at the entry
+    loose_ends: dict[int, float]  # how often the DAP takes over, by address
+
+    @property
+    def gain(self) -> float:
+        """Cycles saved for each iteration at the entry, which makes rival regions comparable."""
+        return (self.replaced - self.cost) / self.iterations
+
+
+def transfers(flow: Dataflow) -> float:
+    """Uses of the memory port in one iteration."""
+
+    def lines(accesses: list[Access], scattered: float) -> float:
+        streams: dict[object, float] = {}
+        for access in accesses:
+            stride = flow.stride(access) if flow.carried else None
+            share = scattered if stride is None else min(1, abs(signed(stride)) / LINE_BYTES)
+            streams[access.sum.terms, access.sum.offset // LINE_BYTES] = share
+        return sum(streams.values())
+
+    # Stores are gathered only while they follow each other into one line.
+    targets = [(store.sum.terms, store.sum.offset // LINE_BYTES) for store in flow.stores]
+    runs = sum(target != targets[index - 1] for index, target in enumerate(targets))
+    return lines(flow.loads, _SCATTERED_MISSES) + max(runs, lines(flow.stores, 1))
+
+
+def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
+    body = mapping.body
+    reach = body.reach()
+    length = len(body.steps) // body.copies
+    again = min(reach[AGAIN], _SURE)
+    passes = 1 / (1 - again)
+    exits = {to.target: share * passes for to, share in reach.items() if isinstance(to, Leave)}
+    scale = min(1, _SURE / max(sum(exits.values()), _SURE))
+
+    # Only the steps of a pass that goes on to commit are taken off the DAP.
+    commits: dict[object, float] = defaultdict(lambda: 1.0)
+    replaced = 0.0
+    for index, step in reversed(list(enumerate(body.steps))):
+        commits[index] = sum(way.probability * commits[way.to] for way in step.successors)
+        replaced += reach[index] * commits[index] * guest.cycles(step.instruction)
+
+    busy = transfers(mapping.flow)
+    last_pass = max(mapping.commit, (mapping.commit + busy) * 0.7) + _SWITCH_CLOCKS
+    return Visit(
+        iterations=passes * sum(reach[copy * length] for copy in range(body.copies)),
+        replaced=passes * replaced,
+        clocks=(passes - 1) * max(mapping.interval, busy) + last_pass,
+        exits={target: share * scale for target, share in exits.items()},
+    )
+
+
+def estimate_region(
+    mappings: Map[int, Mapping], guest: Guest, banks: int, neighbours: Neighbours
+) -> Estimate:
+    """The entry is the first of `mappings`."""
+    heads = list(mappings)
+    visits = [estimate_visit(mapping, guest) for mapping in mappings.values()]
+    for number, head in enumerate(heads):
+        if number and head in neighbours.patched:
+            # It runs on the array already, so taking it in saves only its stub.
+            clocks = visits[number].clocks + stub_cycles(head, {head: mappings[head]})
+            visits[number] = replace(visits[number], replaced=clocks)
+    onward = np.array([[visit.exits.get(head, 0.0) for visit in visits] for head in heads])
+    counts = np.linalg.solve(np.eye(len(heads)) - onward, np.eye(len(heads))[0]).round(9).tolist()
+    weighted = list(zip(counts, visits, strict=True))
+
+    # Each visit to a context that has no bank of its own is taken to displace all the others.
+    words = sum(map(_words, mappings.values())) * (banks + 1) / len(heads)
+    reloads = sum(sorted(counts, reverse=True)[banks:]) * words
+    first_uses = zip(counts, mappings.values(), strict=True)
+    reloads += neighbours.crowding * sum(min(1, n) * _words(mapping) for n, mapping in first_uses)
+    loose_ends: dict[int, float] = defaultdict(float)
+    for count, visit in weighted:
+        for target, share in visit.exits.items():
+            if target not in mappings:
+                loose_ends[target] += count * share
+    return Estimate(
+        replaced=sum(count * visit.replaced for count, visit in weighted),
+        cost=sum(count * visit.clocks for count, visit in weighted)
+        + reloads
+        + stub_cycles(heads[0], mappings),
+        iterations=counts[0] * visits[0].iterations,
+        loose_ends=loose_ends,
+    )
+
+
+def _words(mapping: Mapping) -> int:
+    return mapping.census.total() - mapping.census[Role.WRITE_ENABLE] + 3

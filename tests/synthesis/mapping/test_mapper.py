@@ -1,0 +1,93 @@
+"""What the mapper makes of small loops whose best mapping can be worked out on paper."""
+
+from dataclasses import replace
+
+import pytest
+
+from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
+from systemorph.rtl.dna_fabric.topology import elements
+from systemorph.sw.synthesis.errors import TooLargeError
+from systemorph.sw.synthesis.mapping.netlist import Role
+from tests.synthesis.loops import Profiled, counted
+
+STENCIL = "mov r4, #0\n" + "".join(
+    f"ldrb r3, [r0, #{offset}]\n add r4, r4, r3\n" for offset in (0, 1, 2, 32, 33, 34, 64, 65, 66)
+)
+CHAIN = "ldr r3, [r0], #4\n" + "eor r4, r4, r3, ror #3\n add r4, r4, r4, lsr #5\n" * 2
+SPARSE = replace(SMALL, segments=2, smas=10, delays=6, bridges=3, input_sources=12)
+
+
+def mapped(body, geometry=PAPER):
+    return Profiled(counted(body)).mapping(geometry)
+
+
+@pytest.mark.parametrize(
+    ("body", "interval", "limit"),
+    [
+        ("ldr r3, [r0], #4\n str r3, [r1], #4", 1, "the clock"),
+        (STENCIL + "strb r4, [r1], #1\n add r0, r0, #1", 3, "load lanes"),
+        (CHAIN, 4, "a recurrence"),
+        ("ldr r3, [r0], #4\n umull r4, r5, r3, r3\n stmia r1!, {r4, r5}", 4, "multipliers"),
+    ],
+    ids=["copy", "stencil", "chain", "long product"],
+)
+def test_the_interval_meets_its_lower_bound(body, interval, limit):
+    mapping = mapped(body)
+    assert (mapping.interval, mapping.lower_bound, mapping.limit) == (interval, interval, limit)
+
+
+def test_a_reduction_is_rebalanced_to_one_clock():
+    terms = "".join(f"ldr r3, [r0, #{4 * n}]\n add r4, r4, r3\n" for n in range(4))
+    assert mapped(terms + "add r0, r0, #4").interval == 1
+
+
+def test_a_spill_is_forwarded_to_its_reload_past_another_store():
+    mapping = mapped("""
+        ldr r3, [r0], #4
+        str r3, [sp, #-8]
+        str r2, [r1], #4
+        ldr r5, [sp, #-8]
+        add r4, r4, r5
+    """)
+    assert (mapping.census[Role.LOAD], mapping.interval) == (1, 1)
+
+
+def test_an_invariant_is_computed_outside_the_recurrence():
+    mapping = mapped("mul r5, r6, r7\n eor r5, r5, r6, lsl #3\n add r4, r5, r4, ror #1")
+    assert mapping.interval == 1
+
+
+def test_a_narrow_product_takes_one_clock_of_one_multiplier():
+    mapping = mapped("ldrsh r3, [r0], #2\n ldrsh r5, [r0, #64]\n mla r4, r3, r5, r4")
+    assert (mapping.census[Role.PRODUCT], mapping.interval) == (1, 1)
+
+
+def test_a_small_table_moves_into_a_ram_element():
+    mapping = mapped("and r3, r4, #255\n ldr r4, [r0, r3, lsl #2]\n eor r4, r4, r2")
+    assert (mapping.census[Role.LOOKUP], mapping.census[Role.LOAD]) == (1, 0)
+
+
+def test_a_load_waits_for_the_store_that_it_is_known_to_read():
+    mapping = mapped("ldr r3, [r1]\n eor r3, r2, r3, ror #7\n str r3, [r1, #4]!")
+    assert mapping.limit == "a recurrence through memory"
+    assert not mapping.ahead
+
+
+def test_a_body_that_is_too_large_names_what_it_lacks():
+    with pytest.raises(TooLargeError, match=r"needs \d+ ALUs, and the array has 8"):
+        mapped(CHAIN * 4, SMALL)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "repeats"), [(SPARSE, 2), (PAPER, 12)], ids=["sparse", "paper"]
+)
+def test_every_wire_of_a_crowded_array_exists(geometry, repeats):
+    mapping = mapped(CHAIN * repeats, geometry)
+    placed, layout = mapping.placement.elements, elements(geometry)
+    sites = [placed[task] for task in mapping.wiring.segments]
+    assert len(set(sites)) == len(sites) > 4 * repeats
+    assert len(set(mapping.wiring.segments.values())) > 1
+    for task in mapping.wiring.segments:
+        ports = "bac" if task in mapping.placement.mirrored else "abc"
+        for port, source in mapping.wiring.sources[task].items():
+            assert placed[source] in layout[placed[task]].inputs[ports.index(port)]
