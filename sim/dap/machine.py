@@ -185,8 +185,11 @@ class Machine(Processor):
             self.triggered_watches.remove(handle)
 
     def translated_ranges(self) -> list[Range]:
-        """Code and literals that must change only through `memory.write`, sorted and merged."""
+        """Code and literals that need `drop_translations` after a write straight to the buffer."""
         return self._translations.ranges()
+
+    def drop_translations(self) -> None:
+        self._translations.drop_all()
 
     @property
     def translation_version(self) -> int:

@@ -10,7 +10,7 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.runtime.records import Ledger, RegionRecord, Status
-from systemorph.sim.runtime.stub_runner import StubRunner
+from systemorph.sim.runtime.stub_runner import ExposedCode, StubRunner
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Lessons
@@ -46,7 +46,8 @@ class Patcher:
         self._ram_space = RamSpace(geometry.ram_words)
         self._watched: dict[Region, list[Range]] = {}
         self._fences: list[Range] | None = None
-        self._fenced_version = -1
+        self._fences_stale = True
+        self._exposed = ExposedCode(machine)
         self.ledger = Ledger()
         self.crowding = 0.0  # the share of recent entries that had to load a context
         self.entries: dict[int, tuple[Region, StubRunner]] = {}
@@ -63,7 +64,7 @@ class Patcher:
             ranges += [(i.address, i.address + i.size) for i in code] + mapping.flow.folded
         self._watched[region] = merge_ranges(ranges)
         region.watches = [self._machine.watch(*span) for span in self._watched[region]]
-        self._fenced_version = -1
+        self._fences_stale = True
 
     def drop_overwritten(self) -> None:
         triggered = set(self._machine.triggered_watches)
@@ -121,7 +122,7 @@ class Patcher:
         self._free_contexts += region.contexts.values()
         self._ram_space.release(region)
         self._watched.pop(region, None)
-        self._fenced_version = -1
+        self._fences_stale = True
         region.watches, region.contexts = [], {}
         region.record.status, region.record.reason = status, reason
         if region.record.patched_at is not None:
@@ -138,9 +139,12 @@ class Patcher:
         """Take the trap at the guest's PC."""
         machine, ledger = self._machine, self.ledger
         region, stub = self.entries[machine.pc | machine.thumb]
-        if self._fenced_version != machine.translation_version:
+        if self._fences_stale:
             await self._set_fences(region)
+        code = self._exposed.read(self._fences or [])
         outcome = await stub.run(machine, self._fabric, max(1, deadline - machine.cycles))
+        if self._exposed.read(self._fences or []) != code:
+            machine.drop_translations()
         ledger.dna_cycles += outcome.clocks
         ledger.overhead_cycles += stub.cycles
         ledger.configuration_cycles += outcome.loading
@@ -190,14 +194,13 @@ class Patcher:
         region.record.cycles_saved -= overhead + clocks
 
     async def _set_fences(self, region: Region) -> None:
-        """Keep the array's stores off all that was translated or folded."""
+        """Keep the array's stores off the read-only segments, and all that was mapped or folded."""
         machine = self._machine
-        self._fenced_version = machine.translation_version
+        self._fences_stale = False
         segments = machine.program.segments
         fences = merge_ranges(
             [(segment.address, segment.end) for segment in segments if not segment.writable]
             + [span for spans in self._watched.values() for span in spans]
-            + machine.translated_ranges()
         )
         while len(fences) > FENCES:
             nearest = min(range(1, len(fences)), key=lambda i: fences[i][0] - fences[i - 1][1])

@@ -2,6 +2,7 @@
 
 from systemorph.rtl.dna_fabric.registers import Register
 from systemorph.sim.dap.machine import Machine
+from systemorph.sim.dap.memory import Range
 from systemorph.sim.fabric.driver import FabricDriver, Outcome
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
@@ -33,3 +34,23 @@ class StubRunner:
         if outcome.replay:
             machine.bypass_once()
         return outcome
+
+
+class ExposedCode:
+    """Translated code that no fence protects. The array's stores pass the model's guards."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._found_for: tuple[int, list[Range]] | None = None
+        self._ranges: list[Range] = []
+
+    def read(self, fences: list[Range]) -> list[bytes]:
+        machine = self._machine
+        if self._found_for != (machine.translation_version, fences):
+            self._found_for = machine.translation_version, fences
+            self._ranges = [
+                (start, end)
+                for start, end in machine.translated_ranges()
+                if not any(first <= start and end <= last for first, last in fences)
+            ]
+        return [machine.memory.buffer[start:end] for start, end in self._ranges]

@@ -7,8 +7,9 @@ import pytest
 
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.rtl.dna_fabric.registers import CAUSES, Cause, Register
-from systemorph.sim.dap.machine import Stop
+from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.memory import Device
+from systemorph.sim.dap.target import load_target
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import accelerate, drive, make_machine
@@ -390,6 +391,52 @@ def test_a_loop_on_the_array_stores_into_its_own_code():
     first = patches(run_guest(elf), elf)[0]
     assert first.replays >= 1
     assert was_overwritten(first)
+
+
+async def accelerate_without_translation(dut, settings):
+    program, target = read_elf(settings.elf), load_target("dap")
+    machine = Machine(program, target, trace_branches=True, translate_after=None)
+    return await drive(dut, machine, settings)
+
+
+def test_the_array_rewrites_hot_code_in_ram_whatever_the_host_has_translated():
+    elf = assemble("""
+            bl call_often
+            ldr r0, =targets
+            ldr r1, replacement
+            ldr r2, =1000
+        loop:
+            ldr r3, [r0], #4
+            str r1, [r3]
+            subs r2, r2, #1
+            bne loop
+            mrs r3, cpsr
+            bl call_often
+            exit
+        call_often:
+            mov r7, lr
+            mov r6, #50
+        1:  bl in_ram
+            subs r6, r6, #1
+            bne 1b
+            bx r7
+        replacement:
+            eor r5, r6, r5, ror #9
+            .ltorg
+        .data
+        in_ram:
+            add r5, r6, r5, ror #3
+            bx lr
+        targets:
+            .rept 600; .word scratch; .endr
+            .word in_ram
+            .rept 399; .word scratch; .endr
+        .text
+    """)
+    settings = quick_settings(elf, threshold=128, ageing_period=1024)  # the calls stay cold
+    run = checked(cosimulate(settings))
+    assert total(patches(run, elf), "instructions") > 4 * 700
+    assert run == run_job(build_system(settings), accelerate_without_translation, settings)
 
 
 def test_an_endless_loop_stops_at_the_cycle_limit():
