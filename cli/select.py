@@ -26,7 +26,7 @@ from systemorph.sw.toolchain.gcc import GCC, Mode
 DEFAULT_BUDGET = "50%"
 """For `sim`: the busy functions become ARM, while the C library stays Thumb."""
 
-_LIBRARIES: dict[str, Mode | None] = {"auto": None, "arm": "arm", "thumb": "thumb"}
+_LIBRARIES: dict[str, Mode | None] = {"auto": None, "arm": Mode.ARM, "thumb": Mode.THUMB}
 
 
 @dataclass(frozen=True)

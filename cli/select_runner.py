@@ -8,7 +8,6 @@ from systemorph.sim.dap.measure import measure, measure_machine
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import GuestError
 from systemorph.sw.selector.measuring.measurement import Measurement, RamUse, StopPoint
-from systemorph.sw.selector.measuring.reference import explain_fault
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
 
@@ -47,7 +46,7 @@ class ModelRunner:
         for start, content in loaded.items():
             memory[start : start + len(content)] = content
         if fault := measure_machine(machine, self.max_cycles, self.until).fault:
-            raise GuestError(f"the program faults at {explain_fault(fault)}")
+            raise GuestError(f"the program faults at {fault.with_advice()}")
         contents = {region.name: bytes(memory[region.start : region.end]) for region in rams}
         ends = [
             each.end for each in program.segments if each.address <= machine.lowest_sp < each.end

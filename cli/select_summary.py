@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
-from systemorph.sw.toolchain.gcc import MODE_NAMES
+from systemorph.sw.toolchain.gcc import Mode
 
 _LISTED_FUNCTIONS = 8
 _LISTED_NAMES = 5
@@ -13,8 +13,8 @@ _LISTED_NAMES = 5
 def describe_modes(selection: Selection) -> list[str]:
     """Lines that give the modes chosen, the busiest functions first, then pins and warnings."""
     functions, plan = selection.functions, selection.plan
-    arm = sum(function.mode == "arm" for function in functions)
-    library = f", {MODE_NAMES[plan.library]} C library" if plan.library else ""
+    arm = sum(function.mode is Mode.ARM for function in functions)
+    library = f", {plan.library.label} C library" if plan.library else ""
     lines = [
         f"Modes: {arm} ARM, {len(functions) - arm} Thumb{library}; "
         f"{selection.selected.code_bytes:,} bytes of code in a budget of {selection.budget_bytes:,}"
@@ -44,7 +44,7 @@ def _function_lines(functions: Sequence[ChosenFunction]) -> Iterator[str]:
     width = max((len(name(function)) for function in ran[:_LISTED_FUNCTIONS]), default=0)
     for function in ran[:_LISTED_FUNCTIONS]:
         yield (
-            f"  {MODE_NAMES[function.mode]:5}  {name(function):{width}}"
+            f"  {function.mode.label:5}  {name(function):{width}}"
             f"  {function.code_bytes:6,} bytes  {function.cycles:12,} cycles"
             + (f"  in {function.region}" if function.region else "")
         )
@@ -57,7 +57,7 @@ def _function_lines(functions: Sequence[ChosenFunction]) -> Iterator[str]:
         if function.pinned:
             pinned[function.mode, function.pinned].append(name(function))
     for (mode, reason), names in pinned.items():
-        yield f"  pinned to {MODE_NAMES[mode]} ({reason}): {_first_few(names)}"
+        yield f"  pinned to {mode.label} ({reason}): {_first_few(names)}"
 
 
 def _first_few(names: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.job import SelectionJob, Sources, profile_program
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings
+from systemorph.sw.toolchain.gcc import Mode
 
 PROGRAMS = ("fft1", "fft1k", "fir", "lms")
 NUMBERS = {"float": [], "fixed point": ["-DFIXED"]}
@@ -44,7 +45,7 @@ def main() -> None:
 
 def _select(name: str, flags: list[str]) -> list[Selection]:
     source = Path(__file__).parent / "programs" / f"{name}.c"
-    program = Sources([source], [*FLAGS, *flags], "thumb")
+    program = Sources([source], [*FLAGS, *flags], Mode.THUMB)
     with profile_program(
         SelectionJob(program=program, runner=ModelRunner(load_target("arm7tdmi")))
     ) as it:

@@ -9,7 +9,7 @@ from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.job import SelectionJob, Sources, profile_program
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
-from systemorph.sw.toolchain.gcc import build_uniform
+from systemorph.sw.toolchain.gcc import Mode, build_uniform
 
 SHARES = range(0, 101, 10)
 
@@ -24,11 +24,11 @@ def main() -> None:
         build_uniform([source], OUT / "plain.elf", thumb=False)
         behaviour = under_qemu((OUT / "plain.elf").read_bytes())
         job = SelectionJob(
-            program=Sources([source], (), "thumb"), runner=ModelRunner(load_target("arm7tdmi"))
+            program=Sources([source], (), Mode.THUMB), runner=ModelRunner(load_target("arm7tdmi"))
         )
         results = []
         with profile_program(job) as session:
-            problem = session.selector.models["thumb"].problem
+            problem = session.selector.models[Mode.THUMB].problem
             for share in SHARES:
                 chosen = session.select(parse_budget(f"{share}%"), SearchSettings())
                 alone = hybrid_search(problem, chosen.budget_bytes, SearchSettings()).choice

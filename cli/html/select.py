@@ -19,16 +19,16 @@ from systemorph.cli.html.page import (
 )
 from systemorph.cli.select_summary import compared_builds
 from systemorph.sw.selector.result import Selection
-from systemorph.sw.toolchain.gcc import MODE_NAMES
+from systemorph.sw.toolchain.gcc import Mode
 
 _MOST_WARNINGS = 10
 
 
 def write_select_page(out: Path, subject: str, selection: Selection, target: str) -> None:
     selected, functions = selection.selected, selection.functions
-    arm = sum(function.mode == "arm" for function in functions)
+    arm = sum(function.mode is Mode.ARM for function in functions)
     library = selection.plan.library
-    linked = f", with the {MODE_NAMES[library]} C library" if library else ""
+    linked = f", with the {library.label} C library" if library else ""
     how = "measured" if selection.cycles_measured else "estimated"
     gap = "the most that any other plan could save, by the cost model"
     tiles = tag(
@@ -79,7 +79,7 @@ def _functions(selection: Selection) -> Markup:
             tag("code", name(function.name)),
             name(function.file),
             [
-                chip(MODE_NAMES[function.mode], "good" if function.mode == "arm" else ""),
+                chip(function.mode.label, "good" if function.mode is Mode.ARM else ""),
                 f"in {function.region} " if function.region else None,
                 f"pinned: {function.pinned}" if function.pinned else None,
             ],

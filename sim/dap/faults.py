@@ -29,7 +29,8 @@ def whereabouts(processor: Processor, program: Program) -> str:
 
 def describe_fault(
     fault: GuestFault, processor: Processor, program: Program, layout: Layout
-) -> str:
+) -> tuple[str, bool]:
+    """The line, and whether it blames a wild pointer."""
     place = whereabouts(processor, program)
     source, target = processor.last_jump
     if isinstance(fault, BusError) and fault.address == processor.pc == target & ~1 and source:
@@ -39,15 +40,14 @@ def describe_fault(
     # On a board the stack runs into code or data, and the fault comes later.
     overflowed = 0 < processor.lowest_sp < bottom
     if not isinstance(fault, BusError):
-        return f"{place}: {fault}" + (f" (after a {overflow})" if overflowed else "")
+        return f"{place}: {fault}" + (f" (after a {overflow})" if overflowed else ""), False
 
     below_stack = layout.stack_floor <= fault.address < bottom
-    if overflowed or (below_stack and processor.registers[SP] < bottom + 64):
-        cause = overflow
-    else:
-        cause = "null pointer" if fault.address < _NULL_PAGE else "wild pointer"
+    overflowed |= below_stack and processor.registers[SP] < bottom + 64
+    wild = not overflowed and fault.address >= _NULL_PAGE
+    cause = overflow if overflowed else "wild pointer" if wild else "null pointer"
     state = "holds only zeros" if isinstance(fault, BlankCode) else "is not mapped"
-    return f"{place}: {fault}, which {state} ({cause})"
+    return f"{place}: {fault}, which {state} ({cause})", wild
 
 
 def check_state(program: Program, memory: Memory, address: int, thumb: bool) -> None:

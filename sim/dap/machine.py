@@ -69,6 +69,7 @@ class Machine(Processor):
         if track_stack or target.board:
             self.stack_floor, self.lowest_sp = self.layout.stack_floor, self.layout.stack[1]
         self.fault: str | None = None
+        self.wild_access = False
         self.triggered_watches: list[int] = []
 
         self._host = Host(
@@ -149,7 +150,7 @@ class Machine(Processor):
                 _NO_LIMIT if instruction_limit is None else instruction_limit,
             )
         except GuestFault as fault:
-            self.fault = describe_fault(fault, self, self.program, self.layout)
+            self.fault, self.wild_access = describe_fault(fault, self, self.program, self.layout)
             return Stop.FAULT
 
     def is_stuck(self) -> bool:

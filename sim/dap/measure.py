@@ -16,7 +16,7 @@ from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measuring.measurement import Measurement, StopPoint
+from systemorph.sw.selector.measuring.measurement import Fault, Measurement, StopPoint
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 _SLICE_CYCLES = 500_000  # keeps the trace small
@@ -69,7 +69,7 @@ def measure_machine(
         exit_code=0 if idles_in or stop is Stop.TRAP else machine.exit_code,
         idles_in=idles_in,
         output=machine.stdout,
-        fault=machine.fault,
+        fault=Fault(machine.fault, machine.wild_access) if machine.fault else None,
         cut_short=stop is Stop.LIMIT and not idles_in,
         cycles=cycles,
         function_cycles=dict(tally.cycles),

@@ -15,9 +15,9 @@ from systemorph.sw.selector.building.binary import Binary, FunctionId
 from systemorph.sw.selector.measuring.profile import Profile
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.selector.search.problem import Choices, Integers, Problem, SharedCode, Switch
-from systemorph.sw.toolchain.gcc import MODES, Mode, other_mode
+from systemorph.sw.toolchain.gcc import Mode
 
-VENEER_BYTES: Mapping[Mode, int] = {"thumb": 8, "arm": 12}  # by the caller's mode
+VENEER_BYTES = {Mode.THUMB: 8, Mode.ARM: 12}  # by the caller's mode
 ARM7TDMI_VENEER_CYCLES = 6
 
 
@@ -32,16 +32,13 @@ class CostModel:
 
     def modes(self, choice: Choices, free: Sequence[FunctionId]) -> dict[FunctionId, Mode]:
         """A function that the linker discards has no variable, and goes with the majority."""
-        unlinked: Mode = "arm" if 2 * choice.sum() > len(choice) else "thumb"
-        modes = dict.fromkeys(free, unlinked)
-        for function, variable in self.variables.items():
-            modes[function] = "arm" if choice[variable] else "thumb"
-        return modes
+        modes = dict.fromkeys(free, Mode.of(thumb=2 * int(choice.sum()) <= len(choice)))
+        return modes | {f: Mode.of(thumb=not choice[index]) for f, index in self.variables.items()}
 
     def predict_cycles(self, plan: Plan) -> int:
         choice = np.zeros(len(self.problem), dtype=np.bool_)
         for (file, name), variable in self.variables.items():
-            choice[variable] = plan.files[file].functions[name].mode == "arm"
+            choice[variable] = plan.files[file].functions[name].mode is Mode.ARM
         return self.problem.cost(choice)[1]
 
 
@@ -55,9 +52,9 @@ def build_cost_model(
     variables = assign_variables(free, binaries)
     terms = _Terms(variables, binaries, _veneer_cycles(profiles))
     # Where both runs call a library function, the run with the right library prices it.
-    prices = profiles[other_mode(library)].cycles_per_call(variables)
+    prices = profiles[library.other].cycles_per_call(variables)
     prices |= profiles[library].cycles_per_call(variables)
-    for mode in MODES:
+    for mode in Mode:
         terms.add_functions(mode, profiles[mode], prices)
         terms.add_switches(mode, profiles[mode])
         terms.add_veneers(mode)
@@ -65,16 +62,15 @@ def build_cost_model(
 
     # The base is whatever makes the model exact for the build that is wholly in `library`'s mode.
     problem = terms.problem()
-    size, time = problem.cost(np.full(len(problem), library == "arm"))
+    size, time = problem.cost(np.full(len(problem), library is Mode.ARM))
     problem = replace(
         problem,
         base_bytes=binaries[library].code_bytes - size,
         base_cycles=profiles[library].cycles - time,
     )
     call_counts = np.zeros(len(problem), dtype=np.int64)
-    for (_, callee), count in profiles["arm"].calls.items():
-        if callee in variables:
-            call_counts[variables[callee]] += count
+    for function, variable in variables.items():
+        call_counts[variable] += profiles[Mode.ARM].entries[function]
     return CostModel(library, problem, variables, call_counts)
 
 
@@ -114,8 +110,8 @@ class _Terms:
         self._binaries = binaries
         self._veneer_cycles = veneer_cycles
         count = max(variables.values(), default=-1) + 1
-        self._bytes = {mode: np.zeros(count, dtype=np.int64) for mode in MODES}
-        self._cycles = {mode: np.zeros(count, dtype=np.int64) for mode in MODES}
+        self._bytes = {mode: np.zeros(count, dtype=np.int64) for mode in Mode}
+        self._cycles = {mode: np.zeros(count, dtype=np.int64) for mode in Mode}
         self._switches: Counter[tuple[int, int]] = Counter()
         self._shared: list[SharedCode] = []
 
@@ -123,8 +119,8 @@ class _Terms:
         return Problem(
             base_bytes=0,
             base_cycles=0,
-            arm_bytes=self._bytes["arm"] - self._bytes["thumb"],
-            arm_cycles=self._cycles["arm"] - self._cycles["thumb"],
+            arm_bytes=self._bytes[Mode.ARM] - self._bytes[Mode.THUMB],
+            arm_cycles=self._cycles[Mode.ARM] - self._cycles[Mode.THUMB],
             switches=tuple(Switch(*pair, cycles) for pair, cycles in self._switches.items()),
             shared=tuple(self._shared),
         )
@@ -140,21 +136,23 @@ class _Terms:
                 self._cycles[mode][self._variables[caller]] += round(count * prices[callee])
 
     def add_switches(self, mode: Mode, profile: Profile) -> None:
-        binary, other = self._binaries[mode], other_mode(mode)
+        binary, other = self._binaries[mode], mode.other
         for (caller, callee), count in profile.calls.items():
             if not binary.calls.has_edge(caller, callee):
                 continue  # A call through a pointer changes mode for nothing.
             cycles = count * self._veneer_cycles
             source, target = self._variables.get(caller), self._variables.get(callee)
             if source is not None and target is not None and source != target:
-                self._switches[(source, target) if mode == "thumb" else (target, source)] += cycles
+                self._switches[(source, target) if mode is Mode.THUMB else (target, source)] += (
+                    cycles
+                )
             elif source is not None and target is None and binary.modes[callee] == other:
                 self._cycles[mode][source] += cycles
             elif source is None and target is not None and binary.modes[caller] == other:
                 self._cycles[mode][target] += cycles
 
     def add_veneers(self, mode: Mode) -> None:
-        binary, other = self._binaries[mode], other_mode(mode)
+        binary, other = self._binaries[mode], mode.other
         for callee, callers in binary.calls.pred.items():
             target = self._variables.get(callee)
             if target is None and binary.modes[callee] == mode:
@@ -166,12 +164,14 @@ class _Terms:
                     self._bytes[other][target] += VENEER_BYTES[mode]
             elif users:
                 ordered = tuple(sorted(user for user in users if user is not None))
-                self._shared.append(SharedCode(VENEER_BYTES[mode], ordered, mode == "arm", target))
+                self._shared.append(
+                    SharedCode(VENEER_BYTES[mode], ordered, mode is Mode.ARM, target)
+                )
 
     def add_helpers(self, mode: Mode) -> None:
         """A library member that only this mode links is there for the functions that reach it."""
         binary = self._binaries[mode]
-        always_linked = {function.file for function in self._binaries[other_mode(mode)].modes}
+        always_linked = {function.file for function in self._binaries[mode.other].modes}
         members: defaultdict[str, list[FunctionId]] = defaultdict(list)
         for function in binary.modes:
             if function.file not in always_linked and function not in self._variables:
@@ -186,4 +186,4 @@ class _Terms:
                         reached.append(caller)
             if users:
                 size = sum(binary.sizes[function] for function in functions)
-                self._shared.append(SharedCode(size, tuple(sorted(users)), mode == "arm"))
+                self._shared.append(SharedCode(size, tuple(sorted(users)), mode is Mode.ARM))

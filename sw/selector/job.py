@@ -30,7 +30,7 @@ from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of, startup_code
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import GCC, MODES, Mode
+from systemorph.sw.toolchain.gcc import GCC, Mode
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,9 @@ class Session:
                     ceiling = _room_at_home(job.board, probe)
         cache = MeasurementCache(self._runs.on(self._board))
         if not job.fewest_runs:
-            uniform = {mode: builder.build_uniform(mode, library or mode) for mode in MODES}
+            uniform = {mode: builder.build_uniform(mode, library or mode) for mode in Mode}
             binaries = {mode: build.binary for mode, build in uniform.items()}
-            with cache.measuring(uniform["thumb"]) as keep_thumb_run:
+            with cache.measuring(uniform[Mode.THUMB]) as keep_thumb_run:
                 self._runs.find_stop_points(self._board, binaries, self._project.c_files)
                 if not any(self._runs.stop_points):
                     keep_thumb_run()

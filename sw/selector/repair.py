@@ -8,7 +8,9 @@ from systemorph.sw.selector.cost_model import CostModel
 from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.toolchain.gcc import BuildError
 
-ROUNDS = 8
+REPAIR_STEPS = (1, 1, 2, 4, 8, 16, 32, 64)
+"""A limit moves by so many times the excess. Growth outruns an error that changes with every
+build, but may leave bytes unspent. Each step costs a search and a link."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ def link_within_budget(
     A first build that is smaller than predicted gets one more try, with the bytes to spare.
     """
     limit, fitting = budget, None
-    for attempt in range(ROUNDS):
+    for attempt, step in enumerate(REPAIR_STEPS):
         choice = choose(limit)
         predicted, _ = model.problem.cost(choice)
         build = link_choice(builder, model, choice)
@@ -53,6 +55,5 @@ def link_within_budget(
         elif fitting or predicted > limit:
             break
         else:
-            # Later steps grow, so that an error that changes with every build is outrun.
-            limit = predicted - ((build.code_bytes - budget) << max(attempt - 1, 0))
+            limit = predicted - (build.code_bytes - budget) * step
     return fitting

@@ -20,9 +20,10 @@ from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
 from systemorph.sw.selector.search.exact import solve_exactly
 from systemorph.sw.selector.search.front import non_dominated
 from systemorph.sw.selector.search.greedy import greedy_choice
-from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search, smallest_choice
+from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.search.problem import Choices
-from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode
+from systemorph.sw.selector.search.walk import Walk
+from systemorph.sw.toolchain.gcc import Mode
 
 _Front = Sequence[tuple[int, int]]
 
@@ -45,10 +46,10 @@ class Selector:
     ) -> None:
         self._cache, self._with_greedy = cache, with_greedy
         self._builder, self._ceiling, self._regions = builder, ceiling, regions
-        self._uniform = {mode: builder.build_uniform(mode, library or mode) for mode in MODES}
+        self._uniform = {mode: builder.build_uniform(mode, library or mode) for mode in Mode}
         self._given = None if builder.project.owns_link else builder.build_as_given()
         self._reference = run_reference(cache, self._uniform, builder.project.default_mode)
-        self.models = {each: self._model(each) for each in ((library,) if library else MODES)}
+        self.models = {each: self._model(each) for each in ((library,) if library else Mode)}
         self._placer = None
 
         # Builds that need no search: they set the range of budgets, and stand in if it fails.
@@ -56,7 +57,7 @@ class Selector:
             self._fallbacks = [self._uniform[working]]
             return
         least = (
-            link_choice(builder, model, smallest_choice(model.problem))
+            link_choice(builder, model, Walk.smallest(model.problem).choice)
             for model in self.models.values()
         )
         self._fallbacks = [*self._uniform.values(), *filter(None, [*least, self._given])]
@@ -99,8 +100,8 @@ class Selector:
             greedy=self._figures(greedy) if greedy else None,
             by_file=self._figures(by_file) if by_file else None,
             as_given=self._figures(self._given) if self._given else None,
-            all_arm=self._figures(self._uniform["arm"]),
-            all_thumb=self._figures(self._uniform["thumb"]),
+            all_arm=self._figures(self._uniform[Mode.ARM]),
+            all_thumb=self._figures(self._uniform[Mode.THUMB]),
             cycles_measured=self._reference.complete,
             runs_end_at=(f"the endless loop in {idles_in}",) if idles_in else (),
             predicted_cycles=predicted,
@@ -112,7 +113,7 @@ class Selector:
 
     def _model(self, library: Mode) -> CostModel:
         builder = self._builder
-        binaries = {mode: builder.build_uniform(mode, library).binary for mode in MODES}
+        binaries = {mode: builder.build_uniform(mode, library).binary for mode in Mode}
         return build_cost_model(builder.free, library, binaries, self._reference.profiles)
 
     def _fits(self, build: Build, budget: int) -> bool:
@@ -150,8 +151,8 @@ class Selector:
 
     def _greedy(self, smallest: Build, budget: int) -> Build:
         """The library is the last thing that it turns to ARM."""
-        if self._uniform["arm"].code_bytes <= budget:
-            return self._uniform["arm"]
+        if self._uniform[Mode.ARM].code_bytes <= budget:
+            return self._uniform[Mode.ARM]
         model = self.models[smallest.library]
         choose = partial(greedy_choice, model.problem, call_counts=model.call_counts)
         return link_within_budget(self._builder, model, budget, choose) or smallest
@@ -181,7 +182,8 @@ class Selector:
                     f"{build.code_bytes} bytes, the C library included"
                     + (f"; {cause}" if cause else "")
                 )
-        return InputError(f"no build of the program works: {self._reference.expected.fault}")
+        fault = self._reference.expected.fault
+        return InputError(f"no build of the program works: {fault and fault.description}")
 
     def _predict(self, build: Build) -> int:
         if self._placer:
@@ -221,7 +223,7 @@ def _departures_from_plan(build: Build) -> Iterator[str]:
         for name, planned in file.functions.items():
             linked = build.binary.modes.get(FunctionId(path, name), planned.mode)
             if linked != planned.mode:
-                yield f"{name} in {path} was linked as {MODE_NAMES[linked]}, against the plan"
+                yield f"{name} in {path} was linked as {linked.label}, against the plan"
 
 
 def _size(build: Build) -> int:

@@ -28,6 +28,7 @@ MAX_DEVICES = 64
 MAX_WAITS = 30
 
 _ADDRESS_SPACE = 0xFFF0_0000
+_KEY_PROBLEMS = {"missing": "is missing", "extra_forbidden": "is not a known key"}
 
 
 def _byte_count(value: object) -> object:
@@ -178,10 +179,9 @@ def _parse(name: str, table: dict[str, Any]) -> Board:
             keys = [str(key) for key in problem["loc"][:3]]
             if len(keys) > 1 and keys[0] in listed:
                 keys[1] = listed[keys[0]][int(keys[1])]["name"]
-            words = {"missing": "is missing", "extra_forbidden": "is not a known key"}.get(
-                problem["type"], problem["msg"].removeprefix("Value error, ")
-            )
-            place = ".".join(keys) + ("" if words.startswith("is ") else ":")
+            known = _KEY_PROBLEMS.get(problem["type"])
+            words = known or problem["msg"].removeprefix("Value error, ")
+            place = ".".join(keys) + ("" if known else ":")
             problems.append(f"{place} {words[0].lower()}{words[1:]}".removeprefix(": "))
         raise ValueError("; ".join(problems)) from None
     return _checked(TypeAdapter(Board).validate_python(fields))

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal
 
 from systemorph.sw.errors import InputError, ToolError
 from systemorph.sw.toolchain.process import run_captured
@@ -15,10 +15,31 @@ from systemorph.sw.toolchain.tools import missing_tool, require_tool
 GCC = "arm-none-eabi-gcc"
 SPECS = "rdimon.specs"
 
-Mode = Literal["arm", "thumb"]
-MODES: tuple[Mode, Mode] = ("arm", "thumb")
-MODE_NAMES: Mapping[Mode, str] = {"arm": "ARM", "thumb": "Thumb"}
-MODE_FLAGS: Mapping[str, Mode] = {"-marm": "arm", "-mthumb": "thumb"}
+
+class Mode(StrEnum):
+    """The instruction set that a function is compiled to, spelt as GCC and plans spell it."""
+
+    ARM = "arm"
+    THUMB = "thumb"
+
+    @classmethod
+    def of(cls, thumb: bool) -> "Mode":
+        return cls.THUMB if thumb else cls.ARM
+
+    @property
+    def other(self) -> "Mode":
+        return Mode.of(thumb=self is Mode.ARM)
+
+    @property
+    def label(self) -> str:
+        return "ARM" if self is Mode.ARM else "Thumb"
+
+    @property
+    def instruction_bytes(self) -> int:
+        return 4 if self is Mode.ARM else 2
+
+
+MODE_FLAGS = {f"-m{mode}": mode for mode in Mode}
 
 
 class BuildError(InputError):
@@ -68,7 +89,7 @@ def build_uniform(
 ) -> None:
     """Compile and link the sources, and the C library with them, as all ARM or all Thumb."""
     check_sources(sources)
-    link(sources, elf, "thumb" if thumb else "arm", flags)
+    link(sources, elf, Mode.of(thumb), flags)
 
 
 def has_newlib() -> bool:
@@ -108,9 +129,5 @@ def refuse_lto(flags: Sequence[str]) -> None:
         raise InputError(f"{last} recompiles at link time and mixes the modes up; leave it out")
 
 
-def other_mode(mode: Mode) -> Mode:
-    return "thumb" if mode == "arm" else "arm"
-
-
 def mode_of(flags: Sequence[str]) -> Mode:
-    return next((MODE_FLAGS[flag] for flag in reversed(flags) if flag in MODE_FLAGS), "arm")
+    return next((MODE_FLAGS[flag] for flag in reversed(flags) if flag in MODE_FLAGS), Mode.ARM)

@@ -7,10 +7,8 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
-from systemorph.sw.toolchain.objects import code_ranges
+from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.objects import code_ranges, read_symbols
 from systemorph.sw.toolchain.translation_unit import source_name
 
 # A long section name pushes the rest of its entry onto the next line.
@@ -51,10 +49,8 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
 
 def linked_file_names(elf: Path) -> set[str]:
     """The sources of the program's objects, without their folders."""
-    with elf.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
-        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        return {PurePath(s.name).name for s in symbols if s["st_info"]["type"] == "STT_FILE"}
+    files = (symbol for symbol, _ in read_symbols(elf) if symbol["st_info"]["type"] == "STT_FILE")
+    return {PurePath(symbol.name).name for symbol in files}
 
 
 def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
@@ -67,16 +63,14 @@ def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
     basenames = [""]
     owners: dict[int, int] = {}
     names: defaultdict[int, set[str]] = defaultdict(set)
-    with elf.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
-        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
-            address = symbol["st_value"] & ~1
-            if symbol["st_info"]["type"] == "STT_FILE":
-                basenames.append(PurePath(symbol.name).name)
-            elif symbol["st_info"]["type"] == "STT_FUNC":
-                names[address].add(source_name(symbol.name))
-            elif symbol.name[:2] in ("$a", "$t") and any(address in each for each in code):
-                owners[address] = len(basenames) - 1
+    for symbol, _ in read_symbols(elf):
+        address = Location(symbol["st_value"]).address
+        if symbol["st_info"]["type"] == "STT_FILE":
+            basenames.append(PurePath(symbol.name).name)
+        elif symbol["st_info"]["type"] == "STT_FUNC":
+            names[address].add(source_name(symbol.name))
+        elif symbol.name[:2] in ("$a", "$t") and any(address in each for each in code):
+            owners[address] = len(basenames) - 1
 
     starts = sorted(owners)
     held: defaultdict[int, set[str]] = defaultdict(set)

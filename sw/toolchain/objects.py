@@ -1,22 +1,28 @@
 """What only an ELF file's sections, raw symbols and headers hold."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
+from elftools.elf.sections import Section, Symbol, SymbolTableSection
+
+from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.gcc import Mode
 
 
 @dataclass(frozen=True, slots=True)
 class FunctionSymbol:
     name: str
-    thumb: bool
     section: str
-    offset: int
+    offset: Location
+
+    @property
+    def mode(self) -> Mode:
+        return Mode.of(thumb=bool(self.offset.state))
 
 
 def is_arm_object(path: Path) -> bool:
@@ -24,22 +30,23 @@ def is_arm_object(path: Path) -> bool:
         return file.read(4) == b"\x7fELF" and ELFFile(file)["e_machine"] == "EM_ARM"
 
 
+def read_symbols(path: Path) -> Iterator[tuple[Symbol, Section | None]]:
+    """In the table's order, each with the section that defines it."""
+    with path.open("rb") as file:
+        sections = list(ELFFile(file).iter_sections())
+        for table in sections:
+            for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
+                index = symbol["st_shndx"]
+                yield symbol, sections[index] if isinstance(index, int) else None
+
+
 def function_symbols(object_file: Path) -> list[FunctionSymbol]:
     """The functions that an object file defines."""
-    with object_file.open("rb") as file:
-        sections = list(ELFFile(file).iter_sections())
-        return [
-            FunctionSymbol(
-                symbol.name,
-                bool(symbol["st_value"] & 1),
-                sections[symbol["st_shndx"]].name,
-                symbol["st_value"],
-            )
-            for table in sections
-            if isinstance(table, SymbolTableSection)
-            for symbol in table.iter_symbols()
-            if symbol["st_info"]["type"] == "STT_FUNC" and isinstance(symbol["st_shndx"], int)
-        ]
+    return [
+        FunctionSymbol(symbol.name, section.name, Location(symbol["st_value"]))
+        for symbol, section in read_symbols(object_file)
+        if section and symbol["st_info"]["type"] == "STT_FUNC"
+    ]
 
 
 def code_ranges(elf: Path) -> list[range]:
@@ -80,16 +87,10 @@ class Variable:
 
 
 def find_variables(elf: Path, name: str) -> list[Variable]:
-    with elf.open("rb") as file:
-        sections = list(ELFFile(file).iter_sections())
-        found = []
-        for table in sections:
-            if isinstance(table, SymbolTableSection):
-                for symbol in table.get_symbol_by_name(name) or []:
-                    index = symbol["st_shndx"]
-                    if symbol["st_info"]["type"] == "STT_OBJECT" and isinstance(index, int):
-                        section = sections[index]
-                        offset = symbol["st_value"] - section["sh_addr"] + section["sh_offset"]
-                        stored = section["sh_type"] != "SHT_NOBITS"
-                        found.append(Variable(offset if stored else None, symbol["st_size"]))
-        return found
+    found = []
+    for symbol, section in read_symbols(elf):
+        if section and symbol.name == name and symbol["st_info"]["type"] == "STT_OBJECT":
+            offset = symbol["st_value"] - section["sh_addr"] + section["sh_offset"]
+            stored = section["sh_type"] != "SHT_NOBITS"
+            found.append(Variable(offset if stored else None, symbol["st_size"]))
+    return found

@@ -24,7 +24,7 @@ from systemorph.sw.selector.repair import link_within_budget
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import build_uniform
+from systemorph.sw.toolchain.gcc import Mode, build_uniform
 from tests.guests import BENCH_PROGRAMS, EXAMPLES, ROOT, run_qemu
 
 # `often` has the most calls, but `heavy` has the most to gain: greedy's blind spot.
@@ -110,7 +110,7 @@ def builder(source, tmp_path_factory):
 
 
 def test_every_budget_keeps_the_guarantees(builder, cache, measured, behaviour, tmp_path):
-    selector = Selector(builder, cache, "thumb")
+    selector = Selector(builder, cache, Mode.THUMB)
     selections = [choose(selector, f"{share}%") for share in (0, 20, 40, 70, 100)]
     for selection in selections:
         check_guarantees(selection, tmp_path / "program.elf", behaviour)
@@ -133,7 +133,7 @@ def test_the_ends_of_the_range_and_the_library(builder, cache, behaviour, tmp_pa
 
 
 def test_repair_corrects_a_model_that_underestimates(builder, cache):
-    model = Selector(builder, cache, "thumb").models["thumb"]
+    model = Selector(builder, cache, Mode.THUMB).models[Mode.THUMB]
     budget = model.problem.cost(model.call_counts < 0)[0] + 24
     wrong = replace(model.problem, base_bytes=model.problem.base_bytes - 200)
     limits = []
@@ -153,8 +153,8 @@ def test_a_mix_that_prints_something_else_is_passed_over(source, tmp_path):
         return run if elf in uniform else replace(run, output=b"wrong")
 
     builder = builder_in(tmp_path, source)
-    uniform = [builder.build_uniform(mode, "thumb").binary.elf for mode in ("arm", "thumb")]
-    selector = Selector(builder, MeasurementCache(spoil_mixed_builds), "thumb")
+    uniform = [builder.build_uniform(mode, Mode.THUMB).binary.elf for mode in Mode]
+    selector = Selector(builder, MeasurementCache(spoil_mixed_builds), Mode.THUMB)
     selection = choose(selector, "70%")
     assert selection.selected == selection.all_thumb
     assert "prints something else" in selection.warnings[0]

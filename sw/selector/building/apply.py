@@ -13,10 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from systemorph.sw.errors import InputError, ToolError
-from systemorph.sw.selector.building.sources import find_pins, preprocesses_alike, refused_by_gcc
+from systemorph.sw.selector.building.sources import (
+    Restriction,
+    find_restrictions,
+    preprocesses_alike,
+    refused_by_gcc,
+)
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
-from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Mode, refuse_lto
+from systemorph.sw.toolchain.gcc import BuildError, Mode, refuse_lto
 from systemorph.sw.toolchain.objects import function_symbols, is_arm_object
 from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
 
@@ -118,7 +123,7 @@ def _planned_object(
         return plain
     symbols = function_symbols(plain)
     unit.note_emitted(own, {symbol.name for symbol in symbols})
-    actual: dict[str, Mode] = {source_name(s.name): "thumb" if s.thumb else "arm" for s in symbols}
+    actual = {source_name(symbol.name): symbol.mode for symbol in symbols}
     file = plan.files.get(listed) or FilePlan(mode=own, functions={})
     defined = unit.definitions(own) if file.functions else {}
     names = sorted(file.functions.keys() & (defined.keys() | actual.keys()))
@@ -130,7 +135,8 @@ def _planned_object(
     result, overruled = plain, {}
     if sections or any(mode != actual.get(name, own) for name, mode in modes.items()):
         alike = preprocesses_alike(unit)
-        pins, immovable = find_pins(unit, own, sorted(modes), same_text=alike)
+        pins = find_restrictions(unit, own, sorted(modes), same_text=alike)
+        immovable = {name for name, why in pins.items() if why.fixes_region}
         overruled = {
             name: why for name, why in pins.items() if modes[name] != actual.get(name, own)
         }
@@ -155,7 +161,7 @@ def _staleness(
     file: FilePlan,
     actual: Mapping[str, Mode],
     present: Sequence[str],
-    overruled: Mapping[str, str],
+    overruled: Mapping[str, Restriction],
     own: Mode,
 ) -> Iterator[str]:
     if new := sorted(actual.keys() - file.functions.keys()):
@@ -163,4 +169,4 @@ def _staleness(
     if gone := sorted(file.functions.keys() - set(present)):
         yield f"no longer defined: {', '.join(gone)}"
     for name, reason in sorted(overruled.items()):
-        yield f"{name} {reason}, so stays {MODE_NAMES[actual.get(name, own)]}"
+        yield f"{name} {reason}, so stays {actual.get(name, own).label}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
+from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.elf import Function, Program, read_elf
 from systemorph.sw.toolchain.gcc import Mode
 from systemorph.sw.toolchain.link_map import LinkMap
@@ -62,7 +63,7 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
         symbols = (function.name, *function.aliases)
         names = [FunctionId(piece.origin, source_name(symbol)) for symbol in symbols]
         identity = ids[function.address] = next(filter(chosen.__contains__, names), names[0])
-        modes[identity] = "thumb" if function.thumb else "arm"
+        modes[identity] = Mode.of(function.thumb)
         piece_end = (piece.address + piece.size + 3) & ~3
         sizes[identity] += min(next_address, piece_end) - function.address
 
@@ -84,7 +85,7 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
         if target in callees and callees[target] != ids[function.address]
     )
     addresses = {function: address for address, function in ids.items()}
-    entry = ids.get(program.entry & ~1)
+    entry = ids.get(Location(program.entry).address)
     return Binary(
         elf, link_map, code_ranges(elf), entry, ids, veneers, addresses, modes, sizes, calls
     )
@@ -113,4 +114,4 @@ def _veneer_targets(program: Program, veneer: Function) -> Iterator[int]:
     """A veneer ends in an ARM branch or in the address that it loads."""
     last_word = _code(program, veneer)[-4:]
     yield from _branch_targets(last_word, veneer.end - 4, thumb=False)
-    yield int.from_bytes(last_word, "little") & ~1
+    yield Location(int.from_bytes(last_word, "little")).address

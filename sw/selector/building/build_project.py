@@ -27,7 +27,7 @@ from systemorph.sw.toolchain.link_map import LinkMap, linked_file_names, map_fro
 from systemorph.sw.toolchain.process import run_captured
 from systemorph.sw.toolchain.tools import require_tool
 
-_SHOWN_LINES = 30
+_SHOWN_LINES = 30  # of a failed build: more are likelier to hold the error, and to bury it
 _OVERFLOW = re.compile(r"will not fit in region|overflowed by|is not within region")
 
 

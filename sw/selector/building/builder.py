@@ -6,8 +6,9 @@ from pathlib import Path
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.binary import Binary, FunctionId, read_binary
-from systemorph.sw.selector.building.pins import BY_HAND, Pin, resolve_pins
+from systemorph.sw.selector.building.pins import Pin, resolve_pins
 from systemorph.sw.selector.building.project import Project
+from systemorph.sw.selector.building.sources import PinCause
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import Mode
 
@@ -37,16 +38,12 @@ class Builder:
         self._pins = resolve_pins(self.pins, files)
         self._builds: dict[str, Build] = {}
         functions = [FunctionId(path, name) for path, file in files.items() for name in file.names]
-        self.free = tuple(
-            f for f in functions if f.name in files[f.file].free and f not in self._pins
-        )
+        restricted = {f: why for f in functions if (why := files[f.file].restrictions.get(f.name))}
+        self.free = tuple(f for f in functions if f not in restricted and f not in self._pins)
         """The functions whose mode can be chosen."""
-        self.movable = frozenset(
-            f
-            for f in functions
-            if f.name not in files[f.file].immovable
-            and not (f in self._pins and self._pins[f].region)
-        )
+        self._pinned_regions = {f: pin.region for f, pin in self._pins.items() if pin.region}
+        fixed = {f for f, why in restricted.items() if why.fixes_region}
+        self.movable = frozenset(functions).difference(fixed, self._pinned_regions)
         """Those whose region can."""
 
     def build_uniform(self, mode: Mode, library: Mode) -> Build:
@@ -65,8 +62,8 @@ class Builder:
     ) -> Build:
         """A library function in `regions` takes the rest of its archive member with it."""
         c_files = self.project.c_files
-        pinned = {f: pin.region for f, pin in self._pins.items() if pin.region}
-        moved = {f: to for f, to in {**(regions or {}), **pinned}.items() if to in self.sections}
+        wanted = {**(regions or {}), **self._pinned_regions}
+        moved = {f: to for f, to in wanted.items() if to in self.sections}
         used = {region for function, region in moved.items() if function.file in c_files}
         plan = Plan(
             library=library if self.project.owns_link else None,
@@ -87,10 +84,10 @@ class Builder:
         functions = {}
         for name in file.names:
             function = FunctionId(path, name)
-            if forced := file.pins.get(name):
-                mode, reason = forced.mode, forced.pinned
+            if forced := file.restrictions.get(name):
+                mode, reason = file.modes[name], str(forced)
             elif pin := self._pins.get(function):
-                mode, reason = pin.mode, BY_HAND
+                mode, reason = pin.mode, PinCause.BY_HAND.value
             else:
                 mode, reason = modes[function], None
             functions[name] = FunctionPlan(mode=mode, region=regions.get(function), pinned=reason)

@@ -9,9 +9,7 @@ from pathlib import PurePath
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.building.sources import CFile
-from systemorph.sw.toolchain.gcc import MODE_NAMES, Mode
-
-BY_HAND = "by --pin"
+from systemorph.sw.toolchain.gcc import Mode
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,7 @@ def parse_pin(text: str) -> Pin:
         raise InputError(
             f"'{text}' is not a pin; write mix=arm, util.c:step=thumb or mix=arm@iwram"
         )
-    mode: Mode = "arm" if match[3].lower() == "arm" else "thumb"
-    return Pin(match[1], match[2], mode, match[4].lower() if match[4] else None)
+    return Pin(match[1], match[2], Mode(match[3].lower()), match[4].lower() if match[4] else None)
 
 
 def resolve_pins(pins: Sequence[Pin], files: Mapping[str, CFile]) -> dict[FunctionId, Pin]:
@@ -52,10 +49,10 @@ def resolve_pins(pins: Sequence[Pin], files: Mapping[str, CFile]) -> dict[Functi
             raise InputError(f"cannot pin {pin.name}: {pin.file or 'the C code'} has none; {hint}")
         for function in matches:
             file = files[function.file]
-            forced = file.pins.get(pin.name)
-            if forced and forced.mode != pin.mode:
-                raise InputError(f"{pin.name} cannot be {MODE_NAMES[pin.mode]}: it {forced.pinned}")
-            if forced and pin.region and pin.name in file.immovable:
-                raise InputError(f"{pin.name} cannot move to {pin.region}: it {forced.pinned}")
+            forced = file.restrictions.get(pin.name)
+            if forced and file.modes[pin.name] != pin.mode:
+                raise InputError(f"{pin.name} cannot be {pin.mode.label}: it {forced}")
+            if forced and pin.region and forced.fixes_region:
+                raise InputError(f"{pin.name} cannot move to {pin.region}: it {forced}")
             resolved[function] = pin
     return resolved

@@ -3,17 +3,41 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from systemorph.sw.selector.background import in_background
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
-from systemorph.sw.toolchain.gcc import MODE_NAMES, BuildError, Compiler, Mode, other_mode
+from systemorph.sw.toolchain.gcc import BuildError, Compiler, Mode
 from systemorph.sw.toolchain.objects import FunctionSymbol, function_symbols
 from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
 
-# Of a function's attributes the last here is reported, and the last two also fix its place.
-_PINNING_ATTRIBUTES = ("target", "interrupt", "isr", "naked", "section")
+_MODE_ATTRIBUTES = ("target", "interrupt", "isr")
+_PLACING_ATTRIBUTES = ("naked", "section")
+
+
+class PinCause(Enum):
+    """Each with the words that plans and warnings have for it."""
+
+    NOT_IN_C = "is not defined in C under this name"
+    MACRO = "depends on a macro such as __thumb__"
+    ATTRIBUTE = "has the {} attribute"
+    ALIAS = "has an alias in a -mthumb file"
+    REFUSED = "does not build as {}"
+    BY_HAND = "by --pin"
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """Why a function keeps its mode."""
+
+    cause: PinCause
+    detail: str = ""
+    fixes_region: bool = False
+
+    def __str__(self) -> str:
+        return self.cause.value.format(self.detail)
 
 
 @dataclass(frozen=True)
@@ -23,23 +47,25 @@ class CFile:
     unit: TranslationUnit
     own: Mode
     base: Mode
-    free: tuple[str, ...]
-    pins: Mapping[str, FunctionPlan] = field(default_factory=dict)
-    immovable: frozenset[str] = frozenset()
+    modes: Mapping[str, Mode]
+    """Every function, with the mode that it keeps if it is restricted."""
+    restrictions: Mapping[str, Restriction]
     builds_in_either_mode: bool = False
     """Whether the other mode's flag gives the same program with every function switched."""
 
     @property
     def names(self) -> list[str]:
-        return sorted([*self.free, *self.pins])
+        return sorted(self.modes)
 
     def flag_for(self, functions: Mapping[str, FunctionPlan]) -> Mode:
-        other = other_mode(self.base)
+        other = self.base.other
         by_flag = self.builds_in_either_mode and {f.mode for f in functions.values()} == {other}
         return other if by_flag else self.base
 
     def compile(self, file: FilePlan, plan: Plan) -> Path:
-        modes = {name: file.functions[name].mode for name in self.free}
+        modes = {
+            name: file.functions[name].mode for name in self.modes if name not in self.restrictions
+        }
         return self.unit.compile(file.mode, modes, plan.sections_in(file))
 
 
@@ -48,8 +74,8 @@ def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> C
     unit = TranslationUnit(source, compiler, folder)
     symbols: dict[Mode, list[FunctionSymbol]] = {}
     errors = []
-    with in_background(lambda: unit.compile(other_mode(own))) as other_object:
-        for mode in (own, other_mode(own)):
+    with in_background(lambda: unit.compile(own.other)) as other_object:
+        for mode in (own, own.other):
             try:
                 built = unit.compile(own) if mode == own else other_object()
                 symbols[mode] = function_symbols(built)
@@ -60,26 +86,25 @@ def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> C
 
     same_text = preprocesses_alike(unit)
     base = next(iter(symbols))
-    other = other_mode(base)
+    other = base.other
     if not same_text and other in symbols:
         # The other flag may compile other functions altogether.
         del symbols[other]
-    modes: dict[str, Mode] = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
-    modes |= {source_name(each.name): "thumb" if each.thumb else "arm" for each in symbols[base]}
-    reasons, immovable = find_pins(unit, base, sorted(modes), same_text=same_text)
+    modes = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
+    modes |= {source_name(each.name): each.mode for each in symbols[base]}
+    reasons = find_restrictions(unit, base, sorted(modes), same_text=same_text)
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:
-        return CFile(unit, own, "arm", tuple(sorted(modes)), builds_in_either_mode=True)
-    if base == "thumb":
+        return CFile(unit, own, Mode.ARM, modes, {}, builds_in_either_mode=True)
+    if base is Mode.THUMB:
         names_at = Counter((symbol.section, symbol.offset) for symbol in symbols[base])
         for symbol in symbols[base]:
             if names_at[symbol.section, symbol.offset] > 1:
-                reasons.setdefault(source_name(symbol.name), "has an alias in a -mthumb file")
+                reasons.setdefault(source_name(symbol.name), Restriction(PinCause.ALIAS))
 
     reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))
-    pins = {name: FunctionPlan(mode=modes[name], pinned=why) for name, why in reasons.items()}
-    return CFile(unit, own, base, tuple(sorted(modes.keys() - pins.keys())), pins, immovable)
+    return CFile(unit, own, base, modes, reasons)
 
 
 def preprocesses_alike(unit: TranslationUnit) -> bool:
@@ -87,38 +112,40 @@ def preprocesses_alike(unit: TranslationUnit) -> bool:
         return re.sub(rb"(?m)^# \d+ .*$", b"", unit.preprocessed(mode)).split()
 
     try:
-        return tokens("arm") == tokens("thumb")
+        return tokens(Mode.ARM) == tokens(Mode.THUMB)
     except BuildError:
         return False
 
 
-def find_pins(
+def find_restrictions(
     unit: TranslationUnit, base: Mode, names: Sequence[str], *, same_text: bool
-) -> tuple[dict[str, str], frozenset[str]]:
-    """Why each function that can't change mode can't, and those that can't move either."""
+) -> dict[str, Restriction]:
+    """Of several reasons, the last one found is reported."""
     defined = unit.definitions(base)
-    reasons = {name: "is not defined in C under this name" for name in names if name not in defined}
-    immovable = set(reasons)
+    foreign = Restriction(PinCause.NOT_IN_C, fixes_region=True)
+    reasons = {name: foreign for name in names if name not in defined}
     if not same_text:
         try:
-            dependent = unit.macro_dependent_functions(base, other_mode(base))
+            dependent = unit.macro_dependent_functions(base, base.other)
         except BuildError:
             dependent = set(names)
-        reasons |= dict.fromkeys(dependent & set(names), "depends on a macro such as __thumb__")
+        for name in dependent.intersection(names):
+            reasons[name] = Restriction(PinCause.MACRO, fixes_region=name not in defined)
     candidates = [name for name in names if name in defined]
-    for name, attribute in unit.find_attributes(base, candidates, _PINNING_ATTRIBUTES).items():
-        reasons[name] = f"has the {attribute} attribute"
-        if attribute in _PINNING_ATTRIBUTES[-2:]:
-            immovable.add(name)
-    return reasons, frozenset(immovable)
+    found = unit.find_attributes(base, candidates, _MODE_ATTRIBUTES + _PLACING_ATTRIBUTES)
+    for name, attribute in found.items():
+        reasons[name] = Restriction(PinCause.ATTRIBUTE, attribute, attribute in _PLACING_ATTRIBUTES)
+    return reasons
 
 
-def refused_by_gcc(unit: TranslationUnit, base: Mode, names: Sequence[str]) -> dict[str, str]:
-    """Those that don't build in the other mode, each with the reason."""
-    other = other_mode(base)
+def refused_by_gcc(
+    unit: TranslationUnit, base: Mode, names: Sequence[str]
+) -> dict[str, Restriction]:
+    """Those that don't build in the other mode."""
+    other = base.other
     refused = _bisect_failures(names, lambda group: unit.compile(base, dict.fromkeys(group, other)))
     return {
-        name: f"does not build as {MODE_NAMES[other]}: {_first_error(diagnostics)}"
+        name: Restriction(PinCause.REFUSED, f"{other.label}: {_first_error(diagnostics)}")
         for name, diagnostics in refused.items()
     }
 

@@ -9,12 +9,21 @@ from typing import NamedTuple, Protocol
 from systemorph.sw.toolchain.board import Board
 
 
+class Fault(NamedTuple):
+    description: str
+    wild_access: bool
+    """Whether it touched an unmapped address, far from null and from the stack."""
+
+    def with_advice(self) -> str:
+        advice = "; if that is a peripheral, list it under [devices] in a board file for --target"
+        return self.description + advice * self.wild_access
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
     """One run, from reset. Exactly one of `exit_code`, `fault` and `cut_short` says how it ended.
 
-    A function is known by its address in the ELF with bit 0 clear: the `address` of what
-    `Program.function_at` returns. The linker's veneers are functions like any other.
+    A function is known by its `address`. The linker's veneers are functions like any other.
     """
 
     exit_code: int | None
@@ -26,8 +35,7 @@ class Measurement:
     output: bytes
     """All that the guest wrote to its standard output, and to the board's output devices."""
 
-    fault: str | None
-    """The message for the fault that ended the run, if one did."""
+    fault: Fault | None
 
     cut_short: bool
     """Whether the cycle limit ended the run."""

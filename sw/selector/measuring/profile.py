@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import networkx as nx
 
 from systemorph.sw.selector.building.binary import Binary, FunctionId
 from systemorph.sw.selector.measuring.measurement import Measurement
+from systemorph.sw.toolchain.gcc import Mode
 
 Call = tuple[FunctionId, FunctionId]
 
@@ -22,21 +24,27 @@ class Profile:
     veneer_cycles: int
     veneer_calls: int
 
+    @cached_property
+    def entries(self) -> Counter[FunctionId]:
+        """How often each function was called."""
+        counts: Counter[FunctionId] = Counter()
+        for (_, callee), count in self.calls.items():
+            counts[callee] += count
+        return counts
+
     def cycles_per_call(self, chosen: Collection[FunctionId]) -> dict[FunctionId, float]:
         """For each function outside `chosen`, its mean cost with its callees outside `chosen`."""
-        entries: Counter[FunctionId] = Counter()
         graph: nx.DiGraph[FunctionId] = nx.DiGraph()
         for (caller, callee), count in self.calls.items():
             if callee not in chosen:
-                entries[callee] += count
                 graph.add_edge(caller, callee, count=count)
         costs: dict[FunctionId, float] = {}
         # Callees come first, but for a recursive call, which then adds nothing.
         for function in nx.dfs_postorder_nodes(graph):
-            if entries[function]:
+            if function not in chosen and (entries := self.entries[function]):
                 callees = graph[function].items()
                 below = sum(edge["count"] * costs.get(callee, 0) for callee, edge in callees)
-                costs[function] = (self.own_cycles.get(function, 0) + below) / entries[function]
+                costs[function] = (self.own_cycles.get(function, 0) + below) / entries
         return costs
 
 
@@ -63,7 +71,7 @@ def estimate_thumb_profile(arm_profile: Profile, arm: Binary, thumb: Binary) -> 
     """The same work in Thumb, with time in proportion to instructions, as Wu and Li have it."""
 
     def scale(function: FunctionId) -> float:
-        if (arm.modes[function], thumb.modes.get(function)) != ("arm", "thumb"):
+        if (arm.modes[function], thumb.modes.get(function)) != (Mode.ARM, Mode.THUMB):
             return 1
         return 2 * thumb.sizes[function] / arm.sizes[function]
 

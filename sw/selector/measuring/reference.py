@@ -8,7 +8,7 @@ from systemorph.sw.selector.building.builder import Build
 from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.measurement import Measurement
 from systemorph.sw.selector.measuring.profile import Profile, estimate_thumb_profile, read_profile
-from systemorph.sw.toolchain.gcc import MODE_NAMES, MODES, Mode, other_mode
+from systemorph.sw.toolchain.gcc import Mode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,54 +39,48 @@ class Reference:
         return None if run.output == expected.output else "prints something else"
 
 
-def explain_fault(fault: str) -> str:
-    hint = "; if that is a peripheral, list it under [devices] in a board file for --target"
-    return fault + hint * ("wild pointer" in fault)
-
-
 def _ending(run: Measurement) -> str:
     if run.fault:
-        return f"faults at {run.fault}"
+        return f"faults at {run.fault.description}"
     return f"ends in an endless loop in {run.idles_in}" if run.idles_in else "ends early"
 
 
 def run_reference(
     cache: MeasurementCache, uniform: Mapping[Mode, Build], default: Mode
 ) -> Reference:
-    with cache.measuring(uniform["thumb"]) as thumb_run:
-        arm = cache.measure(uniform["arm"])
+    with cache.measuring(uniform[Mode.THUMB]) as thumb_run:
+        arm = cache.measure(uniform[Mode.ARM])
         thumb = None if arm.cut_short else thumb_run()
     if thumb is None or thumb.cut_short:
-        arm_profile = read_profile(uniform["arm"].binary, arm)
+        arm_profile = read_profile(uniform[Mode.ARM].binary, arm)
         estimate = estimate_thumb_profile(
-            arm_profile, uniform["arm"].binary, uniform["thumb"].binary
+            arm_profile, uniform[Mode.ARM].binary, uniform[Mode.THUMB].binary
         )
         return Reference(
-            profiles={"arm": arm_profile, "thumb": estimate},
+            profiles={Mode.ARM: arm_profile, Mode.THUMB: estimate},
             expected=arm,
             complete=False,
             warning="the program reached the cycle limit, so cycles are estimates "
             "for the work that the all-ARM build did by then",
         )
 
-    runs: dict[Mode, Measurement] = {"arm": arm, "thumb": thumb}
-    profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in MODES}
+    runs = {Mode.ARM: arm, Mode.THUMB: thumb}
+    profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in Mode}
     if arm.fault is not None and thumb.fault is not None:
-        raise GuestError(
-            "the program faults as ARM and as Thumb: " + explain_fault(runs[default].fault or "")
-        )
+        fault = arm.fault if default is Mode.ARM else thumb.fault
+        raise GuestError(f"the program faults as ARM and as Thumb: {fault.with_advice()}")
     if arm.fault or thumb.fault or arm.idles_in != thumb.idles_in:
         # Firmware that crashes ends in its handler's endless loop, sooner than firmware that works.
         working = min(
-            MODES, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != default)
+            Mode, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != default)
         )
-        broken = other_mode(working)
+        broken = working.other
         return Reference(
             profiles=profiles,
             expected=runs[working],
             only_working_mode=working,
-            warning=f"every function stays {MODE_NAMES[working]}, "
-            f"because the all-{MODE_NAMES[broken]} build {_ending(runs[broken])}",
+            warning=f"every function stays {working.label}, "
+            f"because the all-{broken.label} build {_ending(runs[broken])}",
         )
     if (arm.exit_code, arm.output) == (thumb.exit_code, thumb.output):
         return Reference(profiles=profiles, expected=arm)

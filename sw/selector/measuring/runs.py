@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.building.binary import Binary
 from systemorph.sw.selector.measuring.measurement import (
     Measure,
     Measurement,
@@ -20,9 +20,11 @@ from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.workloads import Workload, weighted_sum, workload_programs
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import MODES, Mode
+from systemorph.sw.toolchain.gcc import Mode
 
-_STOP_POINTS_TRIED = 3
+_STOP_POINTS_TRIED = 3  # each costs two runs; with none that works, cycles are only estimates
+_LEAST_RUN_SHARE = 0.25  # of the cycle limit: an earlier stop point profiles too little
+_EQUAL_CALLS_SHARE = 0.5  # of the functions: more rejects equal work that was inlined otherwise
 
 
 class Runs:
@@ -44,14 +46,14 @@ class Runs:
         self, board: Board | None, uniform: Mapping[Mode, Binary], files: Collection[str]
     ) -> None:
         """`files` hold the user's own functions, which are called alike in every build."""
-        programs = (workload_programs(uniform[mode].elf, self._workloads) for mode in MODES)
+        programs = (workload_programs(uniform[mode].elf, self._workloads) for mode in Mode)
         for index, (arm, thumb) in enumerate(zip(*programs, strict=True)):
             first = self._run(arm, board, None)
             for stop_point in _candidates(first, uniform, files) if first.cut_short else ():
-                runs: dict[Mode, Measurement] = {"arm": self._run(arm, board, stop_point)}
-                if runs["arm"].cycles > first.cycles // 4:
-                    runs["thumb"] = self._run(thumb, board, stop_point)
-                    if _did_equal_work([(uniform[m], runs[m]) for m in MODES], files):
+                runs = {Mode.ARM: self._run(arm, board, stop_point)}
+                if runs[Mode.ARM].cycles > _LEAST_RUN_SHARE * first.cycles:
+                    runs[Mode.THUMB] = self._run(thumb, board, stop_point)
+                    if _did_equal_work([(uniform[m], runs[m]) for m in Mode], files):
                         self.stop_points[index] = stop_point
                         break
 
@@ -69,14 +71,14 @@ def _candidates(
     calls: Counter[int] = Counter()
     for (_, callee), count in run.calls.items():
         calls[callee] += count
-    arm, thumb = (read_elf(uniform[mode].elf) for mode in MODES)
+    arm, thumb = (read_elf(uniform[mode].elf) for mode in Mode)
     names = Counter(function.name for function in arm.functions)
     in_thumb = {function.name for function in thumb.functions}
     found = [
         StopPoint(function.name, calls[function.address])
         for function in arm.functions
         if function.address in run.called_late
-        and (owner := uniform["arm"].ids.get(function.address))
+        and (owner := uniform[Mode.ARM].ids.get(function.address))
         and owner.file in files
         and names[function.name] == 1
         and function.name in in_thumb
@@ -88,9 +90,6 @@ def _did_equal_work(runs: Sequence[tuple[Binary, Measurement]], files: Collectio
     """Judged by the calls to the user's functions, to within what inlining may change."""
     if any(run.cut_short or run.fault for _, run in runs):
         return False
-    entries: list[Counter[FunctionId]] = [Counter() for _ in runs]
-    for counts, (binary, run) in zip(entries, runs, strict=True):
-        for (_, callee), count in read_profile(binary, run).calls.items():
-            counts[callee] += count * (callee.file in files)
-    shared = [f for f in entries[0] if entries[0][f] and entries[1][f]]
-    return 2 * sum(entries[0][f] == entries[1][f] for f in shared) > len(shared)
+    first, second = (read_profile(binary, run).entries for binary, run in runs)
+    shared = [f for f in first if f.file in files and first[f] and second[f]]
+    return sum(first[f] == second[f] for f in shared) > _EQUAL_CALLS_SHARE * len(shared)

@@ -17,7 +17,7 @@ from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.placement.veneers import Place, refill_cycles, veneer_between
 from systemorph.sw.selector.search.problem import Choices, Integers
 from systemorph.sw.toolchain.board_link import COPY_CYCLES_PER_BYTE, is_movable_member
-from systemorph.sw.toolchain.gcc import MODES, Mode, other_mode
+from systemorph.sw.toolchain.gcc import Mode
 
 Option = Mapping[FunctionId, Place]
 """Where each function of a unit goes."""
@@ -60,15 +60,12 @@ class ModelBuilder:
     ) -> None:
         self._builder, self._regions = builder, regions
         self._library, self._profiles = library, profiles
-        self._builds = {mode: builder.build_uniform(mode, library) for mode in MODES}
+        self._builds = {mode: builder.build_uniform(mode, library) for mode in Mode}
         self._binaries = {mode: build.binary for mode, build in self._builds.items()}
         self._free = set(builder.free)
         self._veneer = cache(partial(veneer_between, regions.board))
         self._refill = cache(partial(refill_cycles, regions.board))
-        self._entries: dict[Mode, Counter[FunctionId]] = {mode: Counter() for mode in MODES}
-        for mode in MODES:
-            for (_, callee), count in self._at_home(mode).calls.items():
-                self._entries[mode][callee] += count
+        self._entries = {mode: self._at_home(mode).entries for mode in Mode}
 
     def build(self, *, by_file: bool) -> PlacementModel:
         """`by_file` gives all of a file's functions one mode and one region, as people do."""
@@ -86,7 +83,7 @@ class ModelBuilder:
             pairs=pairs,
             veneers=self._veneers(options, unit_of),
         )
-        model = PlacementModel(self._library, problem, options, self._entries["arm"])
+        model = PlacementModel(self._library, problem, options, self._entries[Mode.ARM])
 
         # The base is whatever makes the model exact for the build that is in the library's mode.
         build = self._builds[self._library]
@@ -111,10 +108,10 @@ class ModelBuilder:
 
     def _options(self, functions: Sequence[FunctionId]) -> list[Option]:
         """Code that never ran gains nothing from moving."""
-        ran = any(self._at_home(mode).own_cycles.get(f) for mode in MODES for f in functions)
+        ran = any(self._at_home(mode).own_cycles.get(f) for mode in Mode for f in functions)
         regions = [self._regions.home, *(self._regions.limits if ran else ())]
         options: list[Option] = []
-        for region, mode in product(regions, MODES):
+        for region, mode in product(regions, Mode):
             option = {function: self._place(function, mode, region) for function in functions}
             if option not in options:
                 options.append(option)
@@ -133,16 +130,14 @@ class ModelBuilder:
 
     def _binary_with(self, function: FunctionId) -> Binary:
         preferred = self._binaries[self._library]
-        return (
-            preferred if function in preferred.modes else self._binaries[other_mode(self._library)]
-        )
+        return preferred if function in preferred.modes else self._binaries[self._library.other]
 
     def _view(self, function: FunctionId, place: Place) -> tuple[Binary, Mode]:
         """The binary that shows the function as it is at the place, and the run that times it."""
         if function in self._free:
             return self._binaries[place.mode], place.mode
         ran = function in self._at_home(self._library).own_cycles
-        return self._binary_with(function), self._library if ran else other_mode(self._library)
+        return self._binary_with(function), self._library if ran else self._library.other
 
     def _own_cycles(self, function: FunctionId, place: Place) -> int:
         _, run = self._view(function, place)
@@ -165,7 +160,7 @@ class ModelBuilder:
         pairs: Counter[tuple[int, int]] = Counter()
         callees: defaultdict[tuple[Mode, FunctionId], list[tuple[FunctionId, int]]]
         callees = defaultdict(list)
-        for mode in MODES:
+        for mode in Mode:
             for (caller, callee), count in self._at_home(mode).calls.items():
                 if callee in unit_of:
                     callees[mode, caller].append((callee, count))

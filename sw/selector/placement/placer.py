@@ -16,9 +16,9 @@ from systemorph.sw.selector.measuring.reference import Reference
 from systemorph.sw.selector.placement.model import ModelBuilder, PlacementModel
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.placement.veneers import Place
-from systemorph.sw.selector.repair import ROUNDS, Proposal
+from systemorph.sw.selector.repair import REPAIR_STEPS, Proposal
 from systemorph.sw.selector.search.problem import Choices, Integers
-from systemorph.sw.toolchain.gcc import MODES, BuildError, Mode
+from systemorph.sw.toolchain.gcc import BuildError, Mode
 
 
 class Placer:
@@ -31,18 +31,18 @@ class Placer:
         libraries: Sequence[Mode],
     ) -> None:
         self._builder, self._regions = builder, regions
-        profiles = {Place(mode, regions.home): reference.profiles[mode] for mode in MODES}
-        binaries = [uniform[mode].binary for mode in MODES]
+        profiles = {Place(mode, regions.home): reference.profiles[mode] for mode in Mode}
+        binaries = [uniform[mode].binary for mode in Mode]
         for name in regions.limits:
             if reference.complete:
                 runs = map_in_pairs(partial(regions.measure_as, name=name), binaries)
                 timed = list(map(read_profile, binaries, runs))
             else:
-                timed = [self._estimate(reference.profiles[mode], mode, name) for mode in MODES]
-            profiles.update(zip((Place(mode, name) for mode in MODES), timed, strict=True))
+                timed = [self._estimate(reference.profiles[mode], mode, name) for mode in Mode]
+            profiles.update(zip((Place(mode, name) for mode in Mode), timed, strict=True))
         if not reference.complete:
-            profiles[Place("thumb", regions.home)] = self._estimate(
-                reference.profiles["thumb"], "thumb", regions.home
+            profiles[Place(Mode.THUMB, regions.home)] = self._estimate(
+                reference.profiles[Mode.THUMB], Mode.THUMB, regions.home
             )
         self._model_builders = {
             library: ModelBuilder(builder, regions, library, profiles) for library in libraries
@@ -66,7 +66,7 @@ class Placer:
     def _estimate(self, profile: Profile, mode: Mode, name: str) -> Profile:
         """Runs that are cut short do unequal work, so the ARM run's is scaled by fetch time."""
         board = self._regions.board
-        fetch = board.region(name).access_cycles(4 if mode == "arm" else 2, sequential=True)
+        fetch = board.region(name).access_cycles(mode.instruction_bytes, sequential=True)
         # Data and internal cycles stay: about one for each instruction.
         scale = (fetch + 1) / (board.region(board.code).access_cycles(4, sequential=True) + 1)
         own = {function: round(cycles * scale) for function, cycles in profile.own_cycles.items()}
@@ -105,7 +105,9 @@ class Placer:
             for name in slowest_first
             for index in unit
             if any(place.region == name for place in model.options[index].values())
-            and all(place.mode == "arm" for f, place in model.options[index].items() if f in free)
+            and all(
+                place.mode is Mode.ARM for f, place in model.options[index].items() if f in free
+            )
         ]
         origin = model.choice_like(start, self._regions.home)
         return model.problem.take_in_order(origin, wanted, limits, only_gains=False)
@@ -115,7 +117,7 @@ class Placer:
     ) -> Build | None:
         """While a build is too big anywhere, asks again with that limit moved by the error."""
         room = limits
-        for attempt in range(ROUNDS):
+        for step in REPAIR_STEPS:
             choice = choose(room)
             build = self._build(model, model.places(choice))
             if build is None:
@@ -125,13 +127,13 @@ class Placer:
                 return build
             if not model.problem.fits(choice, room):
                 break
-            tighter = model.problem.sizes(choice) - (excess << max(attempt - 1, 0))
+            tighter = model.problem.sizes(choice) - excess * step
             room = np.where(excess > 0, tighter, room)
         return None
 
     def _build(self, model: PlacementModel, places: Mapping[FunctionId, Place]) -> Build | None:
         builder = self._builder
-        modes = {f: places[f].mode if f in places else "thumb" for f in builder.free}
+        modes = {f: places[f].mode if f in places else Mode.THUMB for f in builder.free}
         linked = builder.build_uniform(model.library, model.library).binary
         moved = {
             function: place.region

@@ -11,6 +11,8 @@ from systemorph.sw.selector.search.problem import Integers
 from systemorph.sw.toolchain.board import GRANULE, MAX_REGION_BYTES, Board
 from systemorph.sw.toolchain.objects import cut_segments
 
+_PROFILING_FLASH_BYTES = 4 << 20  # more fits a larger all-ARM build, past a Thumb call's reach
+
 
 @dataclass(frozen=True, eq=False)
 class Regions:
@@ -81,6 +83,6 @@ def with_room_to_profile(board: Board) -> Board:
     above = [region.start for region in board.regions if region.start > home.start]
     above += [board.waitcnt.address] if board.waitcnt and board.waitcnt.address > home.start else []
     room = min([MAX_REGION_BYTES, *(start - home.start for start in above)]) // GRANULE * GRANULE
-    size = max(home.size, min(room, 4 << 20))
+    size = max(home.size, min(room, _PROFILING_FLASH_BYTES))
     regions = tuple(replace(r, size=size) if r is home else r for r in board.regions)
     return replace(board, regions=regions)

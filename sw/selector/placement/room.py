@@ -12,6 +12,7 @@ from systemorph.sw.toolchain.board_link import is_movable_data
 from systemorph.sw.toolchain.link_map import LinkMap
 
 PAINT = 0xA5
+# A margin guards against deeper stacks than were measured, and takes fast RAM from code.
 STACK_MARGIN_BYTES = 256
 STACK_MARGIN_SHARE = 0.25
 _ALIGNMENT = 8

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.gcc import Mode
 
-_REACH = {"arm": 32 << 20, "thumb": 4 << 20}
+_REACH = {Mode.ARM: 32 << 20, Mode.THUMB: 4 << 20}
 
 
 class Place(NamedTuple):
@@ -22,7 +22,7 @@ class Veneer(NamedTuple):
 
 def refill_cycles(board: Board, place: Place) -> int:
     """The two fetches that follow a branch to the place."""
-    region, size = board.region(place.region), 4 if place.mode == "arm" else 2
+    region, size = board.region(place.region), place.mode.instruction_bytes
     return region.access_cycles(size, False) + region.access_cycles(size, True)
 
 
@@ -36,13 +36,13 @@ def veneer_between(board: Board, caller: Place, callee: Place) -> Veneer:
         return home.access_cycles(size, sequential)
 
     load = 2 * fetch(4, sequential=False) + 1
-    if callee.mode == "thumb":
+    if callee.mode is Mode.THUMB:
         size, cycles = 12, load + fetch(4)  # ldr ip, =callee; bx ip
     elif near:
         size, cycles = 4, fetch(4)  # b callee
     else:
         size, cycles = 8, load  # ldr pc, =callee
-    cycles += refill_cycles(board, Place("arm", caller.region))
-    if caller.mode == "thumb":  # bx pc; nop
+    cycles += refill_cycles(board, Place(Mode.ARM, caller.region))
+    if caller.mode is Mode.THUMB:  # bx pc; nop
         size, cycles = size + 4, cycles + refill_cycles(board, caller) + fetch(2)
     return Veneer(size, cycles)

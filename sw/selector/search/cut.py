@@ -7,7 +7,7 @@ import numpy as np
 
 from systemorph.sw.selector.search.problem import Choices, Problem
 
-_EPSILON = 1e-6
+_EPSILON = 1e-6  # less flow than this is rounding error
 
 
 class PricedCut:

@@ -14,6 +14,8 @@ from systemorph.sw.selector.search.walk import Walk
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
+    """Each count buys a better answer and a fuller front with time."""
+
     population: int = 60
     generations: int = 200
     crossover: float = 0.9
@@ -48,16 +50,8 @@ class SearchResult:
     """Single flips, evaluated by their difference."""
 
 
-def smallest_choice(problem: Problem) -> Choices:
-    """All Thumb, but for the functions whose veneers or helpers make ARM the smaller."""
-    walk = Walk(problem)
-    walk.shrink()
-    return walk.choice
-
-
 def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> SearchResult:
-    walk = Walk(problem)
-    walk.shrink()
+    walk = Walk.smallest(problem)
     best = walk.choice.copy()
     if not len(problem):
         return SearchResult(best, (problem.cost(best),), 1, 0)

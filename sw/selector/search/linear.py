@@ -16,7 +16,7 @@ import numpy as np
 from systemorph.sw.errors import ToolError
 from systemorph.sw.selector.search.problem import Choices
 
-STALL_SECONDS = 30
+STALL_SECONDS = 30  # longer may tighten the bound; a stopped answer depends on the host
 
 
 class Constraint(NamedTuple):

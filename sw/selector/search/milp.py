@@ -14,7 +14,8 @@ import numpy as np
 from systemorph.sw.selector.search.linear import STALL_SECONDS, LinearProgram
 from systemorph.sw.selector.search.problem import Choices
 
-NODE_LIMIT = 500
+NODE_LIMIT = 500  # more tighten the bound, and take longer
+RELATIVE_GAP = 1e-5  # less spends nodes on cycles far below the model's own error
 
 
 def _load(program: LinearProgram) -> highspy.Highs:
@@ -53,7 +54,7 @@ def _solve(program: LinearProgram, start: Choices) -> None:
     count = len(start)
     variables = np.arange(count, dtype=np.int32)
     highs.changeColsIntegrality(count, variables, np.ones(count, dtype=np.uint8))
-    highs.setOptionValue("mip_rel_gap", 1e-5)
+    highs.setOptionValue("mip_rel_gap", RELATIVE_GAP)
     highs.setOptionValue("mip_max_nodes", NODE_LIMIT)
     # If it heeds this limit, we get its best choice so far before we have to stop it.
     highs.setOptionValue("time_limit", 0.8 * STALL_SECONDS)

@@ -15,11 +15,10 @@ from systemorph.sw.selector.search.problem import Choices, Problem
 from systemorph.sw.selector.search.tabu import move_values
 from systemorph.sw.selector.search.walk import Walk
 
-_SPLITS = 12
-_SPLITS_TIMES_VARIABLES = 8000  # bounds the time
-_CLOSE_ENOUGH = 0.002
-"""As a share of all that ARM can gain."""
-_DEAREST_BYTE = 1e9
+_SPLITS = 12  # more find better seeds past large groups, for two searches of the price each
+_SPLITS_TIMES_VARIABLES = 8000  # large programs get fewer splits, which bounds the time
+_CLOSE_ENOUGH = 0.002  # of all that ARM can gain: a split that can gain less is not worth its time
+_PRICE_RANGE = 1e9, 1e-3  # cycles for a byte: at one end only size counts, at the other only time
 
 
 def along_front(walk: Walk, count: int) -> list[Choices]:
@@ -63,7 +62,7 @@ def near_budget(walk: Walk, budget: int) -> list[Choices]:
     brackets: list[_Bracket] = []
 
     def explore(held: Choices, free: Choices) -> None:
-        under, over = (_point(problem, cut.best(p, held, free)) for p in (_DEAREST_BYTE, 1e-3))
+        under, over = (_point(problem, cut.best(p, held, free)) for p in _PRICE_RANGE)
         if under.size > budget:
             return
         while over.size > budget and over.time < under.time:

@@ -17,6 +17,7 @@ from systemorph.sw.selector.search.problem import Choices, Reals
 from systemorph.sw.selector.search.walk import Walk
 
 _EPSILON = 1e-6
+_FREE_MOVE_BYTES = 0.5  # stands for no bytes: less puts free moves further ahead of better ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ def span_schedule(settings: TabuSettings) -> Iterator[int]:
 def move_values(walk: Walk, *, to_arm: bool) -> Reals:
     """Rules 8 and 9: cycles for each byte, lowest for the best move and infinite for no move."""
     if to_arm:
-        values = walk.time_step / np.maximum(walk.size_step, 0.5)
+        values = walk.time_step / np.maximum(walk.size_step, _FREE_MOVE_BYTES)
     else:
         # A move that frees nothing comes last, unless it saves time.
         values = (walk.time_step + _EPSILON) / np.maximum(-walk.size_step, _EPSILON**2)

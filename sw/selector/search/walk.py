@@ -54,6 +54,14 @@ class Walk:
                 self._veneers[code.callee].append(entry)
                 size_step[code.callee] += 0 if code.arm else code.bytes
 
+    @classmethod
+    def smallest(cls, problem: Problem) -> "Walk":
+        """All Thumb, but for the functions whose veneers or helpers make ARM the smaller."""
+        walk = cls(problem)
+        while len(problem) and walk.size_step.min() < 0:
+            walk.flip(int(walk.size_step.argmin()))
+        return walk
+
     def flip(self, variable: int) -> None:
         choice, size_step, time_step, to_thumb, to_arm = self._items
         active, active_sum = self._active, self._active_sum
@@ -117,8 +125,3 @@ class Walk:
             self.flip(best)
             flipped.append(best)
         return flipped
-
-    def shrink(self) -> None:
-        """Take every flip that saves bytes."""
-        while len(self.choice) and self.size_step.min() < 0:
-            self.flip(int(self.size_step.argmin()))

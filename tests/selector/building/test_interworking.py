@@ -16,7 +16,7 @@ from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import MODES, build_uniform
+from systemorph.sw.toolchain.gcc import Mode, build_uniform
 from tests.guests import run_qemu
 
 PRELUDE = "#define APART __attribute__((noinline))\nvolatile int three = 3;\n"
@@ -27,13 +27,15 @@ def runs(max_cycles=5_000_000):
 
 
 def select(builder, budget="0%", **limit):
-    return Selector(builder, runs(**limit), "thumb").select(parse_budget(budget), SearchSettings())
+    return Selector(builder, runs(**limit), Mode.THUMB).select(
+        parse_budget(budget), SearchSettings()
+    )
 
 
 def mixed(builder, *arm):
     """The named functions as ARM and the rest as Thumb."""
-    modes = {f: "arm" if f.name in arm else "thumb" for f in builder.free}
-    return builder.build(modes, "thumb")
+    modes = {f: Mode.of(thumb=f.name not in arm) for f in builder.free}
+    return builder.build(modes, Mode.THUMB)
 
 
 def linked_modes(build):
@@ -51,10 +53,10 @@ def status(build):
 
 def assert_model_predicts(builder, *arm):
     """From the two uniform runs alone, the model must foresee the mixed build."""
-    builds = {mode: builder.build_uniform(mode, "thumb") for mode in MODES}
+    builds = {mode: builder.build_uniform(mode, Mode.THUMB) for mode in Mode}
     binaries = {mode: build.binary for mode, build in builds.items()}
-    profiles = {m: read_profile(binaries[m], runs().measure(builds[m])) for m in MODES}
-    model = build_cost_model(builder.free, "thumb", binaries, profiles)
+    profiles = {m: read_profile(binaries[m], runs().measure(builds[m])) for m in Mode}
+    model = build_cost_model(builder.free, Mode.THUMB, binaries, profiles)
     size, cycles = model.problem.cost(np.array([f.name in arm for f in model.variables]))
     build = mixed(builder, *arm)
     assert cycles == pytest.approx(runs().measure(build).cycles, rel=0.01)
@@ -214,7 +216,7 @@ def test_statics_of_one_name_are_two_decisions(builder_for):
     main = "int part3(int), part5(int); int main(void) { return part3(1) + part5(1); }"
     builder = builder_for({"a/util.c": part.format(3), "b/util.c": part.format(5), "m.c": main})
     first, second = FunctionId("a/util.c", "step"), FunctionId("b/util.c", "step")
-    build = builder.build(dict.fromkeys(builder.free, "thumb") | {second: "arm"}, "thumb")
+    build = builder.build(dict.fromkeys(builder.free, Mode.THUMB) | {second: Mode.ARM}, Mode.THUMB)
     assert (build.binary.modes[first], build.binary.modes[second]) == ("thumb", "arm")
     assert status(build) == 28
 
@@ -236,7 +238,7 @@ def test_clones_follow_their_function_and_c99_inline_stays_inline(builder_for):
     assert status(build) == 102
 
 
-@pytest.mark.parametrize("home", MODES)
+@pytest.mark.parametrize("home", Mode)
 def test_aliases_and_renamed_functions(builder_for, home):
     source = """
         APART int real(int x) { return x * three; }
@@ -280,7 +282,7 @@ def test_a_program_that_never_exits_gets_estimates(builder_for):
     assert selection.selected.cycles < selection.all_thumb.cycles
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", Mode)
 def test_the_uniform_builds_are_gccs_own(builder_for, mode):
     source = PRELUDE + "APART int f(int x) { return x / three; } int main(void) { return f(9); }"
     build = builder_for({"main.c": source}).build_uniform(mode, mode)
@@ -303,4 +305,6 @@ def test_a_thumb_function_leaves_the_arm_functions_of_its_file_as_they_were(buil
         function, text = program.function_at(program.symbol("filter")), program.segments[0]
         return text.data[function.address - text.address :][: function.size]
 
-    assert code(mixed(builder, "filter", "main")) == code(builder.build_uniform("arm", "thumb"))
+    assert code(mixed(builder, "filter", "main")) == code(
+        builder.build_uniform(Mode.ARM, Mode.THUMB)
+    )

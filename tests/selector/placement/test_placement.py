@@ -16,7 +16,7 @@ from systemorph.sw.selector.building.source_project import SourceProject
 from systemorph.sw.selector.placement.problem import PlacementProblem, SharedVeneer
 from systemorph.sw.selector.placement.veneers import Place, veneer_between
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import MODES
+from systemorph.sw.toolchain.gcc import Mode
 from tests.selector.firmware import places, write_files
 
 GBA = load_target("gba")
@@ -91,7 +91,7 @@ def test_hot_code_and_its_helper_run_from_fast_ram(project):
     assert measure(Path("mine.elf"), GBA).exit_code == expected_status()
 
 
-@pytest.mark.parametrize("library", MODES)
+@pytest.mark.parametrize("library", Mode)
 def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
     # Converting an int jumps into the middle of a routine that nothing calls.
     text = """
@@ -160,10 +160,10 @@ def test_veneers_between_regions_cost_what_the_model_says(project, tmp_path):
     )
     callee, caller, main = builder.free
     seen = set()
-    for modes, regions in product(product(MODES, MODES), [("iwram", "rom"), ("ewram", "iwram")]):
+    for modes, regions in product(product(Mode, Mode), [("iwram", "rom"), ("ewram", "iwram")]):
         build = builder.build(
-            {caller: modes[0], callee: modes[1], main: "thumb"},
-            "thumb",
+            {caller: modes[0], callee: modes[1], main: Mode.THUMB},
+            Mode.THUMB,
             {caller: regions[0], callee: regions[1]},
         )
         program = read_elf(build.binary.elf)
