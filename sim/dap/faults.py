@@ -5,7 +5,7 @@ from systemorph.sim.dap.loader import Layout
 from systemorph.sim.dap.memory import BusError, Memory
 from systemorph.sim.dap.processor import GuestFault, Mode, Processor
 from systemorph.sw.isa.ir import LR, SP
-from systemorph.sw.toolchain.elf import Program
+from systemorph.sw.toolchain.elf import Content, Program
 
 _NULL_PAGE = 0x1000
 
@@ -52,7 +52,7 @@ def describe_fault(
 
 def check_state(program: Program, memory: Memory, address: int, thumb: bool) -> None:
     """Stop a guest that is about to run ARM code as Thumb or the reverse, before it runs wild."""
-    if program.content_at(address) != ("arm" if thumb else "thumb"):
+    if program.content_at(address) is not (Content.ARM if thumb else Content.THUMB):
         return
     for segment in program.segments:
         offset = address - segment.address

@@ -17,14 +17,9 @@ from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.measurement import Runner
 from systemorph.sw.selector.measuring.runs import Runs
 from systemorph.sw.selector.measuring.workloads import Workload, workload_programs
-from systemorph.sw.selector.placement.regions import (
-    Regions,
-    after_startup,
-    code_bytes_in,
-    with_room_to_profile,
-)
+from systemorph.sw.selector.placement.regions import Regions, code_bytes_in, with_room_to_profile
 from systemorph.sw.selector.placement.room import PAINT, find_room, move_variables
-from systemorph.sw.selector.result import RegionUse, Selection
+from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.board import Board
@@ -105,20 +100,17 @@ class Session:
         self._board = with_room_to_profile(job.board) if job.board else None
         self._runs = Runs(job.runner, job.workloads)
         self._warnings: list[str] = []
-        self._regions: dict[str, RegionUse] = {}
 
         builder = self._builder("builds")
         regions = ceiling = None
         if job.board and self._board:
-            probe = builder.build_uniform(
-                self._project.default_mode, library or self._project.default_mode
-            )
+            probe = builder.build_uniform(project.default_mode, library or project.default_mode)
             ceiling = _room_at_home(job.board, probe)
             if job.region_budgets:
                 regions = self._divide_ram(self._board, probe)
                 if self._own_script and self._own_script.variables:
                     builder = self._builder("builds with data moved")
-                    probe = builder.build_uniform(self._project.default_mode, probe.library)
+                    probe = builder.build_uniform(project.default_mode, probe.library)
                     ceiling = _room_at_home(job.board, probe)
         cache = MeasurementCache(self._runs.on(self._board))
         if not job.fewest_runs:
@@ -128,37 +120,21 @@ class Session:
                 self._runs.find_stop_points(self._board, binaries, self._project.c_files)
                 if not any(self._runs.stop_points):
                     keep_thumb_run()
-        self.selector = Selector(
-            builder,
-            cache,
-            library,
-            ceiling=ceiling,
-            regions=regions,
-            with_greedy=not job.fewest_runs,
-        )
+        greedy = not job.fewest_runs
+        self.selector = Selector(builder, cache, library, ceiling, regions, with_greedy=greedy)
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
-        selection, build = self.selector.select_build(budget, settings)
+        selection = self.selector.select(budget, settings)
         board, files = self._job.board, {}
         if isinstance(self._project, BuildProject):
             self._project.finish(selection.plan)
         elif board and self._own_script:
             script = linker_script(board, self._own_script.layout(selection.plan))
             files = dict(zip(LINK_FILES, (script, startup_code(board)), strict=True))
-        regions = {
-            name: replace(use, code_bytes=code_bytes_in(board, build.binary, name))
-            for name, use in self._regions.items()
-            if board
-        }
         warnings = (*self._warnings, *selection.warnings)
         ends = [f"call {n:,} of {name}" for name, n in filter(None, self._runs.stop_points)]
-        return replace(
-            selection,
-            link_files=files,
-            regions=regions,
-            runs_end_at=(*ends, *selection.runs_end_at),
-            warnings=warnings,
-        )
+        ends += selection.runs_end_at
+        return replace(selection, link_files=files, runs_end_at=tuple(ends), warnings=warnings)
 
     @property
     def _own_script(self) -> SourceProject | None:
@@ -173,7 +149,7 @@ class Session:
         """Code gets its budget if that is free. With our script, data may then take the rest."""
         programs = workload_programs(probe.binary.elf, self._job.workloads)
         rooms = find_room(board, (self._job.runner.ram_use(e, board, PAINT) for e in programs))
-        spare = {}
+        limits, spare = {}, {}
         for name, budget in self._job.region_budgets.items():
             held = code_bytes_in(board, probe.binary, name)
             room = held + rooms[name].free_bytes
@@ -188,12 +164,12 @@ class Session:
                     f"the budget for {name} is cut from {limit} to {room} bytes, to leave room for "
                     f"data and for {rooms[name].stack_bytes} bytes of stack with a margin"
                 )
-            self._regions[name] = RegionUse(min(limit, room), 0, rooms[name].stack_bytes)
-            spare[name] = max(room - limit, 0)
+            limits[name], spare[name] = min(limit, room), max(room - limit, 0)
         if self._own_script:
             self._own_script.variables = move_variables(board, probe.binary.link_map, spare)
-        limits = {name: use.budget_bytes for name, use in self._regions.items()}
-        return Regions(after_startup(board), limits, bool(self._own_script), self._runs.on)
+        stacks = {name: each.stack_bytes for name, each in rooms.items()}
+        started = board.with_waitcnt(board.waitcnt.startup_value) if board.waitcnt else board
+        return Regions(started, limits, stacks, bool(self._own_script), self._runs.on)
 
 
 def _sections(job: SelectionJob) -> dict[str, str]:

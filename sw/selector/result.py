@@ -62,7 +62,7 @@ class Selection:
     cycles_measured: bool
     runs_end_at: tuple[str, ...]
     """For firmware that never exits, the places that we chose."""
-    regions: Mapping[str, RegionUse] = field(default_factory=dict)
+    regions: Mapping[str, RegionUse]
 
     predicted_cycles: int
     """The cost model's figure for the selected build."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.selector.search.walk import Walk
 from systemorph.sw.toolchain.gcc import Mode
 
-_Front = Sequence[tuple[int, int]]
+_size = attrgetter("code_bytes")
 
 
 class Selector:
@@ -37,18 +38,18 @@ class Selector:
     def __init__(
         self,
         builder: Builder,
-        cache: MeasurementCache,
+        measurements: MeasurementCache,
         library: Mode | None = None,
-        *,
         ceiling: int | None = None,
         regions: Regions | None = None,
+        *,
         with_greedy: bool = True,
     ) -> None:
-        self._cache, self._with_greedy = cache, with_greedy
+        self._measurements, self._with_greedy = measurements, with_greedy
         self._builder, self._ceiling, self._regions = builder, ceiling, regions
         self._uniform = {mode: builder.build_uniform(mode, library or mode) for mode in Mode}
         self._given = None if builder.project.owns_link else builder.build_as_given()
-        self._reference = run_reference(cache, self._uniform, builder.project.default_mode)
+        self._reference = run_reference(measurements, self._uniform, builder.project.default_mode)
         self.models = {each: self._model(each) for each in ((library,) if library else Mode)}
         self._placer = None
 
@@ -67,11 +68,6 @@ class Selector:
             self._placer = Placer(builder, regions, self._reference, self._uniform, libraries)
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
-        return self.select_build(budget, settings)[0]
-
-    def select_build(
-        self, budget: Budget | None, settings: SearchSettings
-    ) -> tuple[Selection, Build]:
         """With no budget, all code may fill the board."""
         smallest, largest = self._fallbacks[0].code_bytes, self._fallbacks[-1].code_bytes
         limits = [budget.in_bytes(smallest, largest) if budget else None, self._ceiling]
@@ -89,7 +85,7 @@ class Selector:
         bound = predicted if proposal.bound is None else proposal.bound
         idles_in = self._reference.expected.idles_in
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
-        selection = Selection(
+        return Selection(
             program=selected.binary.elf.read_bytes(),
             plan=selected.plan,
             functions=self._functions(selected),
@@ -104,12 +100,12 @@ class Selector:
             all_thumb=self._figures(self._uniform[Mode.THUMB]),
             cycles_measured=self._reference.complete,
             runs_end_at=(f"the endless loop in {idles_in}",) if idles_in else (),
+            regions=self._regions.uses_of(selected.binary) if self._regions else {},
             predicted_cycles=predicted,
             optimality_gap=max(predicted - bound, 0) / max(predicted, 1),
             front=tuple(Figures(*point) for point in proposal.front),
             warnings=tuple(dict.fromkeys(filter(None, warnings))),
         )
-        return selection, selected
 
     def _model(self, library: Mode) -> CostModel:
         builder = self._builder
@@ -128,26 +124,24 @@ class Selector:
         if self._placer:
             return self._placer.propose(budget, starts)
         answers = [self._search(self.models[each.library], budget, settings) for each in starts]
-        points = np.array([point for *_, front in answers for point in front])
+        points = np.array([point for answer in answers for point in answer.front])
         return Proposal(
-            found=[build for build, *_ in answers if build],
+            found=[build for answer in answers for build in answer.found],
             greedy=self._greedy(starts[0], budget) if self._with_greedy else None,
-            bound=min((bound for _, bound, _ in answers if bound is not None), default=None),
+            bound=min((each.bound for each in answers if each.bound is not None), default=None),
             front=[(size, cycles) for size, cycles in non_dominated(points).tolist()],
         )
 
-    def _search(
-        self, model: CostModel, budget: int, settings: SearchSettings
-    ) -> tuple[Build | None, int | None, _Front]:
+    def _search(self, model: CostModel, budget: int, settings: SearchSettings) -> Proposal:
         @cache
-        def solve(limit: int) -> tuple[Choices, int | None, _Front]:
+        def solve(limit: int) -> tuple[Choices, int | None, Sequence[tuple[int, int]]]:
             searched = hybrid_search(model.problem, limit, settings)
             proven = solve_exactly(model.problem, limit, searched.choice)
             return proven.choice, proven.bound, searched.front
 
         build = link_within_budget(self._builder, model, budget, lambda limit: solve(limit)[0])
         _, bound, front = solve(budget)
-        return build, bound, front
+        return Proposal([build] if build else [], None, bound, front)
 
     def _greedy(self, smallest: Build, budget: int) -> Build:
         """The library is the last thing that it turns to ARM."""
@@ -163,9 +157,9 @@ class Selector:
         for builds in ([*candidates, *self._uniform.values()], self._fallbacks):
             fitting = [build for build in builds if self._fits(build, budget)]
             if self._reference.complete:
-                self._cache.measure_all(fitting)
+                self._measurements.measure_all(fitting)
             for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
-                wrong = self._reference.misbehaviour(self._cache.measure(build))
+                wrong = self._reference.misbehaviour(self._measurements.measure(build))
                 if wrong is None:
                     return build, rejections
                 if not self._reference.only_working_mode:
@@ -174,7 +168,7 @@ class Selector:
 
     def _refusal(self, budget: int, builds: Sequence[Build]) -> InputError:
         for build in sorted(builds, key=_size):
-            if self._reference.misbehaviour(self._cache.measure(build)) is None:
+            if self._reference.misbehaviour(self._measurements.measure(build)) is None:
                 cause = self._reference.warning if self._reference.only_working_mode else None
                 what = "the board's room" if budget == self._ceiling else "a budget"
                 return InputError(
@@ -192,14 +186,14 @@ class Selector:
 
     def _cycles(self, build: Build) -> int:
         if self._reference.complete:
-            return self._cache.measure(build).cycles
+            return self._measurements.measure(build).cycles
         return self._predict(build)
 
     def _figures(self, build: Build) -> Figures:
         return Figures(build.code_bytes, self._cycles(build))
 
     def _functions(self, build: Build) -> tuple[ChosenFunction, ...]:
-        profile = read_profile(build.binary, self._cache.measure(build))
+        profile = read_profile(build.binary, self._measurements.measure(build))
         functions = []
         for function, mode in build.binary.modes.items():
             if file := build.plan.files.get(function.file):
@@ -224,7 +218,3 @@ def _departures_from_plan(build: Build) -> Iterator[str]:
             linked = build.binary.modes.get(FunctionId(path, name), planned.mode)
             if linked != planned.mode:
                 yield f"{name} in {path} was linked as {linked.label}, against the plan"
-
-
-def _size(build: Build) -> int:
-    return build.code_bytes

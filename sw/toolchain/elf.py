@@ -4,28 +4,35 @@ import io
 import stat
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import ARMAttributesSection, SymbolTableSection
+from elftools.elf.sections import ARMAttributesSection
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.armv4t import ARMV4T
 from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE, NO_TYPE, Symbol, read_symbols
 
 MAX_LOAD_BYTES = 256 << 20
 BUILD_ADVICE = "build it with arm-none-eabi-gcc -mcpu=arm7tdmi --specs=rdimon.specs"
 
-Content = Literal["arm", "thumb", "data"]
-_MAPPING_SYMBOLS: dict[str, Content] = {"$a": "arm", "$t": "thumb", "$d": "data"}
+
+class Content(StrEnum):
+    ARM = "arm"
+    THUMB = "thumb"
+    DATA = "data"
+
+
+_MAPPING_SYMBOLS = {"$a": Content.ARM, "$t": Content.THUMB, "$d": Content.DATA}
 
 # Values of Tag_CPU_arch that an ARMv4T core cannot run.
 _LATER_ARCHITECTURES = {
@@ -48,8 +55,6 @@ _LATER_ARCHITECTURES = {
 }
 _LAST_SUPPORTED_ARCHITECTURE = 2
 _MACHINE_NAMES = {"EM_X86_64": "x86-64", "EM_386": "x86"}
-_SYMBOL_ENTRY = struct.Struct("<IIIBBH")
-_NO_TYPE, _FUNCTION_TYPE, _FILE_TYPE = 0, 2, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +117,7 @@ class Program:
     def locate(self, address: int, state: int = 0) -> Location:
         """`state` holds where the file does not say."""
         content = self.content_at(address)
-        return Location.at(address, content == "thumb" if content else state)
+        return Location.at(address, content is Content.THUMB if content else state)
 
     def function_at(self, address: int) -> Function | None:
         index = bisect_right(self.functions, address, key=lambda function: function.address)
@@ -130,18 +135,6 @@ class Program:
             if 0 <= address - segment.address < segment.size:
                 return _content_at(self.contents, address)
         return None
-
-
-@dataclass(frozen=True, slots=True)
-class _Symbol:
-    name: str
-    address: int
-    thumb: bool
-    size: int
-    type: int
-    local: bool
-    source: str | None
-    section: int
 
 
 def read_elf(path: Path) -> Program:
@@ -181,29 +174,20 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
     if not any(0 <= elf["e_entry"] - segment.address < len(segment.data) for segment in segments):
         raise InputError(f"{path} has no code at its entry point, {elf['e_entry']:#x}")
 
-    symbols = list(_read_symbols(elf))
-    sections = list(elf.iter_sections())
-    loaded = {
-        index for index, section in enumerate(sections) if section["sh_flags"] & SH_FLAGS.SHF_ALLOC
-    }
+    symbols = [symbol for symbol in read_symbols(elf) if symbol.type != FILE_TYPE]
     contents = tuple(
         sorted(
             (symbol.address, _MAPPING_SYMBOLS[symbol.name[:2]])
             for symbol in symbols
-            if symbol.name[:2] in _MAPPING_SYMBOLS and symbol.section in loaded
+            if symbol.name[:2] in _MAPPING_SYMBOLS and _section_end(symbol, SH_FLAGS.SHF_ALLOC)
         )
     )
     named = [symbol for symbol in symbols if not symbol.name.startswith("$")]
-    code_ends = {
-        index: section["sh_addr"] + section["sh_size"]
-        for index, section in enumerate(sections)
-        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR
-    }
     return Program(
         path=path,
         entry=elf["e_entry"],
         segments=segments,
-        functions=_resolve_functions(named, code_ends, contents),
+        functions=_resolve_functions(named, contents),
         symbols={symbol.name: symbol.address for symbol in named},
         contents=contents,
     )
@@ -276,23 +260,10 @@ def _read_segments(path: Path, elf: ELFFile) -> tuple[Segment, ...]:
     return tuple(sorted(segments, key=lambda segment: segment.address))
 
 
-def _read_symbols(elf: ELFFile) -> Iterator[_Symbol]:
-    """Locals first, then globals. Unpacking entries directly is 20 times faster than pyelftools."""
-    table = elf.get_section_by_name(".symtab")
-    if not isinstance(table, SymbolTableSection):
-        return
-    names = table.stringtable.data()
-    source = None
-    for offset, value, size, info, _, section in _SYMBOL_ENTRY.iter_unpack(table.data()):
-        name = names[offset : names.index(0, offset)].decode(errors="replace")
-        kind, local = info & 15, info >> 4 == 0
-        if kind == _FILE_TYPE:
-            source = name or None
-        elif name and section:
-            thumb = kind == _FUNCTION_TYPE and bool(value & 1)
-            yield _Symbol(
-                name, value - thumb, thumb, size, kind, local, source if local else None, section
-            )
+def _section_end(symbol: Symbol, flag: int) -> int:
+    """0 unless the symbol's section has the flag."""
+    section = symbol.section
+    return section["sh_addr"] + section["sh_size"] if section and section["sh_flags"] & flag else 0
 
 
 def _content_at(contents: tuple[tuple[int, Content], ...], address: int) -> Content | None:
@@ -301,34 +272,34 @@ def _content_at(contents: tuple[tuple[int, Content], ...], address: int) -> Cont
 
 
 def _resolve_functions(
-    symbols: list[_Symbol], code_ends: dict[int, int], contents: tuple[tuple[int, Content], ...]
+    symbols: list[Symbol], contents: tuple[tuple[int, Content], ...]
 ) -> tuple[Function, ...]:
     """libgcc's routines share tails, have several names or no size; count each byte once."""
     candidates = sorted(
         (
             symbol
             for symbol in symbols
-            if symbol.address < code_ends.get(symbol.section, 0)
-            and (symbol.type == _FUNCTION_TYPE or _is_code_label(symbol, contents))
+            if symbol.address < _section_end(symbol, SH_FLAGS.SHF_EXECINSTR)
+            and (symbol.type == FUNCTION_TYPE or _is_code_label(symbol, contents))
         ),
         key=lambda symbol: (symbol.address, *_name_preference(symbol)),
     )
-    entries: list[tuple[list[_Symbol], int]] = []
+    entries: list[tuple[list[Symbol], int]] = []
     covered = 0
     for address, group in groupby(candidates, key=lambda symbol: symbol.address):
         names = list(group)
-        if names[0].type == _NO_TYPE and address < covered:
+        if names[0].type == NO_TYPE and address < covered:
             continue
         size = max(symbol.size for symbol in names)
         covered = max(covered, address + size)
-        entries.append((names, covered if size else code_ends[names[0].section]))
+        entries.append((names, covered if size else _section_end(names[0], SH_FLAGS.SHF_EXECINSTR)))
 
     functions = []
     for index, ((first, *others), end) in enumerate(entries):
         if index + 1 < len(entries):
             end = min(end, entries[index + 1][0][0].address)
         thumb = first.thumb or (
-            first.type == _NO_TYPE and _content_at(contents, first.address) == "thumb"
+            first.type == NO_TYPE and _content_at(contents, first.address) is Content.THUMB
         )
         aliases = tuple(symbol.name for symbol in others)
         functions.append(
@@ -337,13 +308,13 @@ def _resolve_functions(
     return tuple(functions)
 
 
-def _is_code_label(symbol: _Symbol, contents: tuple[tuple[int, Content], ...]) -> bool:
+def _is_code_label(symbol: Symbol, contents: tuple[tuple[int, Content], ...]) -> bool:
     """An assembly entry point that lacks `.type name, %function`."""
-    is_code = _content_at(contents, symbol.address) in ("arm", "thumb")
-    return symbol.type == _NO_TYPE and not symbol.local and is_code
+    is_code = _content_at(contents, symbol.address) in (Content.ARM, Content.THUMB)
+    return symbol.type == NO_TYPE and not symbol.local and is_code
 
 
-def _name_preference(symbol: _Symbol) -> tuple[bool, bool, bool, str]:
+def _name_preference(symbol: Symbol) -> tuple[bool, bool, bool, str]:
     """Among aliases, prefer the name that compiled code calls."""
     is_helper = symbol.name.startswith("__aeabi_")
-    return symbol.type != _FUNCTION_TYPE, not is_helper, symbol.size == 0, symbol.name
+    return symbol.type != FUNCTION_TYPE, not is_helper, symbol.size == 0, symbol.name

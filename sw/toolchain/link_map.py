@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from systemorph.sw.isa.location import Location
-from systemorph.sw.toolchain.objects import code_ranges, read_symbols
+from systemorph.sw.toolchain.objects import code_ranges, symbols_in
+from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE
 from systemorph.sw.toolchain.translation_unit import source_name
 
 # A long section name pushes the rest of its entry onto the next line.
@@ -49,8 +49,7 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
 
 def linked_file_names(elf: Path) -> set[str]:
     """The sources of the program's objects, without their folders."""
-    files = (symbol for symbol, _ in read_symbols(elf) if symbol["st_info"]["type"] == "STT_FILE")
-    return {PurePath(symbol.name).name for symbol in files}
+    return {PurePath(each.name).name for each in symbols_in(elf) if each.type == FILE_TYPE}
 
 
 def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
@@ -63,11 +62,11 @@ def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
     basenames = [""]
     owners: dict[int, int] = {}
     names: defaultdict[int, set[str]] = defaultdict(set)
-    for symbol, _ in read_symbols(elf):
-        address = Location(symbol["st_value"]).address
-        if symbol["st_info"]["type"] == "STT_FILE":
+    for symbol in symbols_in(elf):
+        address = symbol.address
+        if symbol.type == FILE_TYPE:
             basenames.append(PurePath(symbol.name).name)
-        elif symbol["st_info"]["type"] == "STT_FUNC":
+        elif symbol.type == FUNCTION_TYPE:
             names[address].add(source_name(symbol.name))
         elif symbol.name[:2] in ("$a", "$t") and any(address in each for each in code):
             owners[address] = len(basenames) - 1

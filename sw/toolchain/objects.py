@@ -1,28 +1,14 @@
 """What only an ELF file's sections, raw symbols and headers hold."""
 
 import struct
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import Section, Symbol, SymbolTableSection
 
-from systemorph.sw.isa.location import Location
-from systemorph.sw.toolchain.gcc import Mode
-
-
-@dataclass(frozen=True, slots=True)
-class FunctionSymbol:
-    name: str
-    section: str
-    offset: Location
-
-    @property
-    def mode(self) -> Mode:
-        return Mode.of(thumb=bool(self.offset.state))
+from systemorph.sw.toolchain.symbols import FUNCTION_TYPE, OBJECT_TYPE, Symbol, read_symbols
 
 
 def is_arm_object(path: Path) -> bool:
@@ -30,23 +16,17 @@ def is_arm_object(path: Path) -> bool:
         return file.read(4) == b"\x7fELF" and ELFFile(file)["e_machine"] == "EM_ARM"
 
 
-def read_symbols(path: Path) -> Iterator[tuple[Symbol, Section | None]]:
-    """In the table's order, each with the section that defines it."""
+def symbols_in(path: Path) -> list[Symbol]:
     with path.open("rb") as file:
-        sections = list(ELFFile(file).iter_sections())
-        for table in sections:
-            for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
-                index = symbol["st_shndx"]
-                yield symbol, sections[index] if isinstance(index, int) else None
+        return list(read_symbols(ELFFile(file)))
 
 
-def function_symbols(object_file: Path) -> list[FunctionSymbol]:
-    """The functions that an object file defines."""
-    return [
-        FunctionSymbol(symbol.name, section.name, Location(symbol["st_value"]))
-        for symbol, section in read_symbols(object_file)
-        if section and symbol["st_info"]["type"] == "STT_FUNC"
-    ]
+def function_symbols(object_file: Path) -> list[Symbol]:
+    return [each for each in symbols_in(object_file) if each.type == FUNCTION_TYPE and each.section]
+
+
+def find_variables(elf: Path, name: str) -> list[Symbol]:
+    return [s for s in symbols_in(elf) if s.name == name and s.type == OBJECT_TYPE and s.section]
 
 
 def code_ranges(elf: Path) -> list[range]:
@@ -76,21 +56,3 @@ def cut_segments(elf: Path, addresses: Iterable[int]) -> bytes:
     struct.pack_into("<I", image, 28, len(image))  # e_phoff
     struct.pack_into("<H", image, 44, len(table))  # e_phnum
     return bytes(image) + b"".join(table)
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    """Where a variable's initial value lies in the file. `offset` is None if it starts as zero."""
-
-    offset: int | None
-    size: int
-
-
-def find_variables(elf: Path, name: str) -> list[Variable]:
-    found = []
-    for symbol, section in read_symbols(elf):
-        if section and symbol.name == name and symbol["st_info"]["type"] == "STT_OBJECT":
-            offset = symbol["st_value"] - section["sh_addr"] + section["sh_offset"]
-            stored = section["sh_type"] != "SHT_NOBITS"
-            found.append(Variable(offset if stored else None, symbol["st_size"]))
-    return found

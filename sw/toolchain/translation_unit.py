@@ -108,9 +108,9 @@ class TranslationUnit:
         output = self._object_for(original.name, sorted(sections.items()))
         if not output.exists():
             names = {
-                symbol.section: sections[source_name(symbol.name)]
+                symbol.section.name: sections[source_name(symbol.name)]
                 for symbol in function_symbols(original)
-                if source_name(symbol.name) in sections
+                if symbol.section and source_name(symbol.name) in sections
             }
             self._compiler.rename_sections(original, output, names)
         return output

@@ -123,7 +123,7 @@ def _planned_object(
         return plain
     symbols = function_symbols(plain)
     unit.note_emitted(own, {symbol.name for symbol in symbols})
-    actual = {source_name(symbol.name): symbol.mode for symbol in symbols}
+    actual = {source_name(symbol.name): Mode.of(symbol.thumb) for symbol in symbols}
     file = plan.files.get(listed) or FilePlan(mode=own, functions={})
     defined = unit.definitions(own) if file.functions else {}
     names = sorted(file.functions.keys() & (defined.keys() | actual.keys()))

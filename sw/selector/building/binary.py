@@ -92,10 +92,7 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
 
 
 def _code(program: Program, function: Function) -> bytes:
-    for segment in program.segments:
-        if segment.address <= function.address < segment.end:
-            return segment.data[function.address - segment.address : function.end - segment.address]
-    return b""
+    return program.read(function.address, function.size) or b""
 
 
 def _branch_targets(code: bytes, address: int, thumb: bool) -> list[int]:

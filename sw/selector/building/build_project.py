@@ -12,12 +12,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.building import recorder
 from systemorph.sw.selector.building.backdating import (
     backdate,
     everything_out_of_date,
     is_backdated,
 )
-from systemorph.sw.selector.building.recorder import OVERFLOW_FLAG, TRIAL_PLAN
 from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
@@ -82,20 +82,14 @@ class BuildProject:
 
     def abandon(self) -> None:
         """Leaves nothing from a trial looking up to date to the user's next build."""
-        if (self._folder / TRIAL_PLAN).exists():
+        if (self._folder / recorder.TRIAL_PLAN).exists():
             backdate({self._elf}.union(*(self._outputs[path] for path in self.c_files)))
 
     def _write_wrapper(self, compiler: str) -> Path:
         found = require_tool(GCC) if compiler == GCC else shutil.which(compiler)
         if found is None:
             raise InputError(f"cannot find the compiler {compiler}")
-        words = [
-            sys.executable,
-            "-P",
-            "-m",
-            "systemorph.sw.selector.building.recorder",
-            str(self._folder),
-        ]
+        words = [sys.executable, "-P", "-m", recorder.__name__, str(self._folder)]
         wrapper = self._folder / GCC
         wrapper.write_text(
             f'#!/bin/sh\nexec {shlex.join([*words, str(Path(found).absolute())])} "$@"\n'
@@ -106,7 +100,7 @@ class BuildProject:
     def _rebuild(self, plan: Plan, *, strict: bool = False) -> None:
         changed = {path for path, file in plan.files.items() if self._applied.get(path) != file}
         self._applied = {p: file for p, file in self._applied.items() if p not in changed}
-        (self._folder / TRIAL_PLAN).write_bytes(pickle.dumps(plan))
+        (self._folder / recorder.TRIAL_PLAN).write_bytes(pickle.dumps(plan))
         backdate({self._elf}.union(*(self._outputs[path] for path in changed)))
         if missed := changed - self._sources(self._build(strict=strict)).keys():
             raise InputError(
@@ -117,7 +111,7 @@ class BuildProject:
 
     def _build(self, *, strict: bool = False) -> list[CommandLine]:
         """A build that is only for profiling, such as all ARM, may be too big for the flash."""
-        notes, overflow = self._folder / "commands", self._folder / OVERFLOW_FLAG
+        notes, overflow = self._folder / "commands", self._folder / recorder.OVERFLOW_FLAG
         shutil.rmtree(notes, ignore_errors=True)
         notes.mkdir()
         overflow.unlink(missing_ok=True)

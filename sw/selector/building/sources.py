@@ -10,7 +10,8 @@ from pathlib import Path
 from systemorph.sw.selector.background import in_background
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import BuildError, Compiler, Mode
-from systemorph.sw.toolchain.objects import FunctionSymbol, function_symbols
+from systemorph.sw.toolchain.objects import function_symbols
+from systemorph.sw.toolchain.symbols import Symbol
 from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
 
 _MODE_ATTRIBUTES = ("target", "interrupt", "isr")
@@ -72,7 +73,7 @@ class CFile:
 def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> CFile:
     """`own` is the mode of the user's own build, which a pinned function keeps."""
     unit = TranslationUnit(source, compiler, folder)
-    symbols: dict[Mode, list[FunctionSymbol]] = {}
+    symbols: dict[Mode, list[Symbol]] = {}
     errors = []
     with in_background(lambda: unit.compile(own.other)) as other_object:
         for mode in (own, own.other):
@@ -91,16 +92,16 @@ def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> C
         # The other flag may compile other functions altogether.
         del symbols[other]
     modes = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
-    modes |= {source_name(each.name): each.mode for each in symbols[base]}
+    modes |= {source_name(each.name): Mode.of(each.thumb) for each in symbols[base]}
     reasons = find_restrictions(unit, base, sorted(modes), same_text=same_text)
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:
         return CFile(unit, own, Mode.ARM, modes, {}, builds_in_either_mode=True)
     if base is Mode.THUMB:
-        names_at = Counter((symbol.section, symbol.offset) for symbol in symbols[base])
+        names_at = Counter((symbol.file_offset, symbol.thumb) for symbol in symbols[base])
         for symbol in symbols[base]:
-            if names_at[symbol.section, symbol.offset] > 1:
+            if names_at[symbol.file_offset, symbol.thumb] > 1:
                 reasons.setdefault(source_name(symbol.name), Restriction(PinCause.ALIAS))
 
     reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))

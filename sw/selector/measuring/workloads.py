@@ -102,7 +102,7 @@ def _initial_value(elf: Path, name: str, value: int | bytes) -> tuple[int, bytes
     if len(found) != 1:
         count = "several variables" if found else "no variable"
         raise InputError(f"a workload sets {name}, but the program has {count} of that name")
-    offset, size = found[0].offset, found[0].size
+    offset, size = found[0].file_offset, found[0].size
     if offset is None:
         raise InputError(
             f"a workload sets {name}, which start-up code clears; give it an initial value but 0"

@@ -9,7 +9,7 @@ import numpy as np
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.background import map_in_pairs
-from systemorph.sw.selector.building.binary import Binary, FunctionId
+from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.measuring.profile import Profile, read_profile
 from systemorph.sw.selector.measuring.reference import Reference
@@ -41,9 +41,8 @@ class Placer:
                 timed = [self._estimate(reference.profiles[mode], mode, name) for mode in Mode]
             profiles.update(zip((Place(mode, name) for mode in Mode), timed, strict=True))
         if not reference.complete:
-            profiles[Place(Mode.THUMB, regions.home)] = self._estimate(
-                reference.profiles[Mode.THUMB], Mode.THUMB, regions.home
-            )
+            thumb = Place(Mode.THUMB, regions.home)
+            profiles[thumb] = self._estimate(profiles[thumb], *thumb)
         self._model_builders = {
             library: ModelBuilder(builder, regions, library, profiles) for library in libraries
         }
@@ -132,23 +131,20 @@ class Placer:
         return None
 
     def _build(self, model: PlacementModel, places: Mapping[FunctionId, Place]) -> Build | None:
-        builder = self._builder
+        builder, home, region_of = self._builder, self._regions.home, self._regions.region_of
         modes = {f: places[f].mode if f in places else Mode.THUMB for f in builder.free}
         linked = builder.build_uniform(model.library, model.library).binary
         moved = {
             function: place.region
             for function, place in places.items()
-            if place.region != self._regions.home
-            and (function not in linked.modes or self._at_home(linked, function))
+            if place.region != home
+            and (function not in linked.modes or region_of(linked, function) == home)
         }
         with suppress(BuildError):
             build = builder.build(modes, model.library, moved)
             self._check_arrival(build, moved)
             return build
         return None
-
-    def _at_home(self, binary: Binary, function: FunctionId) -> bool:
-        return self._regions.region_of(binary, function) == self._regions.home
 
     def _check_arrival(self, build: Build, moved: Mapping[FunctionId, str]) -> None:
         for function, name in moved.items():

@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from systemorph.sw.selector.search.linear import Constraint, LinearProgram
+from systemorph.sw.selector.search.linear import LinearProgram
 from systemorph.sw.selector.search.problem import Choices, Integers
 
 
@@ -91,9 +91,8 @@ class PlacementProblem:
 
     def _linear_program(self, limits: Integers) -> LinearProgram:
         program = LinearProgram(self.cycles.tolist())
-        program.rows += [
-            Constraint(dict.fromkeys(unit, 1), 1, is_equation=True) for unit in self.units
-        ]
+        for unit in self.units:
+            program.add_row(dict.fromkeys(unit, 1), 1, is_equation=True)
 
         # A column for each pair of options, summing to each option's: far tighter than a + b - 1.
         for one, other in sorted({(self._unit_of[a], self._unit_of[b]) for a, b in self.pairs}):
@@ -101,21 +100,17 @@ class PlacementProblem:
             for pair in product(self.units[one], self.units[other]):
                 column = program.add_column(self.pairs.get(pair, 0))
                 sums[pair[0]][column] = sums[pair[1]][column] = 1
-            program.rows += [
-                Constraint({**terms, option: -1}, 0, True) for option, terms in sums.items()
-            ]
+            for option, terms in sums.items():
+                program.add_row({**terms, option: -1}, 0, is_equation=True)
 
         sizes = dict(enumerate(self.bytes))
         for veneer in self.veneers:
             column = program.add_column()
             sizes[column] = veneer.bytes
             for caller in veneer.callers:
-                terms = Counter([caller, *veneer.callees])
-                program.rows.append(Constraint({**terms, column: -1}, 1))
+                program.add_row({**Counter([caller, *veneer.callees]), column: -1}, 1)
         for index, room in enumerate((limits - self.base_bytes).tolist()):
-            program.rows.append(
-                Constraint({c: int(n[index]) for c, n in sizes.items() if n[index]}, room)
-            )
+            program.add_row({c: int(n[index]) for c, n in sizes.items() if n[index]}, room)
         return program
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 
 from systemorph.sw.selector.building.binary import Binary, FunctionId
 from systemorph.sw.selector.measuring.measurement import Measure, Measurement
+from systemorph.sw.selector.result import RegionUse
 from systemorph.sw.selector.search.problem import Integers
 from systemorph.sw.toolchain.board import GRANULE, MAX_REGION_BYTES, Board
 from systemorph.sw.toolchain.objects import cut_segments
@@ -21,6 +22,7 @@ class Regions:
     board: Board
     """As it is timed after start-up."""
     limits: Mapping[str, int]
+    stack_bytes: Mapping[str, int]
     moves_members: bool
     """Whether the linker script is ours, and so can move archive members."""
     measure_on: Callable[[Board], Measure]
@@ -35,6 +37,12 @@ class Regions:
     def sizes_of(self, binary: Binary) -> Integers:
         held = (code_bytes_in(self.board, binary, name) for name in self.limits)
         return np.array([binary.code_bytes, *held])
+
+    def uses_of(self, binary: Binary) -> dict[str, RegionUse]:
+        return {
+            name: RegionUse(limit, code_bytes_in(self.board, binary, name), self.stack_bytes[name])
+            for name, limit in self.limits.items()
+        }
 
     def region_of(self, binary: Binary, function: FunctionId) -> str:
         region = self.board.region_at(binary.addresses[function])
@@ -69,10 +77,6 @@ class Regions:
 def code_bytes_in(board: Board, binary: Binary, name: str) -> int:
     region = board.region(name)
     return sum(len(each) for each in binary.code if region.start <= each.start < region.end)
-
-
-def after_startup(board: Board) -> Board:
-    return board.with_waitcnt(board.waitcnt.startup_value) if board.waitcnt else board
 
 
 def with_room_to_profile(board: Board) -> Board:

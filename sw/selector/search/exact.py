@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from systemorph.sw.selector.search.linear import Constraint, LinearProgram
+from systemorph.sw.selector.search.linear import LinearProgram
 from systemorph.sw.selector.search.problem import Choices, Problem
 
 MOST_ENUMERATED = 12
@@ -47,15 +47,15 @@ def _linear_program(problem: Problem, budget: int) -> LinearProgram:
     size = dict(enumerate(problem.arm_bytes.tolist()))
     for switch in problem.switches:
         column = program.add_column(switch.cycles)
-        program.rows.append(Constraint({switch.arm: 1, switch.thumb: -1, column: -1}, 0))
+        program.add_row({switch.arm: 1, switch.thumb: -1, column: -1}, 0)
     for code in problem.shared:
         column = program.add_column()
         size[column] = code.bytes
         sign = 1 if code.arm else -1
         for user in code.users:
             if code.callee is None:
-                program.rows.append(Constraint({user: sign, column: -1}, 0 if code.arm else -1))
+                program.add_row({user: sign, column: -1}, 0 if code.arm else -1)
             else:
-                program.rows.append(Constraint({user: sign, code.callee: -sign, column: -1}, 0))
-    program.rows.append(Constraint(size, budget - problem.base_bytes))
+                program.add_row({user: sign, code.callee: -sign, column: -1}, 0)
+    program.add_row(size, budget - problem.base_bytes)
     return program

@@ -66,7 +66,7 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         population = np.vstack([population, *seeds])
     population = np.vstack([population, best])
     sizes, times = problem.evaluate(population)
-    best_rank, evaluations, last_gain = problem.rank(best, budget), len(population), 0
+    best_rank, last_gain = problem.rank(best, budget), 0
     searched: set[tuple[int, int]] = set()
     seen = [np.column_stack([sizes, times])]
 
@@ -90,7 +90,6 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
         children = breed(population[kept], settings.crossover, mutation, random)
         newcomers = np.vstack([children, *improved, best])
         new_sizes, new_times = problem.evaluate(newcomers)
-        evaluations += len(newcomers)
         seen.append(np.column_stack([new_sizes, new_times]))
         population = np.vstack([population[kept], newcomers])
         sizes = np.concatenate([sizes[kept], new_sizes])
@@ -99,9 +98,8 @@ def hybrid_search(problem: Problem, budget: int, settings: SearchSettings) -> Se
     if steps := settings.neighbours // len(problem):
         population = fill_front(walk, np.vstack([best, population]), steps)
         sizes, times = problem.evaluate(population)
-        evaluations += len(population)
         seen.append(np.column_stack([sizes, times]))
         best = population[np.lexsort((sizes, times, np.maximum(sizes - budget, 0)))[0]]
     trail = np.array(walk.trail, dtype=np.int64).reshape(-1, 2)
     front = non_dominated(np.vstack([*seen, trail]))
-    return SearchResult(best, tuple(map(tuple, front.tolist())), evaluations, len(trail))
+    return SearchResult(best, tuple(map(tuple, front.tolist())), sum(map(len, seen)), len(trail))

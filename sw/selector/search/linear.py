@@ -24,7 +24,7 @@ class Constraint(NamedTuple):
 
     terms: dict[int, int]
     limit: int
-    is_equation: bool = False
+    is_equation: bool
 
 
 @dataclass
@@ -37,6 +37,9 @@ class LinearProgram:
     def add_column(self, cost: int = 0) -> int:
         self.costs.append(cost)
         return len(self.costs) - 1
+
+    def add_row(self, terms: dict[int, int], limit: int, *, is_equation: bool = False) -> None:
+        self.rows.append(Constraint(terms, limit, is_equation))
 
     def solve(self, start: Choices, known_bound: int) -> tuple[int | None, Choices | None]:
         """A bound on the cost, or None if nothing is feasible; and the best choice found.

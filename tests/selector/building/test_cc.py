@@ -42,7 +42,7 @@ def run(*words):
 
 
 def modes(name="main.o"):
-    return {s.name: s.mode for s in function_symbols(Path(name))}
+    return {s.name: "thumb" if s.thumb else "arm" for s in function_symbols(Path(name))}
 
 
 @pytest.mark.parametrize(
