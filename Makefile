@@ -41,7 +41,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@mkdir -p build/mypy/systemorph
-	@for part in rtl sw sim cli; do ln -sfn ../../../$$part build/mypy/systemorph/$$part; done
+	@for part in api/__init__.py rtl sw sim cli; do \
+		ln -sfn ../../../$$part build/mypy/systemorph/$${part#api/}; done
 	$(BIN)/mypy -p systemorph
 	PYTHONPATH=build/mypy $(BIN)/lint-imports --no-cache
 

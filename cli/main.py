@@ -4,15 +4,15 @@ import sys
 
 import typer
 
-from systemorph.cli.commands.bench import bench
-from systemorph.cli.commands.cc import cc
-from systemorph.cli.commands.fpga import fpga
-from systemorph.cli.commands.profile import profile
-from systemorph.cli.commands.run import run
-from systemorph.cli.commands.select import select
-from systemorph.cli.commands.setup import setup
-from systemorph.cli.commands.sim import sim
-from systemorph.cli.commands.sweep import sweep
+from systemorph.cli.bench.command import bench
+from systemorph.cli.cc.command import cc
+from systemorph.cli.fpga.command import fpga
+from systemorph.cli.profile.command import profile
+from systemorph.cli.run.command import run
+from systemorph.cli.select.command import select
+from systemorph.cli.setup.command import setup
+from systemorph.cli.simulate.command import sim
+from systemorph.cli.sweep.command import sweep
 from systemorph.sw.errors import SystemorphError
 
 app = typer.Typer(

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from systemorph.cli.profile import AGEING_PERIOD, THRESHOLD, profile_program
-from systemorph.cli.profile_report import TITLES
+from systemorph.cli.profile.api import AGEING_PERIOD, THRESHOLD, profile_program
+from systemorph.cli.profile.report import TITLES
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import build
 from systemorph.sim.harness.job import run_job

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from systemorph.cli.bench_suite import find_suite
+from systemorph.cli.bench.suite import find_suite
 from systemorph.sw.selector.search.exact import solve_exactly
 from systemorph.sw.selector.search.problem import Choices, Problem
 

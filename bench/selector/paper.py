@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from bench.selector.common import OUT, heading, row
-from systemorph.cli.select_runner import ModelRunner
+from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.job import SelectionJob, Sources, profile_program

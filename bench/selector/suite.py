@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from bench.selector.common import OUT, SUITE, gaps, heading, row, under_qemu
-from systemorph.cli.select_runner import ModelRunner
+from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.job import SelectionJob, Sources, profile_program

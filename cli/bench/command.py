@@ -28,9 +28,9 @@ def bench(
     checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
 ) -> None:
     """Measure the array's speed-up on the kernels and the third-party programs."""
-    from systemorph.cli import bench as speedups
-    from systemorph.cli.bench_speed import bench_speed
-    from systemorph.cli.bench_suite import find_suite
+    from systemorph.cli.bench import speedups
+    from systemorph.cli.bench.speed import bench_speed
+    from systemorph.cli.bench.suite import find_suite
 
     suite = find_suite(checkout, programs or ())
     if speed:

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
-from systemorph.cli.bench_dap import DapSpeed, measure_dap_speed
-from systemorph.cli.bench_harness import HarnessSpeed, measure_harness_speed
-from systemorph.cli.bench_suite import KERNELS, SuiteProgram, markdown_table
+from systemorph.cli.bench.dap import DapSpeed, measure_dap_speed
+from systemorph.cli.bench.harness import HarnessSpeed, measure_harness_speed
+from systemorph.cli.bench.suite import KERNELS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.cosimulate import build_system

@@ -1,4 +1,4 @@
-"""`systemorph bench`: the published figures, measured on the suite of a checkout."""
+"""The array's speed-up on each program of the suite, under each variant of the assumptions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
-from systemorph.cli.bench_suite import GROUPS, SuiteProgram, markdown_table
+from systemorph.cli.bench.suite import GROUPS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.harness.job import run_job

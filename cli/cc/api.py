@@ -1,4 +1,4 @@
-"""The compiler wrapper that applies a plan inside the user's own build."""
+"""`cc` as a Python function."""
 
 import sys
 from collections.abc import Sequence

@@ -14,6 +14,6 @@ def cc(
     plan: Annotated[Path, typer.Option(help="The plan.json that `select` wrote.")],
 ) -> None:
     """Run GCC, giving each function the mode and the memory region that a plan chose for it."""
-    from systemorph.cli.cc import cc as run_compiler
+    from systemorph.cli.cc.api import cc as run_compiler
 
     raise typer.Exit(run_compiler(plan, command))

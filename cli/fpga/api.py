@@ -1,12 +1,12 @@
-"""`systemorph fpga`: a block as Verilog, with its area and clock on an FPGA."""
+"""`fpga` as a Python function."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from systemorph.cli import fpga_flow
-from systemorph.cli.fpga_design import Design, write_sources
-from systemorph.cli.fpga_flow import Area, Part, Placement
-from systemorph.cli.fpga_tools import require
+from systemorph.cli.fpga import flow
+from systemorph.cli.fpga.design import Design, write_sources
+from systemorph.cli.fpga.flow import Area, Part, Placement
+from systemorph.cli.fpga.tools import require
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.errors import InputError
@@ -28,8 +28,8 @@ def build_for_fpga(
     """Write the sources, the netlist, the tools' logs and report.json."""
     is_fabric = isinstance(design.parameters, Geometry)
     parts = {
-        "ecp5": fpga_flow.ECP5_85K if is_fabric else fpga_flow.ECP5_25K,
-        "ice40": fpga_flow.ICE40_HX8K,
+        "ecp5": flow.ECP5_85K if is_fabric else flow.ECP5_25K,
+        "ice40": flow.ICE40_HX8K,
     }
     if device not in parts:
         raise InputError(f"unknown device {device!r}; choose one of {', '.join(parts)}")
@@ -42,7 +42,7 @@ def build_for_fpga(
 
     block, sources = design.block, write_sources(design, out)
     muxes = f"{block.module}.interconnect" if is_fabric else None
-    area = fpga_flow.synthesise(out, sources[0].name, block.module, part, mux_module=muxes)
+    area = flow.synthesise(out, sources[0].name, block.module, part, mux_module=muxes)
 
     def report(placement: Placement | None) -> None:
         routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}
@@ -53,12 +53,12 @@ def build_for_fpga(
     report(None)  # the area is worth having even if routing fails or is given up
     placement = None
     if route:
-        fpga_flow.check_fit(area, part)
+        flow.check_fit(area, part)
         # A block's ports are not pins. nextpnr-ice40 has no such mode, and picks pins itself.
         options = ["--out-of-context"] if device == "ecp5" else []
         if is_fabric:
             options += ["--router", "router2"]  # the usual one would take hours
-        placement = fpga_flow.place_and_route(
+        placement = flow.place_and_route(
             out, part, clock_mhz=_DAP_CLOCK_MHZ, seed=seed, options=options
         )
         report(placement)

@@ -32,9 +32,9 @@ def fpga(
     seed: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="The placer's seed.")] = 1,
 ) -> None:
     """Write a block as Verilog, and find its area and clock with Yosys and nextpnr."""
-    from systemorph.cli.fpga import build_for_fpga, summary
-    from systemorph.cli.fpga_design import Design, write_sources
-    from systemorph.cli.profile_config import profiler_config
+    from systemorph.cli.fpga.api import build_for_fpga, summary
+    from systemorph.cli.fpga.design import Design, write_sources
+    from systemorph.cli.profiler_config import profiler_config
     from systemorph.rtl.dna_fabric.geometry import SMALL
 
     if block == "profiler":

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from systemorph.cli.fpga_registers import c_header, markdown_table
-from systemorph.cli.fpga_verilog import readable
+from systemorph.cli.fpga.registers import c_header, markdown_table
+from systemorph.cli.fpga.verilog import readable
 from systemorph.cli.output import prepare_folder, write_file
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.profiler.config import ProfilerConfig

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from systemorph.cli.fpga_tools import run_tool, run_yosys
+from systemorph.cli.fpga.tools import run_tool, run_yosys
 from systemorph.cli.output import write_file
 from systemorph.sim.harness.progress import progress
 from systemorph.sw.errors import InputError

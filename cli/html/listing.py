@@ -6,7 +6,7 @@ from pathlib import Path
 
 from systemorph.cli.html.markup import Markup, clip, tag
 from systemorph.cli.html.page import name, note
-from systemorph.cli.profile_places import find_sources
+from systemorph.cli.places import find_sources
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import Flow, Instruction

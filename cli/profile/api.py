@@ -1,12 +1,12 @@
-"""`systemorph profile`: hot loops as the RTL profiler finds them, beside the other methods."""
+"""`profile` as a Python function."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from systemorph.cli.html.profile import write_profile_page
 from systemorph.cli.output import prepare_folder, write_report
-from systemorph.cli.profile_places import find_places, is_arm
-from systemorph.cli.profile_report import Profile, report_fields
+from systemorph.cli.places import find_places, is_arm
+from systemorph.cli.profile.page import write_profile_page
+from systemorph.cli.profile.report import Profile, report_fields
 from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator, build

@@ -39,9 +39,9 @@ def profile(
     waves: Annotated[bool, typer.Option("--waves", help="Also write waves.fst.")] = False,
 ) -> None:
     """Find the hot loops and hot paths of a program or a trace with the RTL profiler."""
-    from systemorph.cli.profile import profile_program, profile_trace
-    from systemorph.cli.profile_config import profiler_config
-    from systemorph.cli.profile_report import summary
+    from systemorph.cli.profile.api import profile_program, profile_trace
+    from systemorph.cli.profile.report import summary
+    from systemorph.cli.profiler_config import profiler_config
     from systemorph.sim.harness.build import Simulator
 
     config = profiler_config("default", changes or ())

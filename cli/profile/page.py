@@ -22,7 +22,7 @@ from systemorph.cli.html.page import (
     tile,
     write_page,
 )
-from systemorph.cli.profile_report import Profile
+from systemorph.cli.profile.report import Profile
 from systemorph.sim.profiler.job import ProfileJob
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.hotpath.path import Route

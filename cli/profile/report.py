@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 
-from systemorph.cli.profile_places import Place
+from systemorph.cli.places import Place
 from systemorph.sim.profiler.job import Findings, GuestRun, ProfileJob
 from systemorph.sw.hotpath.accuracy import Accuracy, is_most_frequent, score
 from systemorph.sw.hotpath.exact import MOST_STEPS

@@ -1,4 +1,4 @@
-"""`systemorph run`: a program on the processor model alone."""
+"""`run` as a Python function."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path

@@ -26,7 +26,7 @@ def run(
     ] = None,
 ) -> None:
     """Run a program on the processor model alone, passing on its output and exit status."""
-    from systemorph.cli.run import run_program
+    from systemorph.cli.run.api import run_program
 
     result = run_program(
         elf,

@@ -1,4 +1,4 @@
-"""Choosing ARM or Thumb, and a memory region, for each function of a C program."""
+"""`select` as a Python function."""
 
 import re
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from systemorph.cli.html.select import write_select_page
 from systemorph.cli.output import prepare_folder, write_file, write_report
-from systemorph.cli.select_runner import ModelRunner
-from systemorph.cli.select_summary import describe_modes as describe_modes
+from systemorph.cli.select.page import write_select_page
+from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets

@@ -7,11 +7,7 @@ from typing import Annotated
 
 import typer
 
-
-def split_sources_and_flags(arguments: list[str]) -> tuple[list[Path], list[str]]:
-    """The parser drops the `--`, but whatever starts with a dash can only have come after it."""
-    count = next((i for i, word in enumerate(arguments) if word.startswith("-")), len(arguments))
-    return [Path(word) for word in arguments[:count]], arguments[count:]
+from systemorph.cli.arguments import split_sources_and_flags
 
 
 def select(
@@ -67,8 +63,8 @@ def select(
     ] = False,
 ) -> None:
     """Compile each function as ARM or Thumb, for the fastest program within a size budget."""
-    from systemorph.cli.select import select as run_selector
-    from systemorph.cli.select_summary import describe_builds, describe_modes
+    from systemorph.cli.select.api import select as run_selector
+    from systemorph.cli.select.summary import describe_builds, describe_modes
 
     # The user's build runs in a session of its own, which only our clean-up can stop.
     for number in signal.SIGTERM, signal.SIGHUP:

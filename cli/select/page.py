@@ -17,7 +17,7 @@ from systemorph.cli.html.page import (
     tile,
     write_page,
 )
-from systemorph.cli.select_summary import compared_builds
+from systemorph.cli.select.summary import compared_builds
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.toolchain.gcc import Mode
 

@@ -15,7 +15,7 @@ def setup(
     waves: Annotated[bool, typer.Option("--waves", help="Also install GTKWave.")] = False,
 ) -> None:
     """Install the tools that are missing: Debian packages, and Verilator."""
-    from systemorph.cli.setup import set_up
+    from systemorph.cli.setup.install import set_up
 
     tools = set_up(tests=tests, waves=waves)
     if not quiet:

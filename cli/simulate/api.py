@@ -1,4 +1,4 @@
-"""`systemorph sim`: from a program to a checked result."""
+"""`sim` as a Python function."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from systemorph.cli.geometry_file import load_geometry
-from systemorph.cli.html.sim import write_sim_page
 from systemorph.cli.output import prepare_folder, write_report
-from systemorph.cli.select import DEFAULT_BUDGET, compile_selected, report_fields
-from systemorph.cli.sim_profiler import parse_profiler
-from systemorph.cli.sim_summary import summarise
-from systemorph.cli.sim_waves import describe_recording, wave_window
-from systemorph.cli.wave_view import WAVE_FILE, write_view
+from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected, report_fields
+from systemorph.cli.simulate.page import write_sim_page
+from systemorph.cli.simulate.settings import parse_profiler
+from systemorph.cli.simulate.summary import summarise
+from systemorph.cli.simulate.wave_view import WAVE_FILE, write_view
+from systemorph.cli.simulate.waves import describe_recording, wave_window
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.audit import BadRun

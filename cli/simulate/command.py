@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from systemorph.cli.commands.select import split_sources_and_flags
+from systemorph.cli.arguments import split_sources_and_flags
 from systemorph.sw.errors import GuestError
 
 
@@ -62,7 +62,7 @@ def sim(
     simulator: Annotated[str, typer.Option(help="verilator or icarus.")] = "verilator",
 ) -> None:
     """Run a program while its hot loops are moved onto the array, and check the result."""
-    from systemorph.cli.simulate import simulate
+    from systemorph.cli.simulate.api import simulate
 
     inputs, flags = split_sources_and_flags(arguments)
     result = simulate(

@@ -17,8 +17,8 @@ from systemorph.cli.html.page import (
     write_page,
 )
 from systemorph.cli.html.regions import RegionSections
-from systemorph.cli.html.select import selection_sections
 from systemorph.cli.html.timeline import timeline
+from systemorph.cli.select.page import selection_sections
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.selector.result import Selection

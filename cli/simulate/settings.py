@@ -1,6 +1,6 @@
 """The size of the profiler in a co-simulation, as `--profiler` gives it."""
 
-from systemorph.cli.profile_config import profiler_config
+from systemorph.cli.profiler_config import profiler_config
 from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from systemorph.cli.select import describe_modes
+from systemorph.cli.select.summary import describe_modes
 from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status

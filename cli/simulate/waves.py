@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from systemorph.cli.wave_view import SAVE_FILE
+from systemorph.cli.simulate.wave_view import SAVE_FILE
 from systemorph.sim.harness.design import MOST_RECORDED_CLOCKS
 from systemorph.sim.runtime.recorder import Recording
 from systemorph.sim.runtime.settings import WaveWindow

@@ -1,4 +1,4 @@
-"""`systemorph sweep`: every program on every geometry, with every profiler and budget."""
+"""`sweep` as a Python function."""
 
 import os
 from collections import defaultdict
@@ -12,20 +12,20 @@ from pathlib import Path
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import prepare_folder, write_file, write_report
-from systemorph.cli.select import DEFAULT_BUDGET
-from systemorph.cli.sim_profiler import parse_profiler
-from systemorph.cli.simulate import is_source
-from systemorph.cli.sweep_plot import write_plot
-from systemorph.cli.sweep_point import (
-    Outcome,
+from systemorph.cli.select.api import DEFAULT_BUDGET
+from systemorph.cli.simulate.api import is_source
+from systemorph.cli.simulate.settings import parse_profiler
+from systemorph.cli.sweep.plot import write_plot
+from systemorph.cli.sweep.point import (
+    PointResult,
     build_program,
     simulate_program,
     simulation_key,
     source_digest,
 )
-from systemorph.cli.sweep_pool import LocalPool, Pool
-from systemorph.cli.sweep_process import Failure
-from systemorph.cli.sweep_results import Point, Row, Store, write_csv
+from systemorph.cli.sweep.pool import LocalPool, Pool
+from systemorph.cli.sweep.process import Failure
+from systemorph.cli.sweep.results import Point, Store, SweepRow, write_csv
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.settings import Settings
@@ -52,7 +52,7 @@ def sweep(
     max_cycles: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> list[Row]:
+) -> list[SweepRow]:
     """Write sweep.csv, sweep.svg and report.json into `out`, reusing the points that it holds."""
     out, programs = Path(out), [Path(program) for program in programs]
     if not (programs and geometries and profilers and budgets):
@@ -85,7 +85,7 @@ def sweep(
     with closing(local), closing(_cluster(scheduler) if scheduler else local) as pool:
         store = Store(prepare_folder(out))
         builds = _build(points, flags, max_cycles, store, local)
-        outcomes: dict[Point, Outcome] = {}
+        outcomes: dict[Point, PointResult] = {}
         try:
             for number, finished in enumerate(_simulate(settings, builds, store, pool)):
                 outcomes |= finished
@@ -99,7 +99,7 @@ def sweep(
 def _cluster(address: str) -> Pool:
     if find_spec("distributed") is None:
         raise ToolError("--scheduler needs Dask; install systemorph with its extra [dask]")
-    from systemorph.cli.sweep_dask import DaskPool
+    from systemorph.cli.sweep.dask import DaskPool
 
     return DaskPool(address)
 
@@ -143,16 +143,16 @@ def _build(
 
 def _simulate(
     settings: Mapping[Point, Settings], builds: _Builds, store: Store, pool: Pool
-) -> Iterator[dict[Point, Outcome]]:
+) -> Iterator[dict[Point, PointResult]]:
     """First the outcomes that need no simulation, then those of each simulation as it ends."""
-    known: dict[Point, Outcome] = {}
+    known: dict[Point, PointResult] = {}
     waiting: dict[str, list[Point]] = defaultdict(list)
-    tasks: dict[str, Callable[[], Outcome]] = {}
+    tasks: dict[str, Callable[[], PointResult]] = {}
     contents: dict[Path, bytes] = {}
     for point, each in settings.items():
         elf = builds[point.program, point.budget]
         if isinstance(elf, Failure):
-            known[point] = Outcome(status="failed", message=elf.message)
+            known[point] = PointResult(status="failed", message=elf.message)
         elif outcome := store.load(key := simulation_key(replace(each, elf=elf))):
             known[point] = outcome
         else:
@@ -165,7 +165,7 @@ def _simulate(
         announce(f"Simulations to run: {len(tasks):,}. A new geometry or profiler takes minutes.")
     for number, (key, result) in enumerate(pool.run(tasks), start=1):
         if isinstance(result, Failure):
-            result = Outcome(status="failed", message=result.message)
+            result = PointResult(status="failed", message=result.message)
         else:
             store.save(key, result)
         figure = f"{result.speedup:.2f}x" if result.status == "verified" else result.status
@@ -174,9 +174,12 @@ def _simulate(
 
 
 def _publish(
-    out: Path, points: Sequence[Point], outcomes: Mapping[Point, Outcome], synthesis_latency: int
-) -> list[Row]:
-    rows = [Row(point, outcomes[point]) for point in points if point in outcomes]
+    out: Path,
+    points: Sequence[Point],
+    outcomes: Mapping[Point, PointResult],
+    synthesis_latency: int,
+) -> list[SweepRow]:
+    rows = [SweepRow(point, outcomes[point]) for point in points if point in outcomes]
     write_csv(out / "sweep.csv", rows)
     write_plot(out / "sweep.svg", rows, synthesis_latency)
     report = {

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from systemorph.cli.commands.select import split_sources_and_flags
+from systemorph.cli.arguments import split_sources_and_flags
 
 
 def sweep(
@@ -46,8 +46,8 @@ def sweep(
     ] = None,
 ) -> None:
     """Simulate programs × geometries × profiler sizes × budgets, to a CSV file and a plot."""
-    from systemorph.cli.select import DEFAULT_BUDGET
-    from systemorph.cli.sweep import sweep as run_sweep
+    from systemorph.cli.select.api import DEFAULT_BUDGET
+    from systemorph.cli.sweep.api import sweep as run_sweep
 
     logging.disable(logging.ERROR)  # Dask logs a traceback for what a point's message tells
     programs, flags = split_sources_and_flags(arguments)

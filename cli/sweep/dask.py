@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from distributed import Client, Event, as_completed
 
-from systemorph.cli.sweep_point import code_digest
-from systemorph.cli.sweep_process import Failure, Flag, Result, call_apart
+from systemorph.cli.sweep.point import code_digest
+from systemorph.cli.sweep.process import Failure, Flag, Result, call_apart
 from systemorph.sim.harness.progress import announce
 from systemorph.sw.errors import InputError
 

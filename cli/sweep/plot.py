@@ -8,8 +8,8 @@ from statistics import geometric_mean
 from systemorph.cli.html.chart import Scale
 from systemorph.cli.html.markup import Content, tag
 from systemorph.cli.output import write_file
-from systemorph.cli.sweep_point import Outcome
-from systemorph.cli.sweep_results import Row
+from systemorph.cli.sweep.point import PointResult
+from systemorph.cli.sweep.results import SweepRow
 
 _Configuration = tuple[str, str, str]
 
@@ -19,8 +19,8 @@ _COLOURS = ("#12917a", "#4878c4", "#e0902a", "#8a63d2", "#c9577d", "#76808f")
 _MUTED, _BAD = "#5d6776", "#c02b2b"
 
 
-def write_plot(path: Path, rows: Sequence[Row], synthesis_latency: int) -> None:
-    panels: dict[str, dict[_Configuration, Outcome]] = defaultdict(dict)
+def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> None:
+    panels: dict[str, dict[_Configuration, PointResult]] = defaultdict(dict)
     for row in rows:
         point = row.point
         panels[point.program][point.geometry, point.profiler, point.budget] = row.outcome
@@ -36,7 +36,7 @@ def write_plot(path: Path, rows: Sequence[Row], synthesis_latency: int) -> None:
     fastest = max([1.0, *(row.outcome.speedup or 0 for row in rows)])
 
     def panel(
-        number: int, title: str, outcomes: Mapping[_Configuration, Outcome]
+        number: int, title: str, outcomes: Mapping[_Configuration, PointResult]
     ) -> Iterator[Content]:
         start, top = left + number % _COLUMNS * _PANEL, _TOP + number // _COLUMNS * pitch
         x = Scale(0, fastest, start, start + _BAR)
@@ -71,20 +71,22 @@ def write_plot(path: Path, rows: Sequence[Row], synthesis_latency: int) -> None:
     write_file(path, f"{picture}\n".encode())
 
 
-def _means(panels: Sequence[Mapping[_Configuration, Outcome]]) -> dict[_Configuration, Outcome]:
+def _means(
+    panels: Sequence[Mapping[_Configuration, PointResult]],
+) -> dict[_Configuration, PointResult]:
     """Only where every program was verified: means over different programs would not compare."""
     verified = [
         {each: o.speedup for each, o in panel.items() if o.status == "verified" and o.speedup}
         for panel in panels
     ]
     return {
-        each: Outcome(status="verified", speedup=geometric_mean(of[each] for of in verified))
+        each: PointResult(status="verified", speedup=geometric_mean(of[each] for of in verified))
         for each in verified[0]
         if all(each in of for of in verified)
     }
 
 
-def _bar(outcome: Outcome, x: Scale, y: float, colour: str) -> Iterator[Content]:
+def _bar(outcome: PointResult, x: Scale, y: float, colour: str) -> Iterator[Content]:
     speedup = outcome.speedup or 0
     if outcome.status == "verified":
         yield tag("rect", x=x(0), y=y, width=x(speedup) - x(0), height=_ROW - 5, fill=colour)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from systemorph.cli.select import compile_selected
+from systemorph.cli.select.api import compile_selected
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.records import Status
@@ -19,7 +19,7 @@ from systemorph.sw.toolchain.objects import code_ranges
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class PointResult:
     """A point that failed has no figures. One whose guest did not exit is `unfinished`."""
 
     status: Literal["verified", "unfinished", "mismatch", "failed"]
@@ -72,14 +72,14 @@ def simulation_key(settings: Settings) -> str:
     return digest(code_digest(), settings.elf, replace(settings, elf=Path()))
 
 
-def simulate_program(program: bytes, settings: Settings) -> Outcome:
+def simulate_program(program: bytes, settings: Settings) -> PointResult:
     with TemporaryDirectory(prefix="systemorph-") as folder:
         elf = Path(folder, "program.elf")
         elf.write_bytes(program)
         comparison = cosimulate(replace(settings, elf=elf))
         code_bytes = sum(map(len, code_ranges(elf)))
     run = comparison.accelerated
-    return Outcome(
+    return PointResult(
         status="mismatch" if comparison.mismatch else "unfinished" if run.problem else "verified",
         speedup=round(comparison.speedup, 4),
         baseline_cycles=comparison.baseline_cycles,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Protocol
 
-from systemorph.cli.sweep_process import Failure, Result, call_apart
+from systemorph.cli.sweep.process import Failure, Result, call_apart
 
 
 class Pool(Protocol):

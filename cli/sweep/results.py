@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_file
-from systemorph.cli.sweep_point import Outcome
+from systemorph.cli.sweep.point import PointResult
 
 FORMAT_VERSION = 1
 
@@ -30,9 +30,9 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
     point: Point
-    outcome: Outcome
+    outcome: PointResult
 
     def cells(self) -> dict[str, object]:
         return asdict(self.point) | asdict(self.outcome)
@@ -47,22 +47,22 @@ class Store:
     def elf(self, key: str) -> Path:
         return self._folder / f"{key}.elf"
 
-    def save(self, key: str, outcome: Outcome) -> None:
+    def save(self, key: str, outcome: PointResult) -> None:
         record = {"version": FORMAT_VERSION, "outcome": asdict(outcome)}
         write_file(self._folder / f"{key}.json", json.dumps(record).encode())
 
-    def load(self, key: str) -> Outcome | None:
+    def load(self, key: str) -> PointResult | None:
         try:
             record = json.loads((self._folder / f"{key}.json").read_bytes())
-            return Outcome(**record["outcome"]) if record["version"] == FORMAT_VERSION else None
+            return PointResult(**record["outcome"]) if record["version"] == FORMAT_VERSION else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
 
-def write_csv(path: Path, rows: Sequence[Row]) -> None:
+def write_csv(path: Path, rows: Sequence[SweepRow]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*(field.name for field in fields(Point) + fields(Outcome)), "version"])
+    writer.writerow([*(field.name for field in fields(Point) + fields(PointResult)), "version"])
     writer.writerows([*map(_inert, row.cells().values()), FORMAT_VERSION] for row in rows)
     write_file(path, text.getvalue().encode(errors="replace"))
 

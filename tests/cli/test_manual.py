@@ -21,7 +21,8 @@ def test_every_public_name_exists():
     )
     assert len(rows) > 10
     for module, names in rows:
-        assert set(re.findall(r"`(\w+)`", names)) <= set(vars(importlib.import_module(module)))
+        for name in re.findall(r"`(\w+)`", names):
+            assert hasattr(importlib.import_module(module), name)
 
 
 def test_the_api_example_speeds_up_the_tutorials_program(tmp_path, monkeypatch, capsys):

@@ -5,14 +5,14 @@ import shutil
 import pytest
 
 from systemorph.cli.fpga import build_for_fpga
-from systemorph.cli.fpga_design import Design
-from systemorph.cli.fpga_tools import run_yosys
+from systemorph.cli.fpga.design import Design
+from systemorph.cli.fpga.tools import run_yosys
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from tests.guests import ROOT
 
 
 def test_the_ecp5s_wide_multiplexer_picks_what_yosyss_does(tmp_path):
-    shutil.copy(ROOT / "cli/ecp5_muxes.v", tmp_path)
+    shutil.copy(ROOT / "cli/fpga/ecp5_muxes.v", tmp_path)
     pins = [f".{pin}(data[{n}])" for n, pin in enumerate("ABCDEFGHIJKLMNOP")]
     pins += [f".{pin}(index[{n}])" for n, pin in enumerate("STUV")]
     (tmp_path / "top.v").write_text(f"""

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from systemorph.cli.profile_places import find_places
+from systemorph.cli.places import find_places
 from tests.guests import ROOT
 
 EXAMPLE = ROOT / "examples/picorv32"

@@ -6,7 +6,7 @@ from amaranth.back import rtlil
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from systemorph.cli.fpga_tools import run_yosys
+from systemorph.cli.fpga.tools import run_yosys
 from systemorph.rtl.profiler.compressor import Compressor
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sw.errors import ToolError

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from systemorph.cli.fpga import build_for_fpga
-from systemorph.cli.fpga_design import Design
-from systemorph.cli.fpga_flow import ICE40_HX8K
+from systemorph.cli.fpga.design import Design
+from systemorph.cli.fpga.flow import ICE40_HX8K
 from systemorph.rtl.profiler.config import PRESETS
 from tests.profiler.netlist import netlist_simulator
 from tests.profiler.streams import check_accounting, check_counts_and_walks

@@ -50,5 +50,7 @@ with in_background(lambda: (time.sleep(60), print("survived", flush=True))):
 
 
 def test_sources_are_selected_without_the_slow_imports():
-    script = "import sys, systemorph.cli.select; print({'pydantic', 'highspy'} & set(sys.modules))"
+    script = (
+        "import sys, systemorph.cli.select.api; print({'pydantic', 'highspy'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"

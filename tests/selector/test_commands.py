@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from systemorph.cli.select import compile_selected, describe_modes
+from systemorph.cli.select.api import compile_selected
+from systemorph.cli.select.summary import describe_modes
 from systemorph.sw.errors import InputError
 from tests.selector.firmware import write_files
 

@@ -10,8 +10,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from systemorph.cli.commands.select import select as select_command
-from systemorph.cli.select import compile_selected
+from systemorph.cli.select.api import compile_selected
+from systemorph.cli.select.command import select as select_command
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import InputError

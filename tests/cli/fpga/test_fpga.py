@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from systemorph.cli.fpga_design import Design, write_sources
-from systemorph.cli.fpga_flow import ICE40_HX8K, Area, check_fit
+from systemorph.cli.fpga.design import Design, write_sources
+from systemorph.cli.fpga.flow import ICE40_HX8K, Area, check_fit
 from systemorph.cli.main import main
-from systemorph.cli.profile_config import profiler_config
+from systemorph.cli.profiler_config import profiler_config
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.rtl.profiler.config import PRESETS
 from systemorph.rtl.profiler.registers import Register

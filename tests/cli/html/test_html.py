@@ -8,15 +8,15 @@ from itertools import combinations
 
 import pytest
 
-from systemorph.cli.html.sim import write_sim_page
 from systemorph.cli.profile import profile_program, profile_trace
 from systemorph.cli.select import select
 from systemorph.cli.simulate import simulate
+from systemorph.cli.simulate.page import write_sim_page
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
-from tests.cli.browser import chromium
+from tests.cli.html.browser import chromium
 from tests.guests import ROOT, build_assembly
 
 ODD = "<img src=x onerror=console.log(1)>&amp;"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from systemorph.cli.profile import profile_program, profile_trace
-from systemorph.cli.profile_report import summary
+from systemorph.cli.profile.report import summary
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator

@@ -9,8 +9,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from systemorph.cli import setup
-from systemorph.cli.commands.setup import setup as setup_command
+from systemorph.cli.setup import install as setup
+from systemorph.cli.setup.command import setup as setup_command
 from systemorph.sw.errors import ToolError
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 

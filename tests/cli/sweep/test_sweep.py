@@ -17,9 +17,9 @@ from distributed import LocalCluster
 
 from systemorph.cli.simulate import simulate
 from systemorph.cli.sweep import sweep
-from systemorph.cli.sweep_plot import write_plot
-from systemorph.cli.sweep_point import Outcome, source_digest
-from systemorph.cli.sweep_results import Point, Row, Store, write_csv
+from systemorph.cli.sweep.plot import write_plot
+from systemorph.cli.sweep.point import PointResult, source_digest
+from systemorph.cli.sweep.results import Point, Store, SweepRow, write_csv
 from systemorph.sw.errors import InputError
 from tests.cli.commands import SYSTEMORPH, systemorph
 from tests.guests import build_assembly
@@ -228,7 +228,7 @@ def test_a_changed_header_or_flag_makes_a_new_build(tmp_path):
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"version": 2, "outcome": {"status": "failed"}}'])
 def test_a_stored_point_that_cannot_be_read_is_run_again(tmp_path, damage):
-    store, outcome = Store(tmp_path), Outcome(status="verified", speedup=2.5)
+    store, outcome = Store(tmp_path), PointResult(status="verified", speedup=2.5)
     store.save("key", outcome)
     assert store.load("key") == outcome
     (tmp_path / "sweep-points/key.json").write_bytes(damage)
@@ -257,10 +257,12 @@ def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, options, m
 def test_the_plot_is_to_scale_and_names_stay_text(tmp_path):
     speedups = {("=1+1,<b>&", "small"): 2, ("=1+1,<b>&", "paper"): 3, ("b.c", "small"): 8}
     rows = [
-        Row(Point(*axes, "default", "50%"), Outcome(status="verified", speedup=speedup))
+        SweepRow(Point(*axes, "default", "50%"), PointResult(status="verified", speedup=speedup))
         for axes, speedup in speedups.items()
     ]
-    rows.append(Row(Point("b.c", "paper", "default", "50%"), Outcome(status="mismatch", speedup=9)))
+    rows.append(
+        SweepRow(Point("b.c", "paper", "default", "50%"), PointResult(status="mismatch", speedup=9))
+    )
     write_plot(tmp_path / "sweep.svg", rows, 0)
     _, *bars = (float(bar.get("width")) for bar in drawn(tmp_path / "sweep.svg", "rect"))
     # The last is the geometric mean, which only `small` has.

@@ -1,0 +1,1 @@
+"""`systemorph bench`: the published figures, measured on the suite of a checkout."""

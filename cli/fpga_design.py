@@ -1,0 +1,5 @@
+"""A released import path."""
+
+from systemorph.cli.fpga.design import Design, write_sources
+
+__all__ = ["Design", "write_sources"]

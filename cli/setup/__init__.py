@@ -1,0 +1,1 @@
+"""`systemorph setup`: the tools that the other commands run."""
