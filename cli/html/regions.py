@@ -8,7 +8,7 @@ from systemorph.cli.html.markup import Content, Markup, tag
 from systemorph.cli.html.page import chip, counted, fold, key, more, name, note, section, table
 from systemorph.cli.html.placement import placement
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
+from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
 
 _MOST_REGIONS = 12  # with listings, in each of the two sections

@@ -6,8 +6,8 @@ from itertools import pairwise
 from systemorph.cli.html.chart import Scale, drawing, x_axis
 from systemorph.cli.html.markup import Content, Markup, clip, tag
 from systemorph.cli.html.page import key, name
-from systemorph.sim.runtime.records import RegionRecord, Status
 from systemorph.sim.runtime.timeline import Mark
+from systemorph.sw.optimiser.records import RegionRecord, Status
 
 _WIDTH, _LEFT, _TOP, _BOTTOM, _ROW = 1100, 200, 14, 124, 20
 _MOST_ROWS = 16

@@ -17,10 +17,10 @@ from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
-from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
+from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from systemorph.cli.select.summary import describe_modes
 from systemorph.sim.runtime.audit import BadRun
 from systemorph.sim.runtime.cosimulate import Comparison
-from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.selector.result import Selection
 
 _SHOWN_BLOCKS = 6

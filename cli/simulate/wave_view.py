@@ -14,8 +14,8 @@ from systemorph.rtl.dna_fabric.sequencer import STATES
 from systemorph.rtl.dna_fabric.topology import Kind, elements
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Opcode
 from systemorph.sim.runtime.recorder import Marker, Recording
-from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sw.hotpath import tables
+from systemorph.sw.optimiser.records import RegionRecord
 
 WAVE_FILE = "waves.fst"
 SAVE_FILE = "waves.gtkw"

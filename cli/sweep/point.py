@@ -11,8 +11,8 @@ from typing import Literal
 from systemorph.cli.select.api import compile_selected
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.runtime.cosimulate import cosimulate
-from systemorph.sim.runtime.records import Status
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.optimiser.records import Status
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import BuildError, build_uniform
 from systemorph.sw.toolchain.objects import code_ranges

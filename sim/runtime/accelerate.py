@@ -11,14 +11,14 @@ from systemorph.sim.dap.snapshot import Snapshot
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.profiler.driver import EVENT, Counters, ProfilerDriver
-from systemorph.sim.runtime.optimiser import Optimiser
-from systemorph.sim.runtime.patcher import Patcher
 from systemorph.sim.runtime.recorder import Recorder, Recording
-from systemorph.sim.runtime.records import Ledger, RegionRecord
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.timeline import Mark, Timeline
 from systemorph.sw.hotpath.tables import Kind
+from systemorph.sw.optimiser.optimiser import Optimiser
+from systemorph.sw.optimiser.patcher import Patcher
+from systemorph.sw.optimiser.records import Ledger, RegionRecord
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 from systemorph.sw.toolchain.elf import read_elf
 

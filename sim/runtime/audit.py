@@ -12,8 +12,8 @@ from systemorph.sim.dap.machine import Machine
 from systemorph.sim.harness.build import Build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import drive, make_machine
-from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.optimiser.records import RegionRecord
 
 _STRIDE = 128  # runs
 

@@ -8,8 +8,8 @@ from cocotb.simtime import get_sim_time
 
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sim.runtime.settings import WaveWindow
+from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 
 _NEVER = (1 << 64) - 1

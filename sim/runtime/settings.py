@@ -3,7 +3,7 @@ from pathlib import Path
 
 from systemorph.rtl.dna_fabric.geometry import PAPER, Geometry
 from systemorph.rtl.profiler.config import ProfilerConfig
-from systemorph.sim.runtime.records import RegionRecord
+from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from systemorph.sim.runtime.records import Ledger
+from systemorph.sw.optimiser.records import Ledger
 
 _MOST_MARKS = 512
 

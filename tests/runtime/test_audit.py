@@ -3,8 +3,8 @@
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.runtime import audit
 from systemorph.sim.runtime.cosimulate import build_system
+from systemorph.sim.runtime.model import StubRunner
 from systemorph.sim.runtime.settings import Settings
-from systemorph.sim.runtime.stub_runner import StubRunner
 from tests.guests import build_assembly
 
 SPOILT_RUN = 300

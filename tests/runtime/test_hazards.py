@@ -14,8 +14,8 @@ from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import accelerate, drive, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare, cosimulate
-from systemorph.sim.runtime.records import Status
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.optimiser.records import Status
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly, build_c

@@ -9,9 +9,9 @@ from systemorph.rtl.dna_fabric.registers import CAUSES, FENCES, WINDOWS, Registe
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sim.runtime.records import Ledger, RegionRecord, Status
-from systemorph.sim.runtime.stub_runner import ExposedCode, StubRunner
+from systemorph.sim.runtime.model import ExposedCode, StubRunner
 from systemorph.sw.isa.instruction_set import Stub
+from systemorph.sw.optimiser.records import Ledger, RegionRecord, Status
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Lessons
 from systemorph.sw.synthesis.image.configuration import context_words, table_words

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from systemorph.sim.runtime.records import RegionRecord
+from systemorph.sw.optimiser.records import RegionRecord
 
 REVIEW_CYCLES = 20_000
 _MOST_CREDIT = 10_000  # cycles that past gains count for

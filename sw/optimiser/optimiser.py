@@ -10,10 +10,6 @@ from dataclasses import replace
 
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.profiler.driver import ProfilerDriver
-from systemorph.sim.runtime.accounts import REVIEW_CYCLES, Account
-from systemorph.sim.runtime.backlog import Backlog, Job
-from systemorph.sim.runtime.patcher import Patcher, Region
-from systemorph.sim.runtime.records import ContextRecord, RegionRecord, Status
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.hotpath.branches import BranchProfile
@@ -21,6 +17,10 @@ from systemorph.sw.hotpath.flow import FlowGraph
 from systemorph.sw.hotpath.path import hot_path
 from systemorph.sw.hotpath.tables import BranchTables
 from systemorph.sw.isa.location import Location
+from systemorph.sw.optimiser.accounts import REVIEW_CYCLES, Account
+from systemorph.sw.optimiser.chooser import Backlog, Job
+from systemorph.sw.optimiser.patcher import Patcher, Region
+from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Guest, Lessons
 from systemorph.sw.synthesis.planning.estimate import Neighbours

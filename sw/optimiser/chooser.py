@@ -5,11 +5,11 @@ Only one makes progress at a time. One that loses its turn keeps the progress th
 
 from dataclasses import dataclass
 
-from systemorph.sim.runtime.patcher import Region
-from systemorph.sim.runtime.records import RegionRecord
 from systemorph.sw.hotpath.heat import shares
 from systemorph.sw.hotpath.tables import BranchTables
 from systemorph.sw.isa.instruction_set import InstructionSet
+from systemorph.sw.optimiser.patcher import Region
+from systemorph.sw.optimiser.records import RegionRecord
 
 _LEAST_PROMISE = 0.01  # of the guest's time
 _LIKELY_SAVING = 0.6  # of a hot loop's time

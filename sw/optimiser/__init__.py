@@ -1,0 +1,1 @@
+"""The online optimiser: chooses hot loops, patches them, and reviews the patches."""
