@@ -8,13 +8,13 @@ from systemorph.cli.html.markup import Markup, clip, tag
 from systemorph.cli.html.page import name, note
 from systemorph.cli.places import find_sources
 from systemorph.sw.errors import InputError
-from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import Flow, Instruction
 from systemorph.sw.isa.listing import disassemble
+from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.elf import Program
 
 Blocks = Sequence[Sequence[int]]
-"""Runs of instructions. With a program to decode, bit 0 of each is the Thumb state."""
+"""Runs of instructions. With a program to decode, each is a `Location`."""
 
 _MOST_ROWS = 160
 _LONGEST_LINE = 160
@@ -67,7 +67,7 @@ class Listings:
         return tag("div.listing", tag("table", rows), cut)
 
     def _address(self, location: int) -> int:
-        return location & ~1 if self._program else location
+        return Location(location).address if self._program else location
 
     def _source(self, line: tuple[Path, int] | None) -> list[Markup]:
         if line is None:
@@ -86,13 +86,7 @@ def _rows(blocks: Blocks) -> Iterator[tuple[int, bool]]:
 
 
 def _fetch(program: Program | None, location: int) -> Instruction | None:
-    address, thumb = location & ~1, bool(location & 1)
-    size = 2 if thumb else 4
-    for segment in program.segments if program else ():
-        if 0 <= (offset := address - segment.address) <= len(segment.data) - size:
-            encoding = int.from_bytes(segment.data[offset : offset + size], "little")
-            return decode(address, encoding, thumb)
-    return None
+    return program.isa.fetch(Location(location), program.read) if program else None
 
 
 def _read(path: Path) -> list[bytes]:

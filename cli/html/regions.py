@@ -8,6 +8,7 @@ from systemorph.cli.html.markup import Content, Markup, tag
 from systemorph.cli.html.page import chip, counted, fold, key, more, name, note, section, table
 from systemorph.cli.html.placement import placement
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
 
@@ -26,14 +27,14 @@ _ROLES = {
 
 class RegionSections:
     def __init__(self, regions: Sequence[RegionRecord], program: Program, geometry: Geometry):
-        self._geometry = geometry
+        self._geometry, self._isa = geometry, program.isa
         patched = [region for region in regions if region.patched_at is not None]
         self._ran = sorted(patched, key=lambda region: -region.cycles_saved)
         self._stayed = _stayed(regions)
         self._drawn = _busiest(self._ran[:_MOST_REGIONS])
         listed = self._ran[:_MOST_REGIONS] + self._stayed[:_MOST_REGIONS]
-        self._paths = {id(region): _hot_path(region, program) for region in listed}
-        shown = [*self._paths.values(), *map(_code, self._drawn)]
+        self._paths = {id(r): blocks_from(program, r.hot_path or [r.location]) for r in listed}
+        shown = [*self._paths.values(), *(_code(each, program.isa) for each in self._drawn)]
         self._listings = Listings(program.path, program, shown)
 
     def on_the_array(self) -> Markup:
@@ -53,11 +54,11 @@ class RegionSections:
         if not self._stayed:
             return section(title, note("None."))
         listed, rest = self._stayed[:_MOST_REGIONS], self._stayed[_MOST_REGIONS:]
-        rows = ((_name(region), str(region.status), region.reason) for region in rest)
+        rows = ((_name(region), str(region.status), region.explanation) for region in rest)
         return section(
             title,
             (
-                fold([_heading(region), region.reason], self._path(region), is_open=False)
+                fold([_heading(region), region.explanation], self._path(region), is_open=False)
                 for region in listed
             ),
             table(["Loop", "Status", "Why"], rows) if rest else None,
@@ -80,7 +81,9 @@ class RegionSections:
         else:
             story += ", and never entered."
         if region.ended_at is not None:
-            story += f" Taken out at cycle {region.ended_at:,}: {region.status}, {region.reason}."
+            story += (
+                f" Taken out at cycle {region.ended_at:,}: {region.status}, {region.explanation}."
+            )
         contexts = sorted(region.contexts, key=lambda context: -context.cycles)
         headings = [">Instructions", ">Interval", ">Lower bound", "Limited by", ">Latency"]
         drawn = [context for context in contexts if any(context is d for d in self._drawn)]
@@ -105,7 +108,9 @@ class RegionSections:
             tag("p", (key(text, role) for role, text in _ROLES.items())),
             tag("div.pair", graph, array),
             note("Dashed values go to the next iteration. Point at an element for its wires."),
-            fold("Its instructions", self._listings.table(_code(context)), is_open=False),
+            fold(
+                "Its instructions", self._listings.table(_code(context, self._isa)), is_open=False
+            ),
             is_open=is_open,
         )
 
@@ -113,7 +118,7 @@ class RegionSections:
 def _stayed(regions: Sequence[RegionRecord]) -> list[RegionRecord]:
     """The last word on each head that no patch covers in the end; those that were tried first."""
     live = [region for region in regions if region.status is Status.PATCHED]
-    covered = {at & ~1 for region in live for context in region.contexts for at in context.code}
+    covered = {at.address for region in live for context in region.contexts for at in context.code}
     last = {region.head: region for region in regions if region.head not in covered}
     stayed = [region for region in last.values() if region.status is not Status.PATCHED]
     return sorted(stayed, key=lambda region: region.status is Status.SKIPPED)
@@ -129,20 +134,10 @@ def _busiest(regions: Sequence[RegionRecord]) -> list[ContextRecord]:
     return drawn
 
 
-def _hot_path(region: RegionRecord, program: Program) -> Blocks:
-    mapped = {at & ~1: at for context in region.contexts for at in context.code}
-
-    def with_state(address: int) -> int:
-        content = program.content_at(address)  # a stripped file does not say
-        return mapped.get(address, address | (content == "thumb" if content else region.thumb))
-
-    return blocks_from(program, map(with_state, region.hot_path or [region.head]))
-
-
-def _code(context: ContextRecord) -> Blocks:
+def _code(context: ContextRecord, isa: InstructionSet) -> Blocks:
     blocks: list[list[int]] = []
     for at in context.code:
-        if not blocks or at != blocks[-1][-1] + (2 if at & 1 else 4):
+        if not blocks or at - blocks[-1][-1] not in isa.state(at).sizes:
             blocks.append([])
         blocks[-1].append(at)
     return blocks
@@ -154,7 +149,7 @@ def _name(region: RegionRecord) -> Content:
 
 def _heading(region: RegionRecord) -> Content:
     style = "good" if region.status is Status.PATCHED else ""
-    return [_name(region), chip("Thumb" if region.thumb else "ARM"), chip(region.status, style)]
+    return [_name(region), chip(region.state.name), chip(region.status, style)]
 
 
 def _figures(context: ContextRecord) -> list[Content]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from systemorph.cli.geometry_file import load_geometry
@@ -20,6 +20,7 @@ from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.armv4t import THUMB_STATE
 from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planning.planner import RegionStyle
@@ -163,12 +164,19 @@ def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -
 
 
 def _region_fields(region: RegionRecord) -> dict[str, object]:
-    fields = asdict(replace(region, contexts=[]))
-    fields["contexts"] = [
-        {name: value for name, value in vars(context).items() if name not in ("code", "tasks")}
-        for context in region.contexts
-    ]
-    return fields
+    return {
+        "head": region.head,
+        "thumb": region.state == THUMB_STATE,
+        **_fields_except(region, "location", "state", "detail"),
+        "status": region.status,
+        "reason": region.explanation,
+        "hot_path": [block.address for block in region.hot_path],
+        "contexts": [_fields_except(context, "code", "tasks") for context in region.contexts],
+    }
+
+
+def _fields_except(record: object, *names: str) -> dict[str, object]:
+    return {name: value for name, value in vars(record).items() if name not in names}
 
 
 def _report(

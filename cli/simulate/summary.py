@@ -52,16 +52,16 @@ def _regions(regions: list[RegionRecord]) -> Iterator[str]:
     tried = [region for region in regions if region.status is not Status.SKIPPED] or regions
     shown = sorted(tried, key=lambda region: -region.cycles_saved)[:_SHOWN_REGIONS]
     for region in shown:
-        blocks = [f"{block:#x}" for block in region.hot_path or [region.head]]
+        blocks = [f"{block.address:#x}" for block in region.hot_path or [region.location]]
         path = " > ".join(blocks[:_SHOWN_BLOCKS]) + " > ..." * (len(blocks) > _SHOWN_BLOCKS)
-        place = f"{path} in {region.function or '?'} ({'Thumb' if region.thumb else 'ARM'})"
+        place = f"{path} in {region.function or '?'} ({region.state.name})"
         if region.status is Status.PATCHED:
             gain = f"saved {region.cycles_saved:,}" if region.entries else "never entered again"
             yield f"  {place}: patched at cycle {region.patched_at:,}, {gain}"
             busiest_first = sorted(region.contexts, key=lambda context: -context.cycles)
             yield from (f"    {_context(context)}" for context in busiest_first if context.cycles)
         else:
-            yield f"  {place}: {region.status}, {region.reason}"
+            yield f"  {place}: {region.status}, {region.explanation}"
     if len(shown) < len(regions):
         yield f"  and {len(regions) - len(shown)} more in report.json"
 

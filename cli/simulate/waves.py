@@ -7,6 +7,7 @@ from systemorph.sim.harness.design import MOST_RECORDED_CLOCKS
 from systemorph.sim.runtime.recorder import Recording
 from systemorph.sim.runtime.settings import WaveWindow
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.location import Location
 
 
 def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWindow | None:
@@ -17,7 +18,7 @@ def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWind
         window = WaveWindow(
             first=int(first or WaveWindow.first),
             last=int(last or WaveWindow.last),
-            region=int(region, 16) & ~1 if region and region[0].isdigit() else region,
+            region=Location(int(region, 16)).address if region and region[0].isdigit() else region,
         )
     except ValueError:
         raise InputError(

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from systemorph.sim.dap.memory import Memory, Range
+from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.target import Target
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import Flow
+from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import Program
 

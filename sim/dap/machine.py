@@ -16,7 +16,7 @@ from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
 from systemorph.sim.dap.fetch import Fetcher
 from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.loader import has_vectors, load_program
-from systemorph.sim.dap.memory import Guard, Range
+from systemorph.sim.dap.memory import Guard
 from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.semihosting import Console, Host, Sink
 from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
@@ -28,6 +28,7 @@ from systemorph.sim.dap.trace import BranchTrace
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
 from systemorph.sim.dap.translation.regions import Profile
 from systemorph.sw.isa.ir import SP
+from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.elf import Program
 
 _NO_LIMIT = 1 << 62

@@ -2,7 +2,7 @@
 
 `load` and `store` do everything and are slow. Translated code goes straight to the buffer where a
 permit table allows it. A table has a byte for each address: the widest access that is aligned
-there and needs no further care, or 0. The `_around` tables promise that for `REACH` bytes either
+there and needs no further care, or 0. The `_around` tables guarantee that for `REACH` bytes either
 way, so that one look-up covers a whole stack frame. Tables are filled a page at a time, on demand.
 """
 
@@ -13,13 +13,12 @@ from typing import Protocol
 
 from systemorph.sim.dap.processor import GuestFault
 from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
+from systemorph.sw.ranges import Range, merge_ranges
 
 REACH = 256
 _PAGE = 1 << 16
 _FORMATS = {(1, False): b"B", (1, True): b"b", (2, False): b"H", (2, True): b"h", (4, False): b"I"}
 _ALIGNMENTS = bytes((4, 1, 2, 1))
-
-Range = tuple[int, int]
 
 
 class BusError(GuestFault):
@@ -53,16 +52,6 @@ class Guard:
     start: int
     end: int
     on_write: Callable[[], None]
-
-
-def merge_ranges(ranges: Iterable[Range]) -> list[Range]:
-    merged: list[Range] = []
-    for start, end in sorted(ranges):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
-            merged.append((start, end))
-    return merged
 
 
 def _pages_near(start: int, end: int) -> range:

@@ -1,6 +1,8 @@
 """The job that runs inside the simulator: the guest, with the profiler and the array at work."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,15 +13,15 @@ from systemorph.sim.dap.snapshot import Snapshot
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.profiler.driver import EVENT, Counters, ProfilerDriver
+from systemorph.sim.runtime.model import ModelArray, ModelGuest
 from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.timeline import Mark, Timeline
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.optimiser.optimiser import Optimiser
-from systemorph.sw.optimiser.patcher import Patcher
 from systemorph.sw.optimiser.records import Ledger, RegionRecord
-from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
+from systemorph.sw.optimiser.region import Region
 from systemorph.sw.toolchain.elf import read_elf
 
 # Interrupting the array costs a round trip, so it is done only at every eighth point.
@@ -78,78 +80,82 @@ class _Run:
         fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
         if cache := machine.data_cache:
             fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
-        self._patcher = Patcher(machine, fabric, settings.geometry)
-        self._optimiser = Optimiser(
-            machine, self._profiler, self._patcher, settings, self._stopwatch
-        )
+        array = ModelArray(fabric)
+        guest = ModelGuest(machine, array)
+        self._optimiser = Optimiser(self._profiler, array, guest, settings, self._time_synthesis)
+        self._synthesis_seconds: list[float] = []
         self._recorder = Recorder(dut, machine, fabric, settings.waves) if settings.waves else None
         self._resumptions: list[tuple[int, int, int, Kind]] = []
 
     async def finish(self) -> AcceleratedRun:
-        machine, settings, patcher = self._machine, self._settings, self._patcher
+        machine, settings, optimiser = self._machine, self._settings, self._optimiser
         timeline = Timeline()
         await self._profiler.start(settings.threshold, settings.ageing_period)
         while True:
             with self._stopwatch.timing("dap"):
                 stop = await self._run_to_next_point()
             await self._feed_profiler()
-            timeline.note(machine.cycles, machine.instructions, patcher.ledger)
+            timeline.note(machine.cycles, machine.instructions, optimiser.accounts.ledger)
             if self._recorder:
                 self._recorder.before_optimiser()
             if stop is not Stop.LIMIT or machine.cycles >= settings.max_cycles:
                 break
             with self._stopwatch.timing("optimiser"):
-                await self._optimiser.act()
+                await optimiser.act()
             if self._recorder:
-                self._recorder.after_optimiser([region.record for region in patcher.regions])
+                self._recorder.after_optimiser([each.record for each in optimiser.patcher.regions])
 
-        for region in patcher.regions:
-            await patcher.activities(region)  # for their records
+        regions = await optimiser.finish()
         return AcceleratedRun(
             stop=stop,
             problem=machine.problem,
             snapshot=machine.snapshot(),
             cycles=machine.cycles,
             instructions=machine.instructions,
-            ledger=patcher.ledger,
+            ledger=optimiser.accounts.ledger,
             profiler=await self._profiler.counters(),
-            regions=self._optimiser.records(),
+            regions=regions,
             timeline=timeline.marks,
             recording=self._recorder.finish() if self._recorder else None,
-            synthesis_seconds=self._optimiser.host_seconds,
+            synthesis_seconds=self._synthesis_seconds,
             host_seconds=dict(self._stopwatch.seconds),
         )
 
+    @contextmanager
+    def _time_synthesis(self) -> Iterator[None]:
+        started = time.process_time()
+        with self._stopwatch.timing("synthesis"):
+            yield
+        self._synthesis_seconds.append(time.process_time() - started)
+
     def _next_point(self, period: int) -> int:
         aligned = (self._machine.cycles // period + 1) * period
-        return min(aligned, self._optimiser.next_event or aligned, self._settings.max_cycles)
+        return min(
+            aligned, self._optimiser.chooser.next_event or aligned, self._settings.max_cycles
+        )
 
     async def _run_to_next_point(self) -> Stop:
         machine, optimiser = self._machine, self._optimiser
         point = self._next_point(self._settings.quantum)
         deadline = self._next_point(self._settings.quantum * _POINTS_PER_INTERRUPT)
         while (stop := machine.run(point)) is Stop.TRAP:
-            if (location := machine.pc | machine.thumb) in optimiser.breakpoints:
-                optimiser.sample(location)
-                machine.cycles += TRAP_CYCLES
-                self._patcher.ledger.overhead_cycles += TRAP_CYCLES
-            elif region := self._patcher.trapped():
+            if region := optimiser.trapped(machine.location):
                 await self._run_array(region, deadline)
         return stop
 
-    async def _run_array(self, region: RegionRecord, deadline: int) -> None:
+    async def _run_array(self, region: Region, deadline: int) -> None:
         machine, recorder, first_cycle = self._machine, self._recorder, self._machine.cycles
         if recorder:
             await self._feed_profiler()  # so that waves are in the guest's order
-            recorder.before_run(region)
+            recorder.before_run(region.record)
         with self._stopwatch.timing("array"):
-            await self._patcher.enter(deadline)
+            await self._optimiser.patcher.enter(region, deadline)
         # The tap is mute inside a stub, and learns only where the guest went on.
-        self._resumptions.append((machine.cycles, 0, machine.pc | machine.thumb, Kind.RESUME))
+        self._resumptions.append((machine.cycles, 0, machine.location, Kind.RESUME))
         if recorder:
-            recorder.after_run(region)
+            recorder.after_run(region.record)
         if self._after_run:
-            self._after_run(region, first_cycle)
+            self._after_run(region.record, first_cycle)
 
     async def _feed_profiler(self) -> None:
         with self._stopwatch.timing("profiler"):

@@ -15,7 +15,7 @@ from systemorph.sim.runtime.accelerate import drive, make_machine
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.optimiser.records import RegionRecord
 
-_STRIDE = 128  # runs
+_STRIDE = 128  # runs between comparisons of memory; more speeds the first pass, slows the second
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,4 +76,4 @@ async def _audit(dut: Any, task: tuple[Settings, int]) -> tuple[int, BadRun | No
 
 
 def _visible(machine: Machine) -> object:
-    return machine.registers[:15], machine.flags, machine.pc, machine.thumb
+    return machine.registers, machine.flags, machine.location

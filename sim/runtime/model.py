@@ -1,56 +1,111 @@
-"""Running a stub: it moves the DAP's registers to and from the fabric."""
+"""The DAP model and the simulated array, as the optimiser's ports."""
 
-from systemorph.rtl.dna_fabric.registers import Register
+from collections.abc import Sequence
+
+from systemorph.rtl.dna_fabric.registers import CAUSES, Register, Total
 from systemorph.sim.dap.machine import Machine
-from systemorph.sim.dap.memory import Range
-from systemorph.sim.fabric.driver import FabricDriver, Outcome
+from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
+from systemorph.sw.optimiser.system import StubRun
+from systemorph.sw.ranges import Range
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 
 
-class StubRunner:
-    """Sends a stub's work to the fabric as one request, so that Python wakes once a run."""
+class ModelArray:
+    def __init__(self, fabric: FabricDriver) -> None:
+        self.fabric = fabric
+        self.fences: list[Range] = []
+        self.store_context = fabric.store_context
 
-    def __init__(self, stub: Stub, machine: Machine) -> None:
-        self._stub = stub
-        code = machine.program.isa.assemble_stub(stub)
-        self.cycles = TRAP_CYCLES + sum(map(machine.target.nominal_cycles, code))
+    async def empty_banks(self) -> None:
+        await self.fabric.access([(Register.FORGET, 0)])
 
-    async def run(self, machine: Machine, fabric: FabricDriver, limit: int) -> Outcome:
-        registers, (sent, context, taken) = machine.registers, self._stub
-        state = [*registers, machine.flags]
-        writes = [(register, state[register]) for register in sent]
-        outcome = await fabric.access([*writes, (Register.RUN, context)], taken, limit)
-        for register, value in zip(taken, outcome.values, strict=True):
-            if register == machine.program.isa.flags_register:
-                changed = outcome.flags_written
-                machine.flags = value & changed | machine.flags & ~changed
-            elif outcome.written >> register & 1:
-                registers[register] = value
-        machine.location = Location(outcome.resume)
-        machine.instructions += outcome.instructions
-        machine.cycles += self.cycles + outcome.clocks
-        if outcome.replay:
+    async def fill_tables(self, words: Sequence[int]) -> int:
+        return (await self.fabric.fill_tables(words)).clocks
+
+    async def set_ranges(self, windows: list[Range], fences: list[Range]) -> int:
+        self.fences = fences
+        return await self.fabric.set_ranges(windows, fences)
+
+    async def read_counters(self, context: int) -> tuple[int, list[int]]:
+        totals, leaves = Register.TOTALS + 4 * context, Register.LEAVES + CAUSES * context
+        reads = [totals + total for total in (Total.CONFLICT, Total.CLOCKS, Total.COMMITS)]
+        reads += range(leaves, leaves + CAUSES)
+        conflict, *counts = (await self.fabric.access([], reads)).values
+        return conflict, counts
+
+
+class ModelGuest:
+    """A breakpoint and a patch are the same trap, which only fetch sees."""
+
+    def __init__(self, machine: Machine, array: ModelArray) -> None:
+        self.machine = machine
+        self.program = machine.program
+        self.ram = machine.memory.ram_ranges()
+        self.nominal_cycles = machine.target.nominal_cycles
+        self.watch, self.unwatch = machine.watch, machine.unwatch
+        self.triggered_watches = machine.triggered_watches
+        self._array = array
+        self._stubs: dict[Location, tuple[Stub, int]] = {}  # with their cycles
+        self._unfenced: list[Range] = []
+        self._unfenced_for: tuple[int, list[Range]] | None = None
+
+    @property
+    def cycles(self) -> int:
+        return self.machine.cycles
+
+    def stall(self, cycles: int) -> None:
+        self.machine.cycles += cycles
+
+    def read_registers(self) -> dict[int, int]:
+        return dict(enumerate(self.machine.registers))
+
+    def read(self, address: int, size: int) -> bytes | None:
+        memory = self.machine.memory
+        return memory.read(address, size) if memory.is_ram(address, size) else None
+
+    def set_breakpoint(self, location: Location, armed: bool) -> None:
+        change = self.machine.patch if armed or location in self._stubs else self.machine.unpatch
+        change(location.address, bool(location.state))
+
+    def set_patch(self, location: Location, stub: Stub | None) -> None:
+        if stub:
+            code = self.program.isa.assemble_stub(stub)
+            self._stubs[location] = stub, TRAP_CYCLES + sum(map(self.nominal_cycles, code))
+        else:
+            del self._stubs[location]
+        self.set_breakpoint(location, False)
+
+    async def run_stub(self, deadline: int) -> StubRun:
+        """Its work goes to the fabric as one request, so that Python wakes once a run."""
+        machine, translated = self.machine, self._unfenced_code()
+        (sent, context, taken), cycles = self._stubs[machine.location]
+        state = [*machine.registers, machine.flags]
+        writes = [(register, state[register]) for register in sent] + [(Register.RUN, context)]
+        run = await self._array.fabric.access(writes, taken, max(1, deadline - machine.cycles))
+        for register, value in zip(taken, run.values, strict=True):
+            if register == self.program.isa.flags_register:
+                machine.flags = value & run.flags_written | machine.flags & ~run.flags_written
+            elif run.written >> register & 1:
+                machine.registers[register] = value
+        machine.location = Location(run.resume)
+        machine.instructions += run.instructions
+        machine.cycles += cycles + run.clocks
+        if run.replay:
             machine.bypass_once()
-        return outcome
+        if self._unfenced_code() != translated:
+            machine.drop_translations()
+        return StubRun(cycles, run.clocks, run.loading, run.instructions, run.replaced, run.replay)
 
-
-class ExposedCode:
-    """Translated code that no fence protects. The array's stores pass the model's guards."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._found_for: tuple[int, list[Range]] | None = None
-        self._ranges: list[Range] = []
-
-    def read(self, fences: list[Range]) -> list[bytes]:
-        machine = self._machine
-        if self._found_for != (machine.translation_version, fences):
-            self._found_for = machine.translation_version, fences
-            self._ranges = [
+    def _unfenced_code(self) -> list[bytes]:
+        """Translated code that the array may write to, since its stores pass the model's guards."""
+        machine, fences = self.machine, self._array.fences
+        if self._unfenced_for != (machine.translation_version, fences):
+            self._unfenced_for = machine.translation_version, fences
+            self._unfenced = [
                 (start, end)
                 for start, end in machine.translated_ranges()
                 if not any(first <= start and end <= last for first, last in fences)
             ]
-        return [machine.memory.buffer[start:end] for start, end in self._ranges]
+        return [machine.memory.buffer[start:end] for start, end in self._unfenced]

@@ -1,10 +1,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from systemorph.rtl.dna_fabric.geometry import PAPER, Geometry
 from systemorph.rtl.profiler.config import ProfilerConfig
+from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import RegionRecord
-from systemorph.sw.synthesis.planning.planner import RegionStyle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,21 +22,16 @@ class WaveWindow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Policy):
     """One co-simulation. Times are guest cycles."""
 
     elf: Path
-    geometry: Geometry = PAPER
     profiler: ProfilerConfig = field(default_factory=ProfilerConfig)
-    regions: RegionStyle = RegionStyle.FULL
-    synthesis_latency: int = 100_000
     max_cycles: int = 200_000_000
     must_exit: bool = False  # give up once the plain run, which is far quicker, reaches the limit
     host_folder: Path | None = None
     waves: WaveWindow | None = None
-    patch_all: bool = False  # even loops that lose, which tests the mapper harder
     caches: bool = False
     port_bits: int = 128  # that the array's memory moves in a clock
-    threshold: int = 96  # back edges that make a loop hot
-    ageing_period: int = 16_384  # branches
-    quantum: int = 8_192  # between the optimiser's points
+    threshold: int = 96  # back edges that make a loop hot; fewer is sooner, and less sure
+    ageing_period: int = 16_384  # branches; fewer follows phases, and loses slow loops

@@ -1,53 +1,69 @@
-"""Whether a patched region is earning its keep."""
+"""Where the cycles go: in the whole run, and in each region."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import Counter
 
-from systemorph.sw.optimiser.records import RegionRecord
+from systemorph.sw.isa.location import Location
+from systemorph.sw.optimiser.records import Ledger
+from systemorph.sw.optimiser.region import Region
+from systemorph.sw.optimiser.system import ArrayPort, GuestPort, StubRun
+from systemorph.sw.synthesis.planning.feedback import Activity
 
-REVIEW_CYCLES = 20_000
-_MOST_CREDIT = 10_000  # cycles that past gains count for
-_MOST_DEBT = 1_500
-
-
-class Period(NamedTuple):
-    """The time between two reviews, and what the region did in it."""
-
-    elapsed: int
-    cycles: int
-    loading: int
-    entries: int
-    saved: int
+# The spans of two running means: a longer one is steadier, and slower to follow a new phase.
+_CROWDING_ENTRIES = 64
+_DAP_SHARE_CYCLES = 80_000
 
 
-@dataclass
-class Account:
-    record: RegionRecord
-    reviewed: Period  # totals at the last review
-    saved: int
-    balance: int = 0
+class Accounts:
+    def __init__(self, guest: GuestPort, array: ArrayPort) -> None:
+        self._guest = guest
+        self._array = array
+        self._last_update = (0, 0)
+        self.ledger = Ledger()
+        self.crowding = 0.0  # the share of recent entries that had to load a context
+        self.dap_share = 1.0  # of recent cycles
 
-    @classmethod
-    def open(cls, record: RegionRecord, now: int) -> "Account":
-        return cls(record, _totals(record, now), record.cycles_saved)
+    def update_dap_share(self) -> None:
+        now, away = self._guest.cycles, self.ledger.dna_cycles + self.ledger.overhead_cycles
+        elapsed, away_since = now - self._last_update[0], away - self._last_update[1]
+        self._last_update = now, away
+        weight = min(1.0, elapsed / _DAP_SHARE_CYCLES)
+        self.dap_share += weight * (1 - away_since / max(elapsed, 1) - self.dap_share)
 
-    def settle(self) -> None:
-        self.balance = min(_MOST_CREDIT, self.balance + self.record.cycles_saved - self.saved)
-        self.saved = self.record.cycles_saved
+    def charge(self, region: Region | None, overhead: int, loading: int = 0) -> None:
+        """Make the guest wait for the optimiser's own work."""
+        self._guest.stall(overhead + loading)
+        self._book(region, overhead, loading, loading)
 
-    @property
-    def losing(self) -> bool:
-        return self.balance < -_MOST_DEBT
+    def book_run(self, region: Region, run: StubRun) -> None:
+        self._book(region, run.stub_cycles, run.clocks, run.loading)
+        self.ledger.dna_instructions += run.instructions
+        record = region.record
+        record.entries += 1
+        record.replays += run.replay
+        record.instructions += run.instructions
+        record.configuration_cycles += run.loading
+        record.cycles_saved += run.replaced
+        region.last_entered = self._guest.cycles
+        self.crowding += (bool(run.loading) - self.crowding) / _CROWDING_ENTRIES
 
-    @property
-    def due(self) -> bool:
-        return self.record.cycles - self.reviewed.cycles >= REVIEW_CYCLES
+    async def read_counters(self, region: Region) -> dict[Location, Activity]:
+        """What each context's counters have gained since the last call."""
+        found = {}
+        for head, record in zip(region.contexts, region.record.contexts, strict=True):
+            conflict, now = await self._array.read_counters(region.contexts[head])
+            before, region.counters[head] = region.counters.get(head, now), now
+            clocks, commits, *causes = (
+                (new - old) % (1 << 32) for new, old in zip(now, before, strict=True)
+            )
+            record.cycles += clocks
+            record.iterations += commits
+            found[head] = Activity(commits, +Counter(dict(enumerate(causes))), conflict)
+        return found
 
-    def close_period(self, now: int) -> Period:
-        before, self.reviewed = self.reviewed, _totals(self.record, now)
-        return Period(*(new - old for new, old in zip(self.reviewed, before, strict=True)))
-
-
-def _totals(record: RegionRecord, now: int) -> Period:
-    loading = record.configuration_cycles
-    return Period(now, record.cycles, loading, record.entries, record.cycles_saved)
+    def _book(self, region: Region | None, overhead: int, clocks: int, loading: int) -> None:
+        self.ledger.overhead_cycles += overhead
+        self.ledger.dna_cycles += clocks
+        self.ledger.configuration_cycles += loading
+        if region:
+            region.record.cycles += overhead + clocks
+            region.record.cycles_saved -= overhead + clocks

@@ -1,9 +1,11 @@
 """What an accelerated run leaves for its report."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.sw.isa.instruction_set import State
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.mapping.listing import TaskLine, list_tasks
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import Role
@@ -15,6 +17,26 @@ class Status(StrEnum):
     REMOVED = "removed"
     REJECTED = "rejected"
     SKIPPED = "skipped"  # hot, but never synthesised to the end
+
+
+class Reason(Enum):
+    """A status, and the sentence for people, in which `{}` stands for a record's `detail`."""
+
+    RUNNING = Status.PATCHED, "runs on the array"
+    SUPERSEDED = Status.SUPERSEDED, "by the region at {:#x}"
+    OVERWRITTEN = Status.REMOVED, "the guest wrote to its code or to a constant in it"
+    EVICTED = Status.REMOVED, "a newer region needed its contexts"
+    SLOWER = Status.REMOVED, "it was slower than the DAP"
+    WASTEFUL = Status.REMOVED, "it was slower than the DAP: {}"
+    UNMAPPABLE = Status.REJECTED, "{}"
+    NO_BETTER = Status.REJECTED, "remapping found nothing better than its present patch"
+    COVERED = Status.SKIPPED, "it is part of the region at {:#x}"
+    NO_TURN = Status.SKIPPED, "it stopped, or took too little time, before its turn came"
+    UNFINISHED = Status.SKIPPED, "the program ended during its synthesis"
+
+    def __init__(self, status: Status, sentence: str) -> None:
+        self.status = status
+        self.sentence = sentence
 
 
 @dataclass(kw_only=True)
@@ -29,7 +51,7 @@ class ContextRecord:
     limited_by: str | None
     latency: int
     elements: dict[str, int]
-    code: list[int]  # its instructions, with the Thumb state in bit 0
+    code: list[Location]
     tasks: list[TaskLine] = field(repr=False)
     cycles: int = 0  # from the fabric's counters
     iterations: int = 0
@@ -47,7 +69,7 @@ class ContextRecord:
             Role.STORE,
         )
         return cls(
-            head=mapping.body.head & ~1,
+            head=mapping.body.head.address,
             instructions=len(mapping.body.steps) // mapping.body.copies,
             unrolled=mapping.body.copies,
             interval=mapping.interval if loops else None,
@@ -62,12 +84,12 @@ class ContextRecord:
 
 @dataclass(kw_only=True)
 class RegionRecord:
-    head: int
-    thumb: bool
+    location: Location  # of its head
+    state: State
     function: str | None
-    status: Status
-    reason: str
-    hot_path: list[int]  # the start of each block
+    reason: Reason
+    detail: int | str | None = None
+    hot_path: list[Location]  # the start of each block
     found_at: int  # guest cycles
     patched_at: int | None = None
     ended_at: int | None = None  # when its patch was taken out
@@ -78,6 +100,18 @@ class RegionRecord:
     cycles: int = 0  # on the array, and in its trap and stub
     configuration_cycles: int = 0
     cycles_saved: int = 0  # the most that its synthesis could cost and still pay
+
+    @property
+    def head(self) -> int:
+        return self.location.address
+
+    @property
+    def status(self) -> Status:
+        return self.reason.status
+
+    @property
+    def explanation(self) -> str:
+        return self.reason.sentence.format(self.detail)
 
 
 @dataclass

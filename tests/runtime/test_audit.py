@@ -3,7 +3,7 @@
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sim.runtime import audit
 from systemorph.sim.runtime.cosimulate import build_system
-from systemorph.sim.runtime.model import StubRunner
+from systemorph.sim.runtime.model import ModelGuest
 from systemorph.sim.runtime.settings import Settings
 from tests.guests import build_assembly
 
@@ -13,16 +13,16 @@ SPOILT_BYTE = 0x8000 + 0x800
 
 async def spoil_memory_in_one_run(dut, argument):
     job, task = argument
-    run, count = StubRunner.run, 0
+    run, count = ModelGuest.run_stub, 0
 
-    async def spoiling(stub, machine, *arguments):
+    async def spoiling(guest, deadline):
         nonlocal count
         count += 1
         if count == SPOILT_RUN:
-            machine.memory.buffer[SPOILT_BYTE] = 7
-        return await run(stub, machine, *arguments)
+            guest.machine.memory.buffer[SPOILT_BYTE] = 7
+        return await run(guest, deadline)
 
-    StubRunner.run = spoiling
+    ModelGuest.run_stub = spoiling
     return await job(dut, task)
 
 

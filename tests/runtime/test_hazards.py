@@ -15,7 +15,7 @@ from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import accelerate, drive, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare, cosimulate
 from systemorph.sim.runtime.settings import Settings
-from systemorph.sw.optimiser.records import Status
+from systemorph.sw.optimiser.records import Reason, Status
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly, build_c
@@ -103,7 +103,7 @@ def total(regions, field):
 
 
 def was_overwritten(region):
-    return region.status is Status.REMOVED and "the guest wrote" in region.reason
+    return region.status is Status.REMOVED and region.reason is Reason.OVERWRITTEN
 
 
 def copier(load, store, step, gap):
@@ -542,7 +542,7 @@ def test_a_patch_that_loses_is_removed():
     """)
     first = patches(run_guest(elf, patch_all=False), elf)[0]
     assert first.status is Status.REMOVED
-    assert "slower than the DAP" in first.reason
+    assert "slower than the DAP" in first.explanation
     assert first.entries < 2500
 
 

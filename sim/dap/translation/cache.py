@@ -6,7 +6,7 @@ from functools import partial
 from types import TracebackType
 
 from systemorph.sim.dap.fetch import Fetcher
-from systemorph.sim.dap.memory import Guard, Memory, Range, merge_ranges
+from systemorph.sim.dap.memory import Guard, Memory
 from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
@@ -19,6 +19,7 @@ from systemorph.sim.dap.translation.loops import LoopPlanner
 from systemorph.sim.dap.translation.regions import Profile, grow_region
 from systemorph.sim.dap.translation.steps import StepWriter
 from systemorph.sw.isa.ir import MASK
+from systemorph.sw.ranges import Range, merge_ranges
 
 # Each step is taken once the time it would have saved is about what it costs.
 TRANSLATE_AFTER = 16

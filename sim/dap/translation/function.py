@@ -15,7 +15,6 @@ from functools import reduce
 from operator import or_
 from typing import cast
 
-from systemorph.sim.dap.memory import Range, merge_ranges
 from systemorph.sim.dap.semantics import jump_target
 from systemorph.sim.dap.trace import BranchTrace, IndirectPaths
 from systemorph.sim.dap.translation import flags
@@ -26,6 +25,7 @@ from systemorph.sim.dap.translation.regions import Block, Node
 from systemorph.sim.dap.translation.steps import StepWriter
 from systemorph.sim.dap.translation.trees import tree_nodes, tree_roots
 from systemorph.sw.isa.ir import MASK, Op
+from systemorph.sw.ranges import Range, merge_ranges
 
 _MAX_LOOP_DEPTH = 12  # Python allows 20
 _GROUP = 6  # trees that are skipped by one test

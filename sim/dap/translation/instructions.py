@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from systemorph.sim.dap.fetch import Step
-from systemorph.sim.dap.memory import Memory, Range
+from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.semantics import C, N, Z
 from systemorph.sim.dap.translation import arithmetic, flags
 from systemorph.sim.dap.translation.accesses import AccessChecks
 from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path, Value, constant, expression
 from systemorph.sw.isa.ir import MASK, Access, Const, Op, Operand, Reg, Temp, Uop
+from systemorph.sw.ranges import Range
 
 _JUMPS = (Op.JUMP, Op.EXCHANGE)
 _CARRY_OPS = (Op.SET_CARRY, Op.ADC, Op.SBC, Op.RRX)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from systemorph.sim.dap.fetch import Step
-from systemorph.sim.dap.memory import Memory, Range
+from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.translation import flags
 from systemorph.sim.dap.translation.accesses import AccessChecks
 from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.code import REGISTERS, Path, Value
 from systemorph.sim.dap.translation.instructions import InstructionWriter
 from systemorph.sw.isa.ir import SP, Cond, Flags, Reg
+from systemorph.sw.ranges import Range
 
 
 class StepWriter:
