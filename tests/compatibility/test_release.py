@@ -15,7 +15,7 @@ from tests.compatibility.user_program import STORED
 
 # The keys of these tables are data.
 OPEN_TABLES = ("elements", "host_seconds", "parts")
-REPORTS = ["select", "run"]
+REPORTS = ["sim", "select", "run", "profile", "trace", "sweep", "bench"]
 
 
 def stored(name):
@@ -52,7 +52,7 @@ def test_nothing_new_is_required(part):
             assert name in released
 
 
-@pytest.mark.parametrize("name", REPORTS)
+@pytest.mark.parametrize("name", [*REPORTS, pytest.param("fpga", marks=pytest.mark.long)])
 def test_a_users_program_runs_and_its_report_has_every_key(name, tmp_path):
     getattr(user_program, f"use_{name}")(tmp_path)
     released, today = stored(f"reports/{name}.json"), user_program.read_report(tmp_path)
