@@ -57,10 +57,8 @@ class Selector:
         if working := self._reference.only_working_mode:
             self._fallbacks = [self._uniform[working]]
             return
-        least = (
-            link_choice(builder, model, Walk.smallest(model.problem).choice)
-            for model in self.models.values()
-        )
+        smallest = {model: Walk.smallest(model.problem).choice for model in self.models.values()}
+        least = (link_choice(builder, model, choice) for model, choice in smallest.items())
         self._fallbacks = [*self._uniform.values(), *filter(None, [*least, self._given])]
         self._fallbacks.sort(key=_size)
         if regions:

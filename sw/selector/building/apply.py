@@ -13,12 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from systemorph.sw.errors import InputError, ToolError
-from systemorph.sw.selector.building.sources import (
-    Restriction,
-    find_restrictions,
-    preprocesses_alike,
-    refused_by_gcc,
-)
+from systemorph.sw.selector.building import sources
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.gcc import BuildError, Mode, refuse_lto
@@ -39,8 +34,7 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> CompileResult:
     with tempfile.TemporaryDirectory(prefix="systemorph-") as name:
         if command.links and command.c_sources:
             return _compile_and_link(plan, command, words, Path(name))
-        library = [f"-m{plan.library}"] if plan.library and _only_links(command) else []
-        if status := run_command([*words, *library]):
+        if status := run_command([*words, *_library_flags(plan, command)]):
             return CompileResult(status)
         warnings: list[str] = []
         for index, source in command.c_sources.items():
@@ -72,8 +66,10 @@ def _replace_object(
         raise
 
 
-def _only_links(command: CommandLine) -> bool:
-    return command.links and all(path.suffix in (".o", ".a") for path in command.other_inputs)
+def _library_flags(plan: Plan, command: CommandLine) -> list[str]:
+    """The flag would also set the mode of any source among the inputs."""
+    only_links = command.links and all(path.suffix in (".o", ".a") for path in command.other_inputs)
+    return [f"-m{plan.library}"] if plan.library and only_links else []
 
 
 def _unit(command: CommandLine, index: int, folder: Path) -> TranslationUnit:
@@ -98,8 +94,7 @@ def _compile_and_link(
     for index in sorted(command.c_sources, reverse=True):
         if any(word in ("-x", "-xc") for word in command.words[:index]):
             planned[index:index] = ["-x", "none"]
-    if plan.library and _only_links(command):
-        planned.append(f"-m{plan.library}")
+    planned += _library_flags(plan, command)
     if first.returncode == 0 and run_command(planned, quiet=True) == 0:
         sys.stderr.buffer.write(first.stderr)
         return CompileResult(0, tuple(warnings))
@@ -127,30 +122,26 @@ def _planned_object(
     file = plan.files.get(listed) or FilePlan(mode=own, functions={})
     defined = unit.definitions(own) if file.functions else {}
     names = sorted(file.functions.keys() & (defined.keys() | actual.keys()))
-    modes = {name: actual[name] for name in actual if name in defined} | {
-        name: file.functions[name].mode for name in names
-    }
+    modes = {name: actual[name] for name in actual if name in defined}
+    modes |= {name: file.functions[name].mode for name in names}
     sections = {name: to for name, to in plan.sections_in(file).items() if name in names}
 
     result, overruled = plain, {}
     if sections or any(mode != actual.get(name, own) for name, mode in modes.items()):
-        alike = preprocesses_alike(unit)
-        pins = find_restrictions(unit, own, sorted(modes), same_text=alike)
-        immovable = {name for name, why in pins.items() if why.fixes_region}
-        overruled = {
-            name: why for name, why in pins.items() if modes[name] != actual.get(name, own)
-        }
-        overruled |= {name: pins[name] for name in immovable & sections.keys()}
-        modes = {name: mode for name, mode in modes.items() if name not in pins}
-        sections = {name: to for name, to in sections.items() if name not in immovable}
+        alike = sources.preprocesses_alike(unit)
+        pins = sources.find_restrictions(unit, own, sorted(modes), same_text=alike)
+        for name, why in pins.items():
+            would_switch = modes.pop(name) != actual.get(name, own)
+            would_move = why.fixes_region and sections.pop(name, None) is not None
+            if would_switch or would_move:
+                overruled[name] = why
         try:
             result = unit.compile(file.mode if alike and not pins else own, modes, sections)
         except BuildError:
-            refused = refused_by_gcc(unit, own, [name for name in modes if modes[name] != own])
+            refused = sources.refused_by_gcc(unit, own, [n for n in modes if modes[n] != own])
             overruled |= refused
-            result = unit.compile(
-                own, {n: m for n, m in modes.items() if n not in refused}, sections
-            )
+            modes = {name: mode for name, mode in modes.items() if name not in refused}
+            result = unit.compile(own, modes, sections)
 
     if faults := list(_staleness(file, actual, names, overruled, own)):
         warnings.append(f"the plan is stale for {unit.source}: {'; '.join(faults)}")
@@ -161,7 +152,7 @@ def _staleness(
     file: FilePlan,
     actual: Mapping[str, Mode],
     present: Sequence[str],
-    overruled: Mapping[str, Restriction],
+    overruled: Mapping[str, sources.Restriction],
     own: Mode,
 ) -> Iterator[str]:
     if new := sorted(actual.keys() - file.functions.keys()):

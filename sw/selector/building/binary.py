@@ -1,5 +1,6 @@
 """A linked build: whose each function is, how large it is, and what it calls directly."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,10 @@ class Binary:
         return sum(map(len, self.code))
 
 
+def digest(elf: Path) -> bytes:
+    return hashlib.sha256(elf.read_bytes()).digest()
+
+
 def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary:
     """Among aliases, one in `chosen` is preferred."""
     program = read_elf(elf)
@@ -81,7 +86,7 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
         (ids[function.address], callees[target])
         for function in program.functions
         if function.address in ids
-        for target in _branch_targets(_code(program, function), function.address, function.thumb)
+        for target in _branch_targets(program, function.address, function.size, function.thumb)
         if target in callees and callees[target] != ids[function.address]
     )
     addresses = {function: address for address, function in ids.items()}
@@ -91,12 +96,9 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
     )
 
 
-def _code(program: Program, function: Function) -> bytes:
-    return program.read(function.address, function.size) or b""
-
-
-def _branch_targets(code: bytes, address: int, thumb: bool) -> list[int]:
+def _branch_targets(program: Program, address: int, size: int, thumb: bool) -> list[int]:
     """Of Thumb's BL, or ARM's B and BL. Data may pass for one, but won't hit a function's entry."""
+    code = program.read(address, size) or b""
     if thumb:
         halves = np.frombuffer(code, "<u2", len(code) // 2).astype(np.int64)
         found = np.flatnonzero((halves[:-1] >> 11 == 0b11110) & (halves[1:] >> 11 == 0b11111))
@@ -109,6 +111,6 @@ def _branch_targets(code: bytes, address: int, thumb: bool) -> list[int]:
 
 def _veneer_targets(program: Program, veneer: Function) -> Iterator[int]:
     """A veneer ends in an ARM branch or in the address that it loads."""
-    last_word = _code(program, veneer)[-4:]
-    yield from _branch_targets(last_word, veneer.end - 4, thumb=False)
+    last_word = program.read(veneer.end - 4, 4) or b""
+    yield from _branch_targets(program, veneer.end - 4, 4, thumb=False)
     yield Location(int.from_bytes(last_word, "little")).address

@@ -12,12 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.building import recorder
-from systemorph.sw.selector.building.backdating import (
-    backdate,
-    everything_out_of_date,
-    is_backdated,
-)
+from systemorph.sw.selector.building import backdating, recorder
 from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
@@ -42,7 +37,7 @@ class BuildProject:
         self._applied: Mapping[str, FilePlan] = {}
         self.owns_link = False
 
-        with everything_out_of_date(elf):
+        with backdating.everything_out_of_date(elf):
             commands = self._build()
         read_elf(elf)
         self._outputs: dict[str, set[Path]] = {}
@@ -83,7 +78,7 @@ class BuildProject:
     def abandon(self) -> None:
         """Leaves nothing from a trial looking up to date to the user's next build."""
         if (self._folder / recorder.TRIAL_PLAN).exists():
-            backdate({self._elf}.union(*(self._outputs[path] for path in self.c_files)))
+            backdating.backdate({self._elf}.union(*(self._outputs[path] for path in self.c_files)))
 
     def _write_wrapper(self, compiler: str) -> Path:
         found = require_tool(GCC) if compiler == GCC else shutil.which(compiler)
@@ -101,7 +96,7 @@ class BuildProject:
         changed = {path for path, file in plan.files.items() if self._applied.get(path) != file}
         self._applied = {p: file for p, file in self._applied.items() if p not in changed}
         (self._folder / recorder.TRIAL_PLAN).write_bytes(pickle.dumps(plan))
-        backdate({self._elf}.union(*(self._outputs[path] for path in changed)))
+        backdating.backdate({self._elf}.union(*(self._outputs[path] for path in changed)))
         if missed := changed - self._sources(self._build(strict=strict)).keys():
             raise InputError(
                 f"the build did not compile {min(missed)} again when its object was out of date; "
@@ -121,7 +116,7 @@ class BuildProject:
             result = self._run()
         if result.returncode:
             raise BuildError("\n".join(result.stdout.splitlines()[-_SHOWN_LINES:]))
-        if not self._elf.is_file() or is_backdated(self._elf):
+        if not self._elf.is_file() or backdating.is_backdated(self._elf):
             raise InputError(f"the build did not write {self._elf}; check --elf")
         noted = sorted(json.loads(note.read_text()) for note in notes.iterdir())
         return [read_command(words, Path(folder)) for folder, words in noted]
@@ -144,7 +139,7 @@ class BuildProject:
         return found
 
     def _map(self, elf: Path) -> LinkMap:
-        return map_from_symbols(elf, {path: set(file.names) for path, file in self.c_files.items()})
+        return map_from_symbols(elf, {path: set(file.modes) for path, file in self.c_files.items()})
 
     def _fixed_files(self, elf: Path) -> list[str]:
         """Whatever else has code in the program, in link order, by the name its object gives."""

@@ -37,7 +37,7 @@ class Builder:
         files = self.project.c_files
         self._pins = resolve_pins(self.pins, files)
         self._builds: dict[str, Build] = {}
-        functions = [FunctionId(path, name) for path, file in files.items() for name in file.names]
+        functions = [FunctionId(path, name) for path, file in files.items() for name in file.modes]
         restricted = {f: why for f in functions if (why := files[f.file].restrictions.get(f.name))}
         self.free = tuple(f for f in functions if f not in restricted and f not in self._pins)
         """The functions whose mode can be chosen."""
@@ -82,10 +82,10 @@ class Builder:
     ) -> FilePlan:
         file = self.project.c_files[path]
         functions = {}
-        for name in file.names:
+        for name, kept in file.modes.items():
             function = FunctionId(path, name)
             if forced := file.restrictions.get(name):
-                mode, reason = file.modes[name], str(forced)
+                mode, reason = kept, str(forced)
             elif pin := self._pins.get(function):
                 mode, reason = pin.mode, PinCause.BY_HAND.value
             else:

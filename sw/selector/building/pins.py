@@ -33,7 +33,7 @@ def parse_pin(text: str) -> Pin:
 
 def resolve_pins(pins: Sequence[Pin], files: Mapping[str, CFile]) -> dict[FunctionId, Pin]:
     """A later pin overrides an earlier one."""
-    functions = [FunctionId(path, name) for path, file in files.items() for name in file.names]
+    functions = [FunctionId(path, name) for path, file in files.items() for name in file.modes]
     resolved = {}
     for pin in pins:
         ending = PurePath(pin.file or "").parts

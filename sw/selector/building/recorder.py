@@ -26,15 +26,11 @@ def _main(folder: Path, words: list[str]) -> int:
     with os.fdopen(note, "w") as file:
         json.dump([str(Path.cwd()), command.words], file)
 
-    def attempt(*extra: str) -> int:
-        if not (folder / TRIAL_PLAN).exists():
-            return run_command([*words, *extra])
-        plan = pickle.loads((folder / TRIAL_PLAN).read_bytes())
-        return compile_with_plan(plan, [*words, *extra]).status
-
     if command.links and (folder / OVERFLOW_FLAG).exists():
-        return attempt("-Wl,--noinhibit-exec")
-    return attempt()
+        words = [*words, "-Wl,--noinhibit-exec"]
+    if not (folder / TRIAL_PLAN).exists():
+        return run_command(words)
+    return compile_with_plan(pickle.loads((folder / TRIAL_PLAN).read_bytes()), words).status
 
 
 if __name__ == "__main__":

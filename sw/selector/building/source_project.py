@@ -7,16 +7,9 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.project import plan_name
 from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import Plan
+from systemorph.sw.toolchain import gcc
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.board_link import LinkLayout, linker_script, startup_code
-from systemorph.sw.toolchain.gcc import (
-    MODE_FLAGS,
-    check_sources,
-    hosted_compiler,
-    link,
-    mode_of,
-    refuse_lto,
-)
 from systemorph.sw.toolchain.link_map import LinkMap, read_map_file
 
 _COMPILED_SUFFIXES = (".s", ".S", ".sx", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".i", ".ii")
@@ -37,20 +30,20 @@ class SourceProject:
         folder: Path,
         board: Board | None = None,
     ) -> None:
-        check_sources(sources)
-        refuse_lto(flags)
+        gcc.check_sources(sources)
+        gcc.refuse_lto(flags)
         for flag in set(flags).intersection(_NOT_FOR_A_PROGRAM):
             raise InputError(f"the selector links a whole program itself; leave out {flag}")
         if len({source.resolve() for source in sources}) < len(sources):
             raise InputError("a source file is named twice")
         self.board = None if names_script(flags) else board
-        self.default_mode = mode_of(flags)
+        self.default_mode = gcc.mode_of(flags)
         self.owns_link = True
         self.unused_files: tuple[str, ...] = ()
         self.variables: Mapping[str, str] = {}
         """Sections of data that the script moves, each with its region."""
         self._folder = folder
-        self._flags = [flag for flag in flags if flag not in MODE_FLAGS]
+        self._flags = [flag for flag in flags if flag not in gcc.MODE_FLAGS]
         if self.board:
             self._flags.insert(0, "-fdata-sections")
 
@@ -77,7 +70,7 @@ class SourceProject:
             script = self._folder / "link.ld"
             script.write_text(linker_script(self.board, self.layout(plan)))
             flags += ["-T", str(script)]
-        link(list(objects.values()), elf, plan.library or self.default_mode, flags)
+        gcc.link(list(objects.values()), elf, plan.library or self.default_mode, flags)
         return read_map_file(map_file, {str(built): path for path, built in objects.items()})
 
     def layout(self, plan: Plan) -> LinkLayout:
@@ -86,7 +79,7 @@ class SourceProject:
     def _prepare(self, source: Path, folder: Path) -> CFile | Path:
         """Assembly and C++ are compiled as they are. Anything else goes straight to the linker."""
         folder.mkdir()
-        compiler = hosted_compiler(self._flags)
+        compiler = gcc.hosted_compiler(self._flags)
         if source.suffix == ".c":
             return analyse_file(source, self.default_mode, compiler, folder)
         if source.suffix not in _COMPILED_SUFFIXES:

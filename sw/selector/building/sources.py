@@ -49,14 +49,10 @@ class CFile:
     own: Mode
     base: Mode
     modes: Mapping[str, Mode]
-    """Every function, with the mode that it keeps if it is restricted."""
+    """Every function by name, in order, with the mode that it keeps if it is restricted."""
     restrictions: Mapping[str, Restriction]
     builds_in_either_mode: bool = False
     """Whether the other mode's flag gives the same program with every function switched."""
-
-    @property
-    def names(self) -> list[str]:
-        return sorted(self.modes)
 
     def flag_for(self, functions: Mapping[str, FunctionPlan]) -> Mode:
         other = self.base.other
@@ -93,7 +89,8 @@ def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> C
         del symbols[other]
     modes = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
     modes |= {source_name(each.name): Mode.of(each.thumb) for each in symbols[base]}
-    reasons = find_restrictions(unit, base, sorted(modes), same_text=same_text)
+    modes = dict(sorted(modes.items()))
+    reasons = find_restrictions(unit, base, list(modes), same_text=same_text)
 
     # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
     if other in symbols and not reasons:

@@ -1,6 +1,5 @@
 """What the selector needs to know about one run of a linked program."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,10 +69,6 @@ class StopPoint(NamedTuple):
 
 Measure = Callable[[Path], Measurement]
 """Runs an ELF. The same file must give the same measurement wherever it lies."""
-
-
-def digest(elf: Path) -> bytes:
-    return hashlib.sha256(elf.read_bytes()).digest()
 
 
 @dataclass(frozen=True)

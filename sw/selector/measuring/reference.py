@@ -48,14 +48,13 @@ def _ending(run: Measurement) -> str:
 def run_reference(
     cache: MeasurementCache, uniform: Mapping[Mode, Build], default: Mode
 ) -> Reference:
+    binaries = {mode: build.binary for mode, build in uniform.items()}
     with cache.measuring(uniform[Mode.THUMB]) as thumb_run:
         arm = cache.measure(uniform[Mode.ARM])
         thumb = None if arm.cut_short else thumb_run()
     if thumb is None or thumb.cut_short:
-        arm_profile = read_profile(uniform[Mode.ARM].binary, arm)
-        estimate = estimate_thumb_profile(
-            arm_profile, uniform[Mode.ARM].binary, uniform[Mode.THUMB].binary
-        )
+        arm_profile = read_profile(binaries[Mode.ARM], arm)
+        estimate = estimate_thumb_profile(arm_profile, binaries[Mode.ARM], binaries[Mode.THUMB])
         return Reference(
             profiles={Mode.ARM: arm_profile, Mode.THUMB: estimate},
             expected=arm,
@@ -65,15 +64,14 @@ def run_reference(
         )
 
     runs = {Mode.ARM: arm, Mode.THUMB: thumb}
-    profiles = {mode: read_profile(uniform[mode].binary, runs[mode]) for mode in Mode}
+    profiles = {mode: read_profile(binaries[mode], runs[mode]) for mode in Mode}
     if arm.fault is not None and thumb.fault is not None:
         fault = arm.fault if default is Mode.ARM else thumb.fault
         raise GuestError(f"the program faults as ARM and as Thumb: {fault.with_advice()}")
     if arm.fault or thumb.fault or arm.idles_in != thumb.idles_in:
         # Firmware that crashes ends in its handler's endless loop, sooner than firmware that works.
-        working = min(
-            Mode, key=lambda m: (bool(runs[m].fault), bool(runs[m].idles_in), m != default)
-        )
+        symptoms = {mode: (bool(run.fault), bool(run.idles_in)) for mode, run in runs.items()}
+        working = min(default, default.other, key=symptoms.__getitem__)
         broken = working.other
         return Reference(
             profiles=profiles,

@@ -8,14 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from systemorph.sw.selector.building.binary import Binary
-from systemorph.sw.selector.measuring.measurement import (
-    Measure,
-    Measurement,
-    Runner,
-    StopPoint,
-    digest,
-)
+from systemorph.sw.selector.building.binary import Binary, digest
+from systemorph.sw.selector.measuring.measurement import Measure, Measurement, Runner, StopPoint
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.workloads import Workload, weighted_sum, workload_programs
 from systemorph.sw.toolchain.board import Board

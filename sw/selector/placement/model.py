@@ -21,6 +21,7 @@ from systemorph.sw.toolchain.gcc import Mode
 
 Option = Mapping[FunctionId, Place]
 """Where each function of a unit goes."""
+_Units = Mapping[FunctionId, range]
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,7 @@ class ModelBuilder:
         return total
 
     def _cycles(
-        self, options: Sequence[Option], unit_of: Mapping[FunctionId, range]
+        self, options: Sequence[Option], unit_of: _Units
     ) -> tuple[Integers, Mapping[tuple[int, int], int]]:
         """A function whose mode is fixed is paid for by the call, as its callers' modes decide."""
         own = np.zeros(len(options), dtype=np.int64)
@@ -197,9 +198,7 @@ class ModelBuilder:
             return unpaid
         return unpaid + self._own_cycles(callee, place) / max(self._entries[run][callee], 1)
 
-    def _veneers(
-        self, options: Sequence[Option], unit_of: Mapping[FunctionId, range]
-    ) -> list[SharedVeneer]:
+    def _veneers(self, options: Sequence[Option], unit_of: _Units) -> list[SharedVeneer]:
         """ld shares a veneer among the callers that need the same one in the same region."""
         callers: defaultdict[tuple[FunctionId, Place], set[int]] = defaultdict(set)
         for index, option in enumerate(options):

@@ -118,9 +118,5 @@ class TabuSearch:
         return None if self._walk.choice[best] == to_arm else best
 
     def _critical_event(self) -> Choices:
-        walk = self._walk
-        self._recent.append(walk.choice.copy())
-        flipped = walk.improve(self._budget)
-        solution = walk.choice.copy()
-        walk.undo(flipped)
-        return solution
+        self._recent.append(self._walk.choice.copy())
+        return self._walk.improved(self._budget)

@@ -102,16 +102,12 @@ class Walk:
                     size_step[user] += -size if arm == is_arm else size
         size_step[variable], time_step[variable] = -added_bytes, -added_cycles
 
-    def undo(self, flipped: list[int]) -> None:
-        for variable in reversed(flipped):
-            self.flip(variable)
-
     def move_to(self, choice: Choices) -> None:
         for variable in (choice != self.choice).nonzero()[0].tolist():
             self.flip(variable)
 
-    def improve(self, budget: int) -> list[int]:
-        """Take every flip that saves time within the budget, or saves bytes at no cost in time."""
+    def improved(self, budget: int) -> Choices:
+        """The choice after every flip that saves time within the budget, or bytes at no cost."""
         flipped: list[int] = []
         while len(self.choice):
             fits = self.size_step <= max(budget - self.size, 0)
@@ -124,4 +120,7 @@ class Walk:
             best = int(free[0] if len(free) else moves[self.time_step[moves].argmin()])
             self.flip(best)
             flipped.append(best)
-        return flipped
+        solution = self.choice.copy()
+        for variable in reversed(flipped):
+            self.flip(variable)
+        return solution
