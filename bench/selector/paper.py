@@ -46,9 +46,8 @@ def main() -> None:
 def _select(name: str, flags: list[str]) -> list[Selection]:
     source = Path(__file__).parent / "programs" / f"{name}.c"
     program = Sources([source], [*FLAGS, *flags], Mode.THUMB)
-    with profile_program(
-        SelectionJob(program=program, runner=ModelRunner(load_target("arm7tdmi")))
-    ) as it:
+    job = SelectionJob(program=program, runner=ModelRunner(load_target("arm7tdmi")))
+    with profile_program(job) as it:
         return [it.select(parse_budget(f"{share}%"), SearchSettings()) for share in SHARES]
 
 
