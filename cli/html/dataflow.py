@@ -7,15 +7,16 @@ from systemorph.cli.html.chart import drawing
 from systemorph.cli.html.layers import arrange
 from systemorph.cli.html.markup import Content, Markup, tag
 from systemorph.sw.synthesis.mapping.listing import TaskLine
+from systemorph.sw.synthesis.mapping.netlist import Role
 
-_CARRIERS = ("delay", "bridge")  # they compute nothing, and are drawn as part of a wire
+_CARRIERS = (Role.DELAY, Role.BRIDGE)  # they compute nothing, and are drawn as part of a wire
 _LEFT, _TOP, _ROW, _HEIGHT, _GAP, _WIRE, _LETTER = 40, 24, 48, 28, 10, 7, 6.1
 
 _Point = tuple[int, int]  # a task, and a row: its own, or one that its value passes through
 
 
 def describe(task: TaskLine) -> str:
-    prefix = {"write": "write ", "write_enable": "enable "}.get(task.role, "")
+    prefix = {Role.WRITE: "write ", Role.WRITE_ENABLE: "enable "}.get(task.role, "")
     return " ".join([prefix + task.operation, *task.fixed])
 
 
@@ -72,7 +73,7 @@ def dataflow(tasks: Sequence[TaskLine]) -> Markup:
 
 
 def _is_drawn(task: TaskLine) -> bool:
-    if task.role == "write_enable":  # most writes have no condition
+    if task.role is Role.WRITE_ENABLE:  # most writes have no condition
         return bool(task.sources or task.carried or task.fixed)
     return task.role not in _CARRIERS
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from systemorph.sw.isa.ir import MASK, Cond, Instruction, Op
+from systemorph.sw.isa.ir import MASK, Cond, Instruction, Op, signed
 
 N, Z, C, V = 8, 4, 2, 1
 
@@ -14,10 +14,6 @@ def _holds(cond: Cond, flags: int) -> bool:
 
 TRUTH_TABLES = tuple(sum(_holds(cond, flags) << flags for flags in range(16)) for cond in Cond)
 """For each condition, bit f is set if it holds under the flags f."""
-
-
-def signed(value: int) -> int:
-    return value - (value >> 31 << 32)
 
 
 def rotate_right(value: int, amount: int) -> int:

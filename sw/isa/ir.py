@@ -17,6 +17,10 @@ LR = 14
 MAX_TEMPS = 48
 
 
+def signed(value: int) -> int:
+    return value - (value >> 31 << 32)
+
+
 @final
 @dataclass(frozen=True, slots=True)
 class Reg:

@@ -7,7 +7,7 @@ from systemorph.sw.hotpath.tables import BranchTables
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.region import Region
 from systemorph.sw.optimiser.system import ProfilerPort
-from systemorph.sw.synthesis.graph.assumptions import Lessons
+from systemorph.sw.synthesis.graph.assumptions import Feedback
 
 
 class Observations:
@@ -16,7 +16,7 @@ class Observations:
         self._read_at = -1
         self.tables = BranchTables((), {})
         self.branches = BranchProfile()
-        self.lessons = Lessons()
+        self.feedback = Feedback()
 
     async def read_tables(self, now: int, patched: dict[Location, Region]) -> None:
         if self._read_at != now:
@@ -25,5 +25,5 @@ class Observations:
             self.branches.absorb(self.tables, patched)
 
     def forgo_tables(self, region: Region) -> None:
-        heads = self.lessons.no_tables.union(region.plan.mappings)
-        self.lessons = replace(self.lessons, no_tables=heads)
+        heads = self.feedback.no_tables.union(region.plan.mappings)
+        self.feedback = replace(self.feedback, no_tables=heads)

@@ -20,7 +20,7 @@ from systemorph.sw.optimiser.reviewer import Reviewer
 from systemorph.sw.optimiser.sampler import Sampler
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort, ProfilerPort
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.graph.assumptions import Guest
+from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Plan, Planner
 
@@ -114,13 +114,13 @@ class Optimiser:
             record.reason, record.detail = Reason.UNMAPPABLE, str(error)
             return
         if present := self.patcher.entries.get(job.head):
-            same = present.lessons == self._seen.lessons and present.plan.shape == plan.shape
+            same = present.feedback == self._seen.feedback and present.plan.shape == plan.shape
             if same or (plan.estimate.gain < job.gain and not self._policy.patch_all):
                 record.reason = Reason.NO_BETTER
                 return
         geometry = self._policy.geometry
         record.contexts = [ContextRecord.of(each, geometry) for each in plan.mappings.values()]
-        job.region = Region(plan, self._seen.lessons, registers, record)
+        job.region = Region(plan, self._seen.feedback, registers, record)
         self.patcher.watch(job.region)
 
     def _plan(self, head: Location, registers: dict[int, int]) -> Plan:
@@ -130,9 +130,9 @@ class Optimiser:
         )
         plan = Planner(
             FlowGraph(self._seen.branches, guest.program.isa, guest.read),
-            Guest(guest.read, guest.nominal_cycles),
+            GuestView(guest.read, guest.nominal_cycles, guest.program.isa),
             policy.geometry,
-            self._seen.lessons,
+            self._seen.feedback,
             policy.regions,
             Neighbours(others, self.accounts.crowding),
         ).plan(head, registers)

@@ -6,6 +6,7 @@ from enum import Enum, StrEnum
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.isa.instruction_set import State
 from systemorph.sw.isa.location import Location
+from systemorph.sw.synthesis.errors import Limit
 from systemorph.sw.synthesis.mapping.listing import TaskLine, list_tasks
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import Role
@@ -48,7 +49,7 @@ class ContextRecord:
     unrolled: int
     interval: int | None
     lower_bound: int | None
-    limited_by: str | None
+    limited_by: Limit | None
     latency: int
     elements: dict[str, int]
     code: list[Location]

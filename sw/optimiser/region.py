@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.records import RegionRecord
-from systemorph.sw.synthesis.graph.assumptions import Lessons
+from systemorph.sw.synthesis.graph.assumptions import Feedback
 from systemorph.sw.synthesis.planning.planner import Plan
 
 
@@ -11,7 +11,7 @@ class Region:
     """A synthesised plan, from then until its patch is taken out."""
 
     plan: Plan
-    lessons: Lessons  # that it was planned with
+    feedback: Feedback  # that it was planned with
     registers: dict[int, int]
     record: RegionRecord
     contexts: dict[Location, int] = field(default_factory=dict)  # numbers, by head

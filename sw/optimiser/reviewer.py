@@ -75,15 +75,15 @@ class Reviewer:
         if period.entries > _FEW_ENTRIES:
             await seen.read_tables(now, self.patcher.code)
         diagnosis = diagnose(
-            plan, activities, period.cycles, period.loading, seen.lessons, seen.branches
+            plan, activities, period.cycles, period.loading, seen.feedback, seen.branches
         )
         if diagnosis is None:
             return None
         # With nothing new learnt, a remapping is worth one try: the profile has grown meanwhile.
         if (diagnosis.informative or chooser.attempts[plan.head] == 1) and (
-            diagnosis.lessons != seen.lessons or not chooser.is_backing_off(plan.head)
+            diagnosis.feedback != seen.feedback or not chooser.is_backing_off(plan.head)
         ):
-            seen.lessons = diagnosis.lessons
+            seen.feedback = diagnosis.feedback
             iterations = activities[plan.head].commits * plan.mappings[plan.head].body.copies
             chooser.jobs[plan.head] = Job(
                 plan.head,

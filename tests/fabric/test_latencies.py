@@ -8,7 +8,7 @@ from systemorph.rtl.dna_fabric import latencies, words
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.rtl.dna_fabric.topology import edge_sources, elements
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Action, Mode, Opcode, Unit
-from systemorph.sw.synthesis.image.configuration import _image as pack_words
+from systemorph.sw.synthesis.image.configuration import pack_words
 from tests.fabric.array import Array
 
 GEOMETRY = replace(

@@ -9,7 +9,7 @@ from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.flow import FlowGraph, Point
 from systemorph.sw.hotpath.growth import AcyclicSubgraph
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
-from systemorph.sw.synthesis.graph.assumptions import Guest, Lessons
+from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.mapping.mapper import map_body
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Planner, RegionStyle
@@ -64,17 +64,18 @@ class Profiled:
         memory = machine.memory
         self.registers = dict(enumerate(machine.registers))
         self.graph = FlowGraph(profile, self.program.isa, self.program.read)
-        self.guest = Guest(
+        self.guest = GuestView(
             lambda at, size: memory.read(at, size) if memory.is_ram(at, size) else None,
             target.nominal_cycles,
+            self.program.isa,
         )
 
-    def mapping(self, geometry=PAPER, lessons=None):
+    def mapping(self, geometry=PAPER, feedback=None):
         """The loop with all its paths, not unrolled."""
         body = AcyclicSubgraph(self.graph, Point(self.head), (), 0.004).loop().body
-        assumptions = (lessons or Lessons()).about(self.head, self.registers)
+        assumptions = (feedback or Feedback()).about(self.head, self.registers)
         return map_body(body, self.guest, assumptions, geometry)
 
     def plan(self, geometry=PAPER, style=RegionStyle.FULL):
-        planner = Planner(self.graph, self.guest, geometry, Lessons(), style, Neighbours())
+        planner = Planner(self.graph, self.guest, geometry, Feedback(), style, Neighbours())
         return planner.plan(self.head, self.registers)

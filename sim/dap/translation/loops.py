@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import REACH, Memory
-from systemorph.sim.dap.semantics import signed
 from systemorph.sim.dap.translation.code import REGISTERS, SIGN, Path
 from systemorph.sim.dap.translation.regions import Block, Node
-from systemorph.sw.isa.ir import Cond, Flags, Op, Operand, Reg
+from systemorph.sw.isa.ir import Cond, Flags, Op, Operand, Reg, signed
 
 _MAX_SAMPLES = 24
 _MISSES_TOLERATED = 6

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from systemorph.sw.isa.ir import MASK
-from systemorph.sw.synthesis.graph.nodes import Node, Op, signed
+from systemorph.sw.isa.ir import MASK, signed
+from systemorph.sw.synthesis.graph.nodes import Node, Op
 
-_DEPTH = 6  # how far to look into an expression
+_DEPTH = 6  # of an expression; deeper tells more accesses apart, and takes longer
 
 
 class Linear(NamedTuple):

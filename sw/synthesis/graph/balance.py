@@ -5,17 +5,20 @@ A reduction then costs its recurrence one operation however many terms it has.
 
 import heapq
 
-from systemorph.sw.synthesis.errors import TooLargeError
+from systemorph.rtl.dna_fabric import latencies
+from systemorph.sw.synthesis.errors import Limit, TooLargeError
 from systemorph.sw.synthesis.graph.addresses import linear
 from systemorph.sw.synthesis.graph.dataflow import Dataflow
 from systemorph.sw.synthesis.graph.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product
 
 RECURRENT = 1000  # a value that waits for the previous iteration counts as this late
-_DEEPEST = 100
-_MOST_LEAVES = 24
-_LONG_CHAIN = 4
-_DEEPEST_SUM = 12
-_MOST_PRODUCTS = 1
+_DEEPEST = 100  # levels of logic; lowering recurses through them, so more risks Python's stack
+_MOST_LEAVES = 24  # of one tree; more finds a shallower one, and repeats more shared work
+_LONG_CHAIN = 4  # clocks of a recurrence from which a product is tried in place of adds
+_DEEPEST_SUM = 12  # levels searched for that product's terms; more takes longer
+_MOST_PRODUCTS = 1  # in place of one chain; more shortens it further, but AMAMs are few
+_SHIFT_CLOCKS = 0.25  # usually free in the element that uses it, but a tie goes to no shift
+_LATENCIES = {Op.LOAD: latencies.LOAD, Op.LOOKUP: latencies.LOOKUP}
 
 
 class Balance:
@@ -30,7 +33,7 @@ class Balance:
         for node in sorted(self.users, key=lambda node: node.serial):
             depths[node] = 1 + max((depths[used] for used in flow.inputs(node)), default=0)
             if depths[node] > _DEEPEST:
-                raise TooLargeError("levels of logic", 2 * _DEEPEST, _DEEPEST)
+                raise TooLargeError(Limit.LOGIC_LEVELS, 2 * _DEEPEST, _DEEPEST)
             self._arrivals[node] = self._estimate(node)
             if node.op in (*COMMUTATIVE, Op.SUB):
                 self._rebalance(node)
@@ -52,10 +55,10 @@ class Balance:
         if node.op in (Op.CONSTANT, Op.FLAGS, Op.SIGN):
             return latest
         if node.op in SHIFTS and node.arguments[1].op is Op.CONSTANT:
-            return latest + 0.25  # usually free, in the element that uses it
+            return latest + _SHIFT_CLOCKS
         if isinstance(node.detail, Product):
-            return latest + node.detail.partials.bit_count()
-        return latest + (2 if node.op is Op.LOAD else 1)
+            return latest + node.detail.latency
+        return latest + _LATENCIES.get(node.op, latencies.ALU)
 
     def _rebalance(self, root: Node) -> None:
         family = (Op.ADD, Op.SUB) if root.op in (Op.ADD, Op.SUB) else (root.op,)

@@ -5,41 +5,37 @@ Renaming needs no pass of its own: a node is a value, never a register.
 
 from collections.abc import Sequence
 
-from systemorph.sw.isa.ir import MASK, Cond
+from systemorph.sw.isa.instruction_set import InstructionSet
+from systemorph.sw.isa.ir import MASK, Cond, Flags, signed
 from systemorph.sw.synthesis.graph.nodes import (
     ARITHMETIC,
     COMMUTATIVE,
     SHIFTS,
     Atom,
+    Detail,
     Node,
     Op,
     Product,
-    Table,
     evaluate,
     infer_bits,
-    shift,
-    signed,
 )
 from systemorph.sw.synthesis.graph.predicates import Logic, Predicate, holds_when_all_false
 
-V, C, Z, N = range(4)
+V, C, Z, N = FLAG_BITS = range(len(Flags))  # of a status, as the IR numbers them
 _SINGLE_FLAG = {Cond.EQ: Z, Cond.CS: C, Cond.MI: N, Cond.VS: V}
 _FLAGS_READ = {Cond.HI: (C, Z), Cond.GE: (N, V), Cond.GT: (N, V, Z)}
-_SPECIALISED_DEPTH = 8
+_SPECIALISED_DEPTH = 8  # deeper removes more selects, and copies more shared operations
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, isa: InstructionSet) -> None:
+        self.isa = isa
         self.logic = Logic()
         self._nodes: dict[object, Node] = {}
         self._selected: dict[tuple[Cond, Node], Predicate] = {}
 
     def intern(
-        self,
-        op: Op,
-        *arguments: Node,
-        detail: int | Product | Table = 0,
-        predicate: Predicate = True,
+        self, op: Op, *arguments: Node, detail: Detail = 0, predicate: Predicate = True
     ) -> Node:
         """The node exactly as asked for, made only once."""
         key = (op, arguments, detail, predicate)
@@ -55,9 +51,9 @@ class Graph:
     def register(self, number: int) -> Node:
         return self.intern(Op.REGISTER, detail=number)
 
-    def read(self, op: Op, *arguments: Node, detail: int | Table, size: int, signed: bool) -> Node:
+    def read(self, op: Op, detail: Detail, size: int, signed: bool, *index: Node) -> Node:
         """A LOAD or LOOKUP of `size` bytes."""
-        node = self.intern(op, *arguments, detail=detail)
+        node = self.intern(op, *index, detail=detail)
         node.signs = max(1, 32 - 8 * size + signed)
         node.possible = MASK if signed else (1 << 8 * size) - 1
         return node
@@ -109,9 +105,8 @@ class Graph:
 
     def extend(self, value: Node, size: int, is_signed: bool) -> Node:
         unused = 32 - 8 * size
-        return self.apply(
-            Op.ASR if is_signed else Op.LSR, self.apply(Op.LSL, value, unused), unused
-        )
+        at_top = self.apply(Op.LSL, value, unused)
+        return self.apply(Op.ASR if is_signed else Op.LSR, at_top, unused)
 
     def select(self, predicate: Predicate, then: Node, otherwise: Node) -> Node:
         if isinstance(predicate, bool):
@@ -170,7 +165,10 @@ class Graph:
         return self.intern(Op.SIGN, value)
 
     def is_zero(self, value: Node) -> Predicate:
-        return self.condition(Cond.EQ, [self.sign(value)] * 4)
+        return self.holds(Cond.EQ, self.sign(value))
+
+    def holds(self, cond: Cond, status: Node) -> Predicate:
+        return self.condition(cond, [status] * len(FLAG_BITS))
 
     def condition(self, cond: Cond, flags: Sequence[Node]) -> Predicate:
         """Whether `cond` holds, given the status that each of V, C, Z and N comes from."""
@@ -193,7 +191,7 @@ class Graph:
         """A condition on one status, or None if it is better taken flag by flag."""
         if status.op is Op.SELECT:
             if (cond, status) not in self._selected:
-                arms = [self.condition(cond, [arm] * 4) for arm in status.arguments]
+                arms = [self.holds(cond, arm) for arm in status.arguments]
                 self._selected[cond, status] = self.logic.choose(status.predicate, *arms)
             return self._selected[cond, status]
         if status.op is Op.CONSTANT:
@@ -224,14 +222,14 @@ class Graph:
             op, amount = (op, min(amount, 31)) if value.possible >> 31 else (Op.LSR, amount)
         if amount == 0:
             return value
-        if value.constant is not None or shift(op, value.possible, amount) == 0:
-            return self.constant(shift(op, value.constant or 0, amount))
+        if value.constant is not None or evaluate(op, value.possible, amount) == 0:
+            return self.constant(evaluate(op, value.constant or 0, amount))
         if value.op in SHIFTS and (before := value.arguments[1].constant) is not None:
             inner = value.arguments[0]
             if value.op is op:
                 return self.apply(op, inner, before + amount)
             if before == amount and {value.op, op} == {Op.LSL, Op.LSR}:
-                return self.apply(Op.AND, inner, shift(op, MASK, amount))
+                return self.apply(Op.AND, inner, evaluate(op, MASK, amount))
             if before == amount and (value.op, op) == (Op.LSL, Op.ASR) and inner.signs > amount:
                 return inner
         return self.intern(op, value, self.constant(amount))

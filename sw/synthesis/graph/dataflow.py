@@ -5,17 +5,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.words import Action
-from systemorph.sw.isa.ir import MASK, SP
-from systemorph.sw.synthesis.graph.addresses import Linear, linear
+from systemorph.sw.hotpath.body import Body
+from systemorph.sw.isa.ir import MASK, signed
+from systemorph.sw.isa.location import Location
+from systemorph.sw.synthesis.graph.addresses import Linear, linear, overlap
 from systemorph.sw.synthesis.graph.builder import Graph
-from systemorph.sw.synthesis.graph.nodes import Node, Op, signed, statuses
+from systemorph.sw.synthesis.graph.nodes import Node, Op, statuses
 from systemorph.sw.synthesis.graph.predicates import Predicate
+
+_FRAME_REACH = 0x4000  # bytes either side of the stack pointer; the header has 16 bits for them
 
 
 class Site(NamedTuple):
     """Names a memory access across remappings: an instruction, and a micro-op of it."""
 
-    address: int
+    location: Location
     uop: int
 
 
@@ -28,6 +32,7 @@ class Access:
     predicate: Predicate
     position: int  # stores before it
     value: Node  # loaded or stored
+    stack_pointer: Node
     signed: bool = False
     passed: list["Access"] = field(default_factory=list)  # stores that a load must run ahead of
     sum: Linear = field(init=False)
@@ -37,24 +42,26 @@ class Access:
 
     @property
     def in_frame(self) -> bool:
-        terms = self.sum.terms
-        return (
-            len(terms) == 1
-            and (terms[0][0].op, terms[0][0].detail, terms[0][1]) == (Op.REGISTER, SP, 1)
-            and (self.sum.offset + 0x4000) & MASK < 0x8000
-        )
+        near = -_FRAME_REACH <= signed(self.sum.offset) < _FRAME_REACH
+        return near and self.sum.terms == ((self.stack_pointer, 1),)
 
-    def lies_in(self, frame: tuple[int, int]) -> bool:
-        return self.in_frame and frame[0] <= signed(self.sum.offset) <= frame[1] - self.size
+    def overlaps(self, other: "Access", moved_by: int = 0) -> bool:
+        """Whether the two surely share a byte, with the other's address moved on."""
+        offset, related = other.sum.offset + moved_by, self.sum.terms == other.sum.terms
+        return related and overlap(self.sum.offset, self.size, offset, other.size)
+
+    def lies_in(self, frame: tuple[int, int] | None) -> bool:
+        start, end = frame or (0, 0)
+        return self.in_frame and start <= signed(self.sum.offset) <= end - self.size
 
 
-@dataclass
+@dataclass(eq=False)
 class Probe:
-    address: int | None  # of the branch; None for the check of an assumption
+    location: Location | None  # of the branch; None for the check of an assumption
     predicate: Predicate
     action: Action
     stores: int
-    target: int
+    target: Location
     instructions: int = 0
     cycles: int = 0
 
@@ -72,8 +79,7 @@ class Write:
 @dataclass
 class Dataflow:
     graph: Graph
-    head: int
-    copies: int
+    body: Body
     loads: list[Access]
     stores: list[Access]
     probes: list[Probe]
@@ -112,8 +118,9 @@ class Dataflow:
         read = [node.number for node in self.users() if node.op is Op.REGISTER]
         return {self.carried[register] for register in read} if self.carried else set()
 
-    def is_fenced(self, load: Access) -> bool:
-        return self.frame is not None and load.lies_in(self.frame)
+    def trips(self, store: Access, load: Access, iterations: int) -> int:
+        """How many trips of the guest's loop lie between a store and a later iteration's load."""
+        return iterations * self.body.copies + load.copy - store.copy
 
     def changes(self, register: int) -> bool:
         """Whether a register can differ from one iteration to the next."""

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.graph.assumptions import Assumptions, Guest
+from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
 from systemorph.sw.synthesis.graph.builder import Graph
 from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe
 from systemorph.sw.synthesis.graph.memory_model import MemoryModel
 from systemorph.sw.synthesis.graph.memory_plan import MemoryPlan, plan_memory
 from systemorph.sw.synthesis.graph.nodes import Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
-from systemorph.sw.synthesis.graph.semantics import FIRST_FLAG, Execution, State, initial_state
+from systemorph.sw.synthesis.graph.semantics import Execution, State, flags_of, initial_state
 from systemorph.sw.synthesis.graph.write_back import Exit, carried_registers, register_writes
 
 
@@ -28,13 +29,13 @@ class _Arrival(NamedTuple):
     state: State
 
 
-class _Way(NamedTuple):
-    outcome: Successor
+class _Arm(NamedTuple):
+    successor: Successor
     condition: Predicate
     state: State
 
 
-def lift(body: Body, guest: Guest, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
+def lift(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
     first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
     flow = _Lifter(body, guest, first).run()
     plan = first if assumptions.careful else plan_memory(flow, first, guest, assumptions, geometry)
@@ -42,11 +43,11 @@ def lift(body: Body, guest: Guest, assumptions: Assumptions, geometry: Geometry)
 
 
 class _Lifter:
-    def __init__(self, body: Body, guest: Guest, plan: MemoryPlan) -> None:
+    def __init__(self, body: Body, guest: GuestView, plan: MemoryPlan) -> None:
         self._plan = plan
         self._body = body
         self._guest = guest
-        self._graph = Graph()
+        self._graph = Graph(guest.isa)
         self._logic = self._graph.logic
         self._memory = MemoryModel(self._graph, guest, plan)
         self._arrivals: dict[int | Again, list[_Arrival]] = defaultdict(list)
@@ -70,22 +71,17 @@ class _Lifter:
         if again is None:
             self._probes[-1].predicate = True
         instructions, cycles = self._weigh()
-        probes = [
-            probe
-            for probe in self._probes
-            if probe.action is not Action.COUNT or probe.instructions or probe.cycles
-        ]
-        numbers = {id(probe): number for number, probe in enumerate(probes)}
+        idle = (Action.COUNT, 0, 0)
+        probes = [p for p in self._probes if (p.action, p.instructions, p.cycles) != idle]
         exits = [
-            Exit(numbers[id(probe)], probe.predicate, arrival.known, arrival.state)
+            Exit(probes.index(probe), probe.predicate, arrival.known, arrival.state)
             for probe, arrival in self._exits
         ]
         # An iteration that goes round again has passed every guard, which settles many selects.
         final = graph.specialised(again.state, again.known) if again else None
         return Dataflow(
             graph=graph,
-            head=self._body.head,
-            copies=self._body.copies,
+            body=self._body,
             loads=self._memory.loads,
             stores=self._memory.stores,
             probes=probes,
@@ -125,57 +121,58 @@ class _Lifter:
     def _step(self, index: int, step: Step, arrival: _Arrival) -> None:
         graph, logic, instruction = self._graph, self._logic, step.instruction
         reach, known, state = arrival
-        runs = logic.given(graph.condition(instruction.cond, state[FIRST_FLAG:]), known)
+        runs = logic.given(graph.condition(instruction.cond, flags_of(state)), known)
         when = logic.both(reach, runs)
         execution = Execution(graph, self._memory, state, logic.both(known, runs), when)
         if when is not False:
             execution.run(instruction)
 
-        ways = []
-        for outcome in step.successors:
+        arms = []
+        for successor in step.successors:
+            target = successor.target
             if execution.jump is None:
-                if outcome.target is None:
-                    ways.append(_Way(outcome, True, self._choose(runs, execution.state, state)))
-            elif outcome.target is None:
-                ways.append(_Way(outcome, logic.negate(runs), state))
+                if target is None:
+                    arms.append(_Arm(successor, True, self._choose(runs, execution.state, state)))
+            elif target is None:
+                arms.append(_Arm(successor, logic.negate(runs), state))
             else:
                 value, mask, bits = execution.jump
-                wrong_bits = graph.apply(Op.AND, graph.apply(Op.XOR, value, outcome.target), mask)
-                arrives = outcome.target & ~mask == bits and graph.is_zero(wrong_bits)
-                ways.append(_Way(outcome, logic.both(runs, arrives), execution.state))
-        possible = [way for way in ways if logic.both(known, way.condition) is not False]
+                wrong_bits = graph.apply(Op.AND, graph.apply(Op.XOR, value, target), mask)
+                arrives = target & ~mask == bits and graph.is_zero(wrong_bits)
+                arms.append(_Arm(successor, logic.both(runs, arrives), execution.state))
+        possible = [arm for arm in arms if logic.both(known, arm.condition) is not False]
         self._branch(index, arrival, possible)
 
-    def _branch(self, index: int, arrival: _Arrival, ways: list[_Way]) -> None:
+    def _branch(self, index: int, arrival: _Arrival, arms: list[_Arm]) -> None:
         logic = self._logic
-        address = self._body.steps[index].instruction.address
+        location = self._body.steps[index].instruction.location
 
-        def probe(condition: Predicate, action: Action, target: int) -> Probe:
-            predicate = logic.both(arrival.reach, condition)
-            self._probes.append(Probe(address, predicate, action, len(self._memory.stores), target))
+        def probe(condition: Predicate, action: Action, target: Location) -> Probe:
+            predicate, stores = logic.both(arrival.reach, condition), len(self._memory.stores)
+            self._probes.append(Probe(location, predicate, action, stores, target))
             return self._probes[-1]
 
         expected: Predicate = False
-        for way in ways:
-            expected = logic.either(expected, way.condition)
+        for arm in arms:
+            expected = logic.either(expected, arm.condition)
         if logic.given(expected, arrival.known) is not True:
             probe(logic.negate(expected), Action.FAIL, self._body.head)
 
-        # The usual way comes last. It is the likeliest one that stays in the body.
-        ways.sort(key=lambda way: (not isinstance(way.outcome.to, Leave), way.outcome.probability))
+        # The usual arm comes last. It is the likeliest one that stays in the body.
+        arms.sort(key=lambda a: (not isinstance(a.successor.to, Leave), a.successor.probability))
         rest: Predicate = True
-        for way in ways:
-            to, usual = way.outcome.to, way is ways[-1]
-            condition = rest if usual else logic.both(rest, way.condition)
-            known = logic.both(arrival.known, way.condition)
-            onward = _Arrival(logic.both(arrival.reach, condition), known, way.state)
+        for arm in arms:
+            to, usual = arm.successor.to, arm is arms[-1]
+            condition = rest if usual else logic.both(rest, arm.condition)
+            known = logic.both(arrival.known, arm.condition)
+            onward = _Arrival(logic.both(arrival.reach, condition), known, arm.state)
             if isinstance(to, Leave):
                 self._exits.append((probe(condition, Action.EXIT, to.target), onward))
             else:
                 self._arrivals[to].append(onward)
-                rest = logic.both(rest, logic.negate(way.condition))
+                rest = logic.both(rest, logic.negate(arm.condition))
                 if not usual:
-                    probe(condition, Action.COUNT, 0)
+                    probe(condition, Action.COUNT, Location(0))
             if usual:
                 self._usual[index] = to
             else:

@@ -1,8 +1,7 @@
 """Memory during one iteration: stores forwarded to loads, repeated loads, folded constants."""
 
 from systemorph.sw.isa import ir
-from systemorph.sw.synthesis.graph.addresses import overlap
-from systemorph.sw.synthesis.graph.assumptions import Guest
+from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.graph.builder import Graph
 from systemorph.sw.synthesis.graph.dataflow import Access, Site
 from systemorph.sw.synthesis.graph.memory_plan import MemoryPlan
@@ -11,7 +10,7 @@ from systemorph.sw.synthesis.graph.predicates import Predicate
 
 
 class MemoryModel:
-    def __init__(self, graph: Graph, guest: Guest, plan: MemoryPlan) -> None:
+    def __init__(self, graph: Graph, guest: GuestView, plan: MemoryPlan) -> None:
         self._graph = graph
         self._guest = guest
         self._plan = plan
@@ -28,17 +27,21 @@ class MemoryModel:
         return self._graph.constant(int.from_bytes(content, "little", signed=access.signed))
 
     def store(self, site: Site, address: Node, value: Node, size: int, when: Predicate) -> None:
-        self.stores.append(Access(site, self.copy, address, size, when, len(self.stores), value))
+        self.stores.append(self._access(site, address, value, size, when))
+
+    def _access(self, site: Site, address: Node, value: Node, size: int, when: Predicate) -> Access:
+        stack_pointer = self._graph.register(self._guest.isa.stack_pointer)
+        return Access(site, self.copy, address, size, when, len(self.stores), value, stack_pointer)
 
     def load(self, site: Site, address: Node, access: ir.Access, when: Predicate) -> Node:
         graph, logic = self._graph, self._graph.logic
-        position = len(self.stores)
-        load = Access(site, self.copy, address, access.size, when, position, address, access.signed)
+        load = self._access(site, address, address, access.size, when)
+        load.signed = access.signed
         if found := self._plan.table_for(load):
             table, index = found
             self.folded.append((table.address, table.end))
-            return graph.read(Op.LOOKUP, index, detail=table, size=load.size, signed=load.signed)
-        fenced = self._plan.frame is not None and load.lies_in(self._plan.frame)
+            return graph.read(Op.LOOKUP, table, load.size, load.signed, index)
+        fenced = load.lies_in(self._plan.frame)
 
         # Walk back over the stores, until one may hold part of the value or all of it is known.
         forwarded: list[tuple[Predicate, Node]] = []
@@ -52,7 +55,7 @@ class MemoryModel:
                 missing = logic.both(missing, logic.negate(store.predicate))
                 if missing is False:
                     break
-            elif store.sum.terms != load.sum.terms or _overlaps(store, load):
+            elif store.sum.terms != load.sum.terms or store.overlaps(load):
                 first_harmless = store.position + 1
                 break
 
@@ -69,19 +72,12 @@ class MemoryModel:
             if earlier.position >= first_harmless:
                 return earlier.value
             between = self.stores[earlier.position :]
-            if self._plan.reuse_loads and not any(_overlaps(store, load) for store in between):
+            if self._plan.reuse_loads and not any(store.overlaps(load) for store in between):
                 # The earlier load takes this one's place in the order, and runs ahead of the stores
                 # between them. The hardware then fails the iteration if one of those hits it.
                 earlier.passed += between
                 earlier.position = load.position
                 return earlier.value
-        load.value = self._graph.read(
-            Op.LOAD, detail=len(self.loads), size=load.size, signed=load.signed
-        )
+        load.value = self._graph.read(Op.LOAD, len(self.loads), load.size, load.signed)
         self.loads.append(load)
         return load.value
-
-
-def _overlaps(store: Access, load: Access) -> bool:
-    related = store.sum.terms == load.sum.terms
-    return related and overlap(store.sum.offset, store.size, load.sum.offset, load.size)

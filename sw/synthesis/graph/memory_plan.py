@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.sw.isa.ir import MASK, SP
-from systemorph.sw.synthesis.graph.assumptions import Assumptions, Guest
+from systemorph.sw.isa.ir import MASK, signed
+from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Site
-from systemorph.sw.synthesis.graph.nodes import Node, Op, Table, signed
+from systemorph.sw.synthesis.graph.nodes import Node, Op, Table
 from systemorph.sw.synthesis.graph.preview import foreseen_waits, preview
 
 _ARRAY_GAP = 32  # unused stack bytes that suggest a local array rather than more spill slots
-_MOST_ENTRIES = 1024
+_MOST_ENTRIES = 1024  # of a table; each takes a clock to fill, and RAM from other regions
 
 
 @dataclass(frozen=True)
 class MemoryPlan:
     reuse_loads: bool = False  # even across stores through other pointers
-    frame: tuple[int, int] | None = None  # offsets from SP that only SP-based stores may write
+    frame: tuple[int, int] | None = None  # stack offsets that only stores to the stack may write
     tables: frozenset[tuple[Site, int]] = frozenset()  # loads, with their copy of the loop
     pinned: Mapping[int, int] = field(default_factory=dict)  # registers that point at tables
 
@@ -26,11 +26,15 @@ class MemoryPlan:
 
 
 def plan_memory(
-    flow: Dataflow, first: MemoryPlan, guest: Guest, assumptions: Assumptions, geometry: Geometry
+    flow: Dataflow,
+    first: MemoryPlan,
+    guest: GuestView,
+    assumptions: Assumptions,
+    geometry: Geometry,
 ) -> MemoryPlan:
     """Improve on `first`, with which `flow` was lifted."""
     steady = {r: value for r, value in assumptions.registers.items() if not flow.changes(r)}
-    steady.pop(SP, None)
+    steady.pop(guest.isa.stack_pointer, None)
     written = [_start(store, assumptions.registers) for store in flow.stores]
     tables: set[tuple[Site, int]] = set()
     pinned: dict[int, int] = {}
@@ -70,12 +74,8 @@ def _as_table(load: Access, registers: Mapping[int, int]) -> tuple[Table, Node] 
     ((index, stride),) = unknown
     address = _start(load, registers)
     spacing = index.possible & -index.possible  # an index that is already scaled
-    if (
-        not spacing
-        or index.possible >> 16
-        or stride >> 8
-        or (address | stride * spacing) % load.size
-    ):
+    small = 0 < index.possible < 1 << 16 and stride < 1 << 8
+    if not small or (address | stride * spacing) % load.size:
         return None
     entries = 1 << (index.possible // spacing).bit_length()
     return Table(address, stride * spacing, entries, load.size, load.signed), index
@@ -83,7 +83,8 @@ def _as_table(load: Access, registers: Mapping[int, int]) -> tuple[Table, Node] 
 
 def _frame(flow: Dataflow, registers: Mapping[int, int]) -> tuple[int, int] | None:
     """The busiest run of stack slots, if any store could otherwise be taken to hit them."""
-    if flow.changes(SP) or all(store.in_frame for store in flow.stores):
+    stack_pointer = flow.graph.isa.stack_pointer
+    if flow.changes(stack_pointer) or all(store.in_frame for store in flow.stores):
         return None
     runs: list[list[int]] = []
     for offset in sorted(signed(load.sum.offset) for load in flow.loads if load.in_frame):
@@ -92,7 +93,7 @@ def _frame(flow: Dataflow, registers: Mapping[int, int]) -> tuple[int, int] | No
         runs[-1].append(offset)
     frames = [(run[0] & ~3, (run[-1] & ~3) + 4) for run in sorted(runs, key=len, reverse=True)]
     written = [
-        signed(addresses[store] - registers.get(SP, 0) & MASK)
+        signed(addresses[store] - registers.get(stack_pointer, 0) & MASK)
         for addresses in preview(flow, registers)
         for store in flow.stores
         if store in addresses and not store.in_frame

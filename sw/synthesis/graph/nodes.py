@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from systemorph.sw.isa.ir import MASK, Cond
+from systemorph.rtl.dna_fabric import latencies
+from systemorph.sw.isa.ir import MASK, Cond, signed
 from systemorph.sw.synthesis.graph.predicates import Predicate, atoms
 
 
@@ -47,9 +48,13 @@ class Product(NamedTuple):
     highs_signed: bool = False
     upper_word: bool = False
 
+    @property
+    def latency(self) -> int:
+        return self.partials.bit_count() * latencies.PARTIAL_PRODUCT
+
 
 class Table(NamedTuple):
-    """Guest memory held in a RAM element: entry i is the value at `address + i * stride`."""
+    """GuestView memory held in a RAM element: entry i is the value at `address + i * stride`."""
 
     address: int
     stride: int
@@ -62,11 +67,14 @@ class Table(NamedTuple):
         return self.address + (self.entries - 1) * self.stride + self.size
 
 
+Detail = int | Product | Table
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     op: Op
     arguments: tuple["Node", ...]
-    detail: int | Product | Table
+    detail: Detail
     predicate: Predicate
     serial: int
     possible: int = MASK  # bits that may be 1
@@ -94,25 +102,12 @@ def statuses(predicate: Predicate) -> list[Node]:
     return [] if isinstance(predicate, bool) else [atom.status for atom in atoms(predicate)]
 
 
-def signed(value: int) -> int:
-    return (value ^ 1 << 31) - (1 << 31)
-
-
-def shift(op: Op, value: int, amount: int) -> int:
-    match op:
-        case Op.LSL:
-            return value << amount & MASK
-        case Op.LSR:
-            return value >> amount
-        case Op.ASR:
-            return signed(value) >> amount & MASK
-        case _:
-            return (value | value << 32) >> amount % 32 & MASK
-
-
 def evaluate(op: Op, a: int, b: int) -> int:
+    if op is Op.LSL:
+        return a << (b & 0xFF) & MASK
     if op in SHIFTS:
-        return shift(op, a, b & 0xFF)
+        extended = {Op.LSR: a, Op.ASR: signed(a), Op.ROR: a | a << 32}[op]
+        return extended >> (b % 32 if op is Op.ROR else b & 0xFF) & MASK
     results = {Op.ADD: a + b, Op.SUB: a - b, Op.AND: a & b, Op.OR: a | b, Op.XOR: a ^ b}
     return results.get(op, a & ~b) & MASK
 
@@ -145,7 +140,7 @@ def infer_bits(node: Node) -> None:
         elif node.op is Op.BIC:
             possible, signs = a.possible, common
         elif node.op in SHIFTS and b.constant is not None:
-            possible = shift(node.op, a.possible, b.constant)
+            possible = evaluate(node.op, a.possible, b.constant)
             signs = {Op.ASR: a.signs + b.constant, Op.LSL: a.signs - b.constant}.get(node.op, 1)
         elif node.op is Op.LSR:
             possible = _up_to(a.possible)

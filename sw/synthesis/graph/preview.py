@@ -11,7 +11,7 @@ from systemorph.sw.synthesis.graph.assumptions import Wait
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
 from systemorph.sw.synthesis.graph.nodes import ARITHMETIC, Node, Op, evaluate
 
-_ITERATIONS = 8
+_ITERATIONS = 8  # more foresees conflicts at greater distances, and takes longer
 
 
 def _values(flow: Dataflow, registers: Mapping[int, int]) -> dict[Node, int]:
@@ -64,6 +64,6 @@ def foreseen_waits(flow: Dataflow, registers: Mapping[int, int]) -> frozenset[Wa
             for byte in range(addresses[load], addresses[load] + load.size):
                 for then, store in writers.get(byte, ()):
                     if then < iteration or store.position < load.position:
-                        distance = (iteration - then) * flow.copies + load.copy - store.copy
-                        waits.add(Wait(load.site, store.site, distance))
+                        trips = flow.trips(store, load, iteration - then)
+                        waits.add(Wait(load.site, store.site, trips))
     return frozenset(waits)

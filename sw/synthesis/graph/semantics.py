@@ -1,27 +1,26 @@
 """Running micro-ops on nodes instead of numbers."""
 
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sw.isa import ir
 from systemorph.sw.isa.ir import Cond, Flags, Instruction
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.graph.builder import C, Graph, N, V, Z
+from systemorph.sw.synthesis.graph.builder import FLAG_BITS, C, Graph, N, V, Z
 from systemorph.sw.synthesis.graph.dataflow import Site
 from systemorph.sw.synthesis.graph.memory_model import MemoryModel
-from systemorph.sw.synthesis.graph.nodes import SHIFTS, Node, Op
+from systemorph.sw.synthesis.graph.nodes import ARITHMETIC, SHIFTS, Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
 
-# r0 to r14, then the status that each of V, C, Z and N comes from.
-State = list[Node]
-FIRST_FLAG = FLAGS_REGISTER
+State = list[Node]  # the guest's registers, then the status that each flag comes from
 
-_BINARY = {
-    ir.Op[name]: Op[name]
-    for name in ("ADD", "SUB", "AND", "OR", "XOR", "BIC", "LSL", "LSR", "ASR", "ROR")
-}
+_BINARY = {ir.Op[op.name]: op for op in ARITHMETIC}
 
 
 def initial_state(graph: Graph) -> State:
-    return [graph.register(min(slot, FLAGS_REGISTER)) for slot in range(FIRST_FLAG + 4)]
+    flags = graph.isa.flags_register
+    return [graph.register(number) for number in (*range(flags), *[flags] * len(FLAG_BITS))]
+
+
+def flags_of(state: State) -> list[Node]:
+    return state[-len(FLAG_BITS) :]
 
 
 class Execution:
@@ -37,6 +36,7 @@ class Execution:
         self._memory = memory
         self._known = known
         self._when = when
+        self._first_flag = graph.isa.flags_register
         self._temps: dict[int, Node] = {}
         self.state = list(state)
         self.jump: tuple[Node, int, int] | None = None  # goes to (node & mask) | bits
@@ -45,9 +45,9 @@ class Execution:
         for number, uop in enumerate(instruction.uops):
             sources = [self._read(source) for source in uop.sources]
             if uop.access:
-                self._access(uop, uop.access, sources, Site(instruction.address, number))
+                self._access(uop, uop.access, sources, Site(instruction.location, number))
             elif uop.op is ir.Op.JUMP:
-                self.jump = sources[0], ir.MASK & -instruction.size, int(instruction.thumb)
+                self.jump = sources[0], *instruction.jump_bits
             elif uop.op is ir.Op.EXCHANGE:
                 self.jump = sources[0], ir.MASK, 0
             else:
@@ -73,14 +73,12 @@ class Execution:
         if uop.op is ir.Op.STORE:
             self._memory.store(site, sources[0], sources[1], access.size, self._when)
             return
-        address = uop.sources[0]
-        value = (
-            self._memory.literal(address.value, access) if isinstance(address, ir.Const) else None
-        )
+        at = uop.sources[0]
+        value = self._memory.literal(at.value, access) if isinstance(at, ir.Const) else None
         self._write(uop.target, value or self._memory.load(site, sources[0], access, self._when))
 
     def _carry(self) -> Predicate:
-        carry = self._graph.condition(Cond.CS, self.state[FIRST_FLAG:])
+        carry = self._graph.condition(Cond.CS, flags_of(self.state))
         return self._graph.logic.given(carry, self._known)
 
     def _compute(self, uop: ir.Uop, sources: list[Node]) -> None:
@@ -108,28 +106,28 @@ class Execution:
             case ir.Op.UMULH | ir.Op.SMULH:
                 value = graph.multiply_high(a, b, is_signed=uop.op is ir.Op.SMULH)
             case ir.Op.CARRY:
-                carries = graph.condition(Cond.CS, [graph.flags(Op.ADD, a, b)] * 4)
+                carries = graph.holds(Cond.CS, graph.flags(Op.ADD, a, b))
                 value = graph.select(carries, graph.constant(1), graph.constant(0))
             case ir.Op.SET_CARRY:
-                self.state[FIRST_FLAG + C] = graph.constant(a.number << C)
+                self.state[self._first_flag + C] = graph.constant(a.number << C)
                 return
             case ir.Op.TEST64:
-                self.state[FIRST_FLAG + N] = graph.sign(b)
-                self.state[FIRST_FLAG + Z] = graph.sign(graph.apply(Op.OR, a, b))
+                self.state[self._first_flag + N] = graph.sign(b)
+                self.state[self._first_flag + Z] = graph.sign(graph.apply(Op.OR, a, b))
                 return
             case _:
                 raise UnmappableError(f"only the DAP can run {uop.op.name}")
         self._write(uop.target, value)
         # An adder gives all four flags from one element.
         sign = status if status and uop.flags & Flags.V else None
-        for flag in (V, C, Z, N):
+        for flag in FLAG_BITS:
             if uop.flags & Flags(1 << flag):
                 source = status if flag in (V, C) else sign or graph.sign(value)
                 assert source
-                self.state[FIRST_FLAG + flag] = source
+                self.state[self._first_flag + flag] = source
 
     def _shifter_carry(self, op: Op, value: Node, by: Node) -> Node:
         graph = self._graph
         amount = graph.apply(Op.AND, by, 0xFF)
         moved = graph.flags(op, value, by if by.constant is None else amount)
-        return graph.select(graph.is_zero(amount), self.state[FIRST_FLAG + C], moved)
+        return graph.select(graph.is_zero(amount), self.state[self._first_flag + C], moved)

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
-from systemorph.sw.synthesis.graph.builder import Graph
+from systemorph.sw.synthesis.graph.builder import FLAG_BITS, Graph
 from systemorph.sw.synthesis.graph.dataflow import Write
 from systemorph.sw.synthesis.graph.nodes import Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
-from systemorph.sw.synthesis.graph.semantics import FIRST_FLAG, State
+from systemorph.sw.synthesis.graph.semantics import State, flags_of
 
 
 class Exit(NamedTuple):
@@ -18,20 +17,20 @@ class Exit(NamedTuple):
 
 
 def carried_registers(graph: Graph, state: State) -> dict[int, Node]:
-    flags = _merged(graph, dict(enumerate(state[FIRST_FLAG:])))
-    return {**dict(enumerate(state[:FIRST_FLAG])), FLAGS_REGISTER: flags}
+    flags = _merged(graph, dict(enumerate(flags_of(state))))
+    return dict(enumerate([*state[: graph.isa.flags_register], flags]))
 
 
 def register_writes(graph: Graph, exits: list[Exit], again: State | None) -> list[Write]:
-    writes = []
-    for register in range(FIRST_FLAG):
+    writes, flags_register = [], graph.isa.flags_register
+    for register in range(flags_register):
         after, (whole,) = _over_exits(graph, exits, again, [register])
         enable, value = _changed(graph, whole, graph.register(register))
         if enable is not False:
             writes.append(Write(register, whole, value, enable, after))
 
-    unchanged = graph.register(FLAGS_REGISTER)
-    after, values = _over_exits(graph, exits, again, [*range(FIRST_FLAG, FIRST_FLAG + 4)])
+    unchanged = graph.register(flags_register)
+    after, values = _over_exits(graph, exits, again, [flags_register + flag for flag in FLAG_BITS])
     flags = {flag: value for flag, value in enumerate(values) if value is not unchanged}
     if flags:
         # The flags have one write enable between them.
@@ -43,7 +42,7 @@ def register_writes(graph: Graph, exits: list[Exit], again: State | None) -> lis
             flags = {flag: value for flag, (_, value) in changes.items()}
         mask = sum(1 << flag for flag in flags)
         whole = _merged(graph, dict(enumerate(values)))
-        writes.append(Write(FLAGS_REGISTER, whole, _merged(graph, flags), enable, after, mask))
+        writes.append(Write(flags_register, whole, _merged(graph, flags), enable, after, mask))
     return writes
 
 
@@ -51,7 +50,7 @@ def _over_exits(
     graph: Graph, exits: list[Exit], again: State | None, slots: list[int]
 ) -> tuple[int, list[Node]]:
     """How many probes come before any change to these slots, and the values after that."""
-    unchanged = graph.register(min(slots[0], FLAGS_REGISTER))
+    unchanged = graph.register(slots[0])
     first = 0
     while first < len(exits) and all(
         graph.under(exits[first].state[slot], exits[first].known) is unchanged for slot in slots
@@ -64,9 +63,9 @@ def _over_exits(
     values = []
     for slot in slots:
         value = last[slot]
-        for way in reversed(later):
-            if graph.under(value, way.known) is not graph.under(way.state[slot], way.known):
-                value = graph.select(way.predicate, way.state[slot], value)
+        for each in reversed(later):
+            if graph.under(value, each.known) is not graph.under(each.state[slot], each.known):
+                value = graph.select(each.predicate, each.state[slot], value)
         values.append(value)
     return (exits[first - 1].probe + 1 if first else 0), values
 

@@ -11,22 +11,21 @@ from amaranth.lib import data
 from systemorph.rtl.dna_fabric import words
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.topology import edge_sources, elements
-from systemorph.rtl.dna_fabric.words import Action, Mode, Unit
-from systemorph.sw.synthesis.graph.nodes import Table
+from systemorph.rtl.dna_fabric.words import MAX_LANE_SLOTS, Action, Mode, Unit
+from systemorph.sw.isa.location import Location
+from systemorph.sw.synthesis.graph.dataflow import Probe, Write
+from systemorph.sw.synthesis.graph.nodes import Product, Table
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Register, Role, Task
 from systemorph.sw.synthesis.mapping.place import MIRRORED
+from systemorph.sw.synthesis.mapping.work import Delay, Lookup, Operation, Test, Transfer
 
-_LAYOUTS = {
-    Role.ALU: words.ALU,
-    Role.PRODUCT: words.ALU,
-    Role.LOOKUP: words.LOOKUP,
-    Role.DELAY: words.DELAY,
-    Role.BRIDGE: words.DELAY,
-}
+Fields = dict[str, Any]  # of a word, by name; nested where its layout is
+Entry = tuple[Unit, int, data.Layout, Fields]
+_PROBE_FIELDS = ("action", "instructions", "cycles", "stores", "target")
 
 
-def pack(layout: data.Layout, values: Map[str, Any]) -> int:
+def pack(layout: data.Layout, values: Fields) -> int:
     """Like `layout.const`, but a value that does not fit is an error rather than cut short."""
     packed = 0
     for name, value in values.items():
@@ -43,7 +42,7 @@ def pack(layout: data.Layout, values: Map[str, Any]) -> int:
     return packed
 
 
-def _image(entries: Iterable[tuple[Unit, int, data.Layout, Map[str, Any]]]) -> list[int]:
+def pack_words(entries: Iterable[Entry]) -> list[int]:
     image = [
         pack(words.WORD, {"unit": unit, "index": index, "payload": pack(layout, fields)})
         for unit, index, layout, fields in entries
@@ -57,7 +56,7 @@ def table_words(element: int, base: int, table: Table, content: bytes) -> list[i
         int.from_bytes(content[at : at + table.size], "little", signed=table.signed) % (1 << 32)
         for at in range(0, len(content), table.stride)
     )
-    return _image(
+    return pack_words(
         (Unit.TABLE, element, words.TABLE_ENTRY, {"address": address, "value": value})
         for address, value in enumerate(values, start=base)
     )
@@ -66,10 +65,10 @@ def table_words(element: int, base: int, table: Table, content: bytes) -> list[i
 def context_words(
     mapping: Mapping,
     geometry: Geometry,
-    chained: Map[int, int],
+    chained: Map[Location, int],
     table_base: Callable[[int, Table], int],
 ) -> list[int]:
-    """`chained` gives the contexts that exits go on in, by guest address.
+    """`chained` gives the contexts that exits go on in, by head.
 
     `table_base` says where in a RAM element, given by its index, a table lies.
     """
@@ -81,58 +80,79 @@ def context_words(
         "stores": len(flow.stores),
         "instructions": flow.instructions,
         "cycles": flow.cycles,
-        "head": flow.head,
+        "head": flow.body.head,
         "frame_start": frame_start,
         "frame_end": frame_end,
     }
-    entries: list[tuple[Unit, int, data.Layout, Map[str, Any]]] = []
-    entries.append((Unit.HEADER, 0, words.HEADER, header))
-    for unit, layout, lanes in (
-        (Unit.LOAD, words.LOAD, mapping.load_lanes),
-        (Unit.STORE, words.STORE, mapping.store_lanes),
-    ):
+    entries: list[Entry] = [(Unit.HEADER, 0, words.HEADER, header)]
+    for unit, lanes in ((Unit.LOAD, mapping.load_lanes), (Unit.STORE, mapping.store_lanes)):
+        layout = words.LOAD if unit is Unit.LOAD else words.STORE
         for number, lane in enumerate(lanes):
             for slot, task in enumerate(lane):
-                fields = _fields(task, mapping, geometry) | {"last": task is lane[-1]}
-                if task in mapping.ahead:
-                    fields["ahead"] = 1
-                entries.append((unit, 16 * number + slot, layout, fields))
+                fields = _routing(task, mapping, geometry) | _transfer(task, mapping)
+                fields["last"] = task is lane[-1]
+                entries.append((unit, MAX_LANE_SLOTS * number + slot, layout, fields))
 
-    writes: dict[int, dict[str, Any]] = {}
+    placed = mapping.placement.elements
+    writes: dict[int, Fields] = {}
     for task in mapping.wiring.times:
-        fields = _fields(task, mapping, geometry)
-        if task.role in _LAYOUTS:
-            element = mapping.placement.elements[task]
-            if task.table:
-                fields["base"] = table_base(element, task.table)
-            entries.append((Unit.ELEMENT, element, _LAYOUTS[task.role], fields))
-        elif task.role is Role.PROBE:
-            if fields["action"] is Action.EXIT and fields["target"] in chained:
-                fields |= {"chain": 1, "context": chained[fields["target"]]}
-            entries.append((Unit.PROBE, task.index, words.PROBE, fields))
-        elif task.role in (Role.WRITE, Role.WRITE_ENABLE):
-            if task.role is Role.WRITE_ENABLE:
-                fields["predicate_time"] = fields.pop("time")
-            writes.setdefault(task.index, {}).update(fields)
+        fields = _routing(task, mapping, geometry)
+        match task.work:
+            case Operation() as operation:
+                fields |= _operation(operation, task.test, task in mapping.placement.mirrored)
+                entries.append((Unit.ELEMENT, placed[task], words.ALU, fields))
+            case Lookup(table, amount):
+                base = table_base(placed[task], table)
+                fields |= {"amount": amount, "mask": table.entries - 1, "base": base}
+                entries.append((Unit.ELEMENT, placed[task], words.LOOKUP, fields))
+            case Delay(depth):
+                entries.append((Unit.ELEMENT, placed[task], words.DELAY, fields | {"depth": depth}))
+            case Probe() as probe:
+                fields |= {name: getattr(probe, name) for name in _PROBE_FIELDS}
+                if probe.action is Action.EXIT and probe.target in chained:
+                    fields |= {"chain": 1, "context": chained[probe.target]}
+                entries.append((Unit.PROBE, flow.probes.index(probe), words.PROBE, fields))
+            case Write(register, after=after, flags=flags):
+                if task.role is Role.WRITE_ENABLE:
+                    fields["predicate_time"] = fields.pop("time")
+                writes.setdefault(register, {"after": after, "flags": flags}).update(fields)
     entries += [(Unit.WRITE_BACK, r, words.WRITE_BACK, fields) for r, fields in writes.items()]
-    return _image(entries)
+    return pack_words(entries)
 
 
-def _time(clock: int, interval: int) -> dict[str, int]:
+def _time(clock: int, interval: int) -> Fields:
     return {"stage": clock // interval, "phase": clock % interval}
 
 
-def _fields(task: Task, mapping: Mapping, geometry: Geometry) -> dict[str, Any]:
+def _operation(operation: Operation, test: Test, mirrored: bool) -> Fields:
+    opcode, detail, shift, amount, conditional = operation
+    member = {int: "flags", Test: "test", Product: "product"}[type(detail)]
+    return {
+        "opcode": MIRRORED[opcode] if mirrored else opcode,
+        "detail": {member: detail if isinstance(detail, int) else detail._asdict()},
+        "test": test._asdict(),
+        "conditional": conditional,
+    } | ({} if shift is None else {"shift": shift, "amount": amount, "shift_by_a": not amount})
+
+
+def _transfer(task: Task, mapping: Mapping) -> Fields:
+    assert isinstance(task.work, Transfer)
+    access, scale, offset, stream = task.work
+    size = access.size.bit_length() - 1
+    fields = {"scale": scale, "offset": offset, "size": size, "position": access.position}
+    if task.role is Role.STORE:
+        return fields | {"outside_frame": not access.in_frame}
+    return fields | {"signed": access.signed, "stream": stream, "ahead": task in mapping.ahead}
+
+
+def _routing(task: Task, mapping: Mapping, geometry: Geometry) -> Fields:
+    """When the task acts, and where each of its inputs comes from."""
     placed = mapping.placement.elements
-    fields: dict[str, Any] = task.fields | {
-        "time": _time(mapping.wiring.times[task], mapping.interval)
-    }
+    fields: Fields = {"time": _time(mapping.wiring.times[task], mapping.interval)}
     renamed = {"a": "b", "b": "a"} if task in mapping.placement.mirrored else {}
-    if renamed:
-        fields["opcode"] = MIRRORED[fields["opcode"]]
     for port, operand in task.inputs.items():
         name = renamed.get(port, port)
-        setting: dict[str, Any]
+        setting: Fields
         if operand == ZERO:
             setting = {}
         elif isinstance(operand, Constant):
@@ -141,12 +161,13 @@ def _fields(task: Task, mapping: Mapping, geometry: Geometry) -> dict[str, Any]:
             setting = {"mode": Mode.REGISTER, "register": operand.number}
         else:
             choices = edge_sources(geometry)
-            if task.role in _LAYOUTS:
+            if task in mapping.wiring.segments:
                 choices = elements(geometry)[placed[task]].inputs["abc".index(name)]
             setting = {"source": 1 + choices.index(placed[mapping.wiring.sources[task][port]])}
             if operand.register is not None:
                 setting |= {"mode": Mode.CARRIED, "register": operand.register}
         if name == "predicate":
             setting.pop("register", None)
-        fields[name] = fields.get(name, {}) | setting
+            setting["test"] = task.test._asdict()
+        fields[name] = setting
     return fields

@@ -3,41 +3,34 @@
 The sequencer fetches configurations and switches banks itself, so the stub has no code for that.
 """
 
-from collections.abc import Mapping as Map
-
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Action
-from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, Action
+from systemorph.sw.isa.location import Location
+from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
 from systemorph.sw.synthesis.mapping.netlist import Register, Wire
 
 TRAP_CYCLES = 1
 _RUN_AND_RETURN_CYCLES = 2
 
 
-def stub_cycles(entry: int, mappings: Map[int, Mapping]) -> int:
-    """`mappings` are the region's contexts by head."""
+def stub_cycles(entry: Location, mappings: Contexts) -> int:
     sent, taken = transferred_registers(entry, mappings)
     return TRAP_CYCLES + len(sent) + len(taken) + _RUN_AND_RETURN_CYCLES
 
 
-def transferred_registers(entry: int, mappings: Map[int, Mapping]) -> tuple[list[int], list[int]]:
+def transferred_registers(entry: Location, mappings: Contexts) -> tuple[list[int], list[int]]:
     """The registers that a run from `entry` may read before it writes them, and may write."""
-    onward = {
-        head: [
-            (number, probe.target)
-            for number, probe in enumerate(mapping.flow.probes)
-            if probe.action is Action.EXIT and probe.target in mappings
-        ]
+    chains = [
+        (head, number, probe.target)
         for head, mapping in mappings.items()
-    }
+        for number, probe in enumerate(mapping.flow.probes)
+        if probe.action is Action.EXIT and probe.target in mappings
+    ]
     needs = {head: _reads(mapping) for head, mapping in mappings.items()}
-    changes = {
-        head: {w.register for w in mapping.flow.writes} for head, mapping in mappings.items()
-    }
+    changes = {head: {w.register for w in mappings[head].flow.writes} for head in mappings}
     for _ in mappings:
-        for head, exits in onward.items():
-            for number, target in exits:
-                needs[head] |= needs[target] - _surely_written(mappings[head], number)
-                changes[head] |= changes[target]
+        for head, number, target in chains:
+            needs[head] |= needs[target] - _surely_written(mappings[head], number)
+            changes[head] |= changes[target]
     return sorted(needs[entry]), sorted(changes[entry])
 
 
@@ -54,5 +47,5 @@ def _surely_written(mapping: Mapping, exit_probe: int) -> set[int]:
         for write in mapping.flow.writes
         if write.predicate is True
         and write.after <= exit_probe
-        and (write.register != FLAGS_REGISTER or write.flags == 0xF)
+        and (write.register != FLAGS_REGISTER or write.flags == ALL_FLAGS)
     }

@@ -1,9 +1,8 @@
 """What must happen before what: through wires, and through memory."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from systemorph.sw.synthesis.graph.addresses import overlap
+from systemorph.rtl.dna_fabric import latencies
 from systemorph.sw.synthesis.graph.assumptions import Assumptions
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Site
 from systemorph.sw.synthesis.graph.nodes import Op
@@ -22,49 +21,44 @@ class Dependence(NamedTuple):
     distance: int
     by_wire: bool = False
 
-
-@dataclass
-class Dependences:
-    ordered: list[Dependence]
-    # A store and a later load that may overlap. If the load goes first, the hardware checks it.
-    doubtful: list[Dependence]
+    def gap(self, interval: int) -> int:
+        """The least that `after`'s clock may be above `before`'s, each in its own iteration."""
+        return self.latency - self.distance * interval
 
 
-def find_dependences(netlist: Netlist, assumptions: Assumptions) -> Dependences:
+def find_dependences(
+    netlist: Netlist, assumptions: Assumptions
+) -> tuple[list[Dependence], list[Dependence]]:
+    """Those to keep, and those from a store to a load that may alias, which the hardware checks."""
     seen: dict[tuple[Site, Site], int] = {}
-    for load_site, store_site, distance in assumptions.waits | foreseen_waits(
-        netlist.flow, assumptions.registers
-    ):
-        seen[load_site, store_site] = min(distance, seen.get((load_site, store_site), distance))
-    found = Dependences([], [])
+    waits = assumptions.waits | foreseen_waits(netlist.flow, assumptions.registers)
+    for load_site, store_site, trips in waits:
+        seen[load_site, store_site] = min(trips, seen.get((load_site, store_site), trips))
+    ordered, may_alias = [], []
     for task in netlist.tasks:
         for _, wire in task.wires():
-            found.ordered.append(
-                Dependence(wire.task, task, wire.task.latency, wire.distance, True)
-            )
+            ordered.append(Dependence(wire.task, task, wire.task.latency, wire.distance, True))
     for store in netlist.having(Role.STORE):
         for load in netlist.having(Role.LOAD):
-            assert store.access and load.access
             conflict = seen.get((load.access.site, store.access.site))
-            wait, doubt = _distances(netlist.flow, store.access, load.access, conflict)
-            if store.access in load.access.passed and 0 in (wait, doubt):
-                found.ordered.append(Dependence(load, store, 1, 0))
-                wait, doubt = wait or None, 0
-            elif doubt == 0 and assumptions.in_order:
+            wait, alias = _distances(netlist.flow, store.access, load.access, conflict)
+            if store.access in load.access.passed and 0 in (wait, alias):
+                ordered.append(Dependence(load, store, latencies.LOAD_TO_STORE, 0))
+                wait, alias = wait or None, 0
+            elif alias == 0 and assumptions.in_order:
                 wait = 0
-            # A load sees a store of the same clock, by forwarding.
             if wait is not None:
-                found.ordered.append(Dependence(store, load, 0, wait))
-            if doubt is not None:
-                found.doubtful.append(Dependence(store, load, 0, doubt))
-    return found
+                ordered.append(Dependence(store, load, latencies.STORE_TO_LOAD, wait))
+            if alias is not None:
+                may_alias.append(Dependence(store, load, latencies.STORE_TO_LOAD, alias))
+    return ordered, may_alias
 
 
 def _distances(
-    flow: Dataflow, store: Access, load: Access, conflict: int | None
+    flow: Dataflow, store: Access, load: Access, seen: int | None
 ) -> tuple[int | None, int | None]:
     """The least distance at which the load waits for the store, and at which it may overlap it."""
-    if flow.is_fenced(load) and not store.in_frame:
+    if load.lies_in(flow.frame) and not store.in_frame:
         return None, None
     together = flow.graph.logic.both(store.predicate, load.predicate) is not False
     nearest = 0 if store.position < load.position and together else 1
@@ -76,17 +70,12 @@ def _distances(
         # repeat. A pointer that moves on by an unknown step does not.
         moves_on = stride is None and all(term.op is Op.REGISTER for term, _ in load.sum.terms)
         for distance in distances:
-            offset = load.sum.offset + distance * (stride or 0)
             repeats = distance == 0 or not moves_on
-            if repeats and overlap(store.sum.offset, store.size, offset, load.size):
+            if repeats and store.overlaps(load, moved_by=distance * (stride or 0)):
                 return distance, None
         if stride is not None:
             return None, None
         distances = range(1, distances.stop)
 
-    waiting = (
-        distance
-        for distance in distances
-        if conflict is not None and distance * flow.copies + load.copy - store.copy >= conflict
-    )
+    waiting = (d for d in distances if seen is not None and flow.trips(store, load, d) >= seen)
     return next(waiting, None), next(iter(distances), None)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.sw.synthesis.mapping.dependences import Dependences
+from systemorph.sw.synthesis.errors import Limit, ShortageError
+from systemorph.sw.synthesis.mapping.dependences import Dependence
 from systemorph.sw.synthesis.mapping.netlist import Role, Task
 from systemorph.sw.synthesis.mapping.schedule import Times, commit_time
 
@@ -12,15 +13,15 @@ Lanes = list[list[Task]]  # each in order of phase
 
 
 def assign_lanes(
-    accesses: list[Task],
-    count: int,
-    times: Times,
-    interval: int,
-    wanted: Mapping[Task, int],
-    slots: int,
-) -> Lanes | None:
-    """`wanted` is how many clocks each load would like its lane to hold the value."""
+    role: Role, times: Times, dependences: list[Dependence], interval: int, geometry: Geometry
+) -> Lanes:
+    count = geometry.load_lanes if role is Role.LOAD else geometry.store_lanes
     lanes: Lanes = [[] for _ in range(count)]
+    wanted: dict[Task, int] = {}  # for how many clocks each load's readers need its value held
+    for d in dependences:
+        if d.by_wire and d.before.role is Role.LOAD:
+            hold = times[d.after] - times[d.before] - d.gap(interval) + 1
+            wanted[d.before] = max(wanted.get(d.before, 0), hold)
 
     def gap(first: Task, second: Task) -> int:
         return (times[second] - times[first]) % interval
@@ -32,10 +33,11 @@ def assign_lanes(
         cut_short = gap(task, lane[0]) < wanted.get(task, 0)
         return cuts_short + cut_short, len(lane)
 
+    accesses, slots = [task for task in times if task.role is role], geometry.lane_slots
     for task in sorted(accesses, key=lambda task: times[task] % interval):
         free = [lane for lane in lanes if len(lane) < slots and (not lane or gap(lane[-1], task))]
         if not free:
-            return None
+            raise ShortageError(Limit.LANE_SLOTS)
         min(free, key=lambda lane: cost(task, lane)).append(task)
     return lanes
 
@@ -49,33 +51,30 @@ def holds(lanes: Lanes, times: Times, interval: int) -> dict[Task, int]:
     }
 
 
-def leads(dependences: Dependences, times: Times, interval: int) -> dict[Task, int]:
+def leads(may_alias: list[Dependence], times: Times, interval: int) -> dict[Task, int]:
     """The loads that run ahead of a store that they may overlap, and by how many clocks."""
     found: dict[Task, int] = defaultdict(int)
-    for store, load, _, distance, _ in dependences.doubtful:
-        lead = times[store] - distance * interval - times[load]
-        if lead > 0:
-            found[load] = max(found[load], lead)
+    for d in may_alias:
+        if (lead := times[d.before] + d.gap(interval) - times[d.after]) > 0:
+            found[d.after] = max(found[d.after], lead)
     return dict(found)
 
 
-def queue_shortage(
+def check_queues(
     lanes: Lanes, ahead: Mapping[Task, int], times: Times, interval: int, geometry: Geometry
-) -> str | None:
-    """The queue that this schedule would overrun, if any."""
+) -> None:
     commit = commit_time(times)
     if commit // interval >= geometry.iterations:
-        return "commit queue"
+        raise ShortageError(Limit.COMMIT_QUEUE)
     stores = [task for task in times if task.role is Role.STORE]
     for store in stores:
-        older = (commit - times[store]) // interval * len(stores) + store.fields["position"]
+        older = (commit - times[store]) // interval * len(stores) + store.access.position
         if older >= geometry.store_queue:
-            return "store queue"
+            raise ShortageError(Limit.STORE_QUEUE)
     for lane in lanes:
         remembered = [task for task in lane if task in ahead]
         for load in remembered:
             offsets = ((times[other] - times[load]) % interval for other in remembered)
             entries = sum(len(range(offset, ahead[load], interval)) for offset in offsets)
             if entries > geometry.load_history:
-                return "load queue"
-    return None
+                raise ShortageError(Limit.LOAD_QUEUE)

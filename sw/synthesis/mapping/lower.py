@@ -1,20 +1,11 @@
 """From data flow to tasks: each element takes a shift, an operation and a predicate at once."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
-from systemorph.rtl.dna_fabric.words import LINE_BYTES, Condition, Opcode, Shift
+from systemorph.rtl.dna_fabric import latencies
+from systemorph.rtl.dna_fabric.words import ALL_FLAGS, LINE_BYTES, LOAD, Condition, Opcode, Shift
+from systemorph.sw.isa.ir import signed
 from systemorph.sw.synthesis.graph.balance import RECURRENT, Balance
-from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
-from systemorph.sw.synthesis.graph.nodes import (
-    COMMUTATIVE,
-    SHIFTS,
-    Node,
-    Op,
-    Product,
-    Table,
-    signed,
-)
+from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Probe, Write
+from systemorph.sw.synthesis.graph.nodes import COMMUTATIVE, SHIFTS, Node, Op, Product, Table
 from systemorph.sw.synthesis.graph.predicates import Decision, Predicate, holds_when_all_false
 from systemorph.sw.synthesis.mapping.netlist import (
     COMPUTING,
@@ -27,35 +18,14 @@ from systemorph.sw.synthesis.mapping.netlist import (
     Task,
     Wire,
 )
+from systemorph.sw.synthesis.mapping.work import Lookup, Operation, Test, Transfer
 
-LOAD_LATENCY = 2
-_LARGEST_SCALE = 7
+_LARGEST_SCALE = (1 << LOAD["scale"].width) - 1
+_TAME_SIGNS = 16  # of an index; fewer lets more loads start early, and more of them stray
 _BINARY = (*COMMUTATIVE, Op.SUB, Op.BIC)
-_ALL_FLAGS = {"flags": 0xF}
-_PROBE_FIELDS = ("action", "instructions", "cycles", "stores", "target")
+_MOVE, _PASS = Operation(Opcode.MOVE), Operation(Opcode.PASS, ALL_FLAGS)
 
-
-@dataclass
-class _Operation:
-    """An ALU task that may still get a predicate."""
-
-    opcode: Opcode
-    a: Operand
-    b: Operand
-    fields: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Test:
-    """A predicate as a unit reads it: a status, one of its conditions, and a truth table."""
-
-    status: Operand
-    condition: Condition
-    table: int
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        return {"condition": self.condition, "table": self.table}
+_Unpredicated = tuple[Operand, Operand, Operation]  # an ALU's a, b and work
 
 
 def lower(flow: Dataflow, *, careful: bool, split_products: bool) -> Netlist:
@@ -73,18 +43,16 @@ class _Lowering:
         self._netlist = Netlist(flow)
         self._operands: dict[Node, Operand] = {}
         self._shared: dict[object, Wire] = {}
-        self._tests: dict[Decision, _Test] = {}
+        self._tests: dict[Decision, tuple[Operand, Test]] = {}
 
     def run(self) -> Netlist:
         flow = self._flow
         for store in flow.stores:
             task = self._access(Role.STORE, store, store.predicate)
             task.inputs["value"] = self._not_constant(self._value(store.value))
-            task.fields["outside_frame"] = not store.in_frame
             self._netlist.tasks.append(task)
-        for index, probe in enumerate(flow.probes):
-            fields = {name: getattr(probe, name) for name in _PROBE_FIELDS}
-            self._netlist.tasks.append(self._gated(Role.PROBE, probe.predicate, fields, index))
+        for probe in flow.probes:
+            self._netlist.tasks.append(self._gated(Role.PROBE, probe, probe.predicate))
         for load in flow.loads:
             self._value(load.value)  # unused or not, its address must be checked
         needed = flow.recurrences()
@@ -92,10 +60,9 @@ class _Lowering:
             value, enable = write.value, write.predicate
             if write.whole in needed:
                 value, enable = write.whole, True
-            fields = {"after": write.after, "flags": write.flags}
             self._netlist.tasks += [
-                Task(Role.WRITE, {"value": self._value(value)}, fields, index=write.register),
-                self._gated(Role.WRITE_ENABLE, enable, {}, write.register),
+                Task(Role.WRITE, write, {"value": self._value(value)}),
+                self._gated(Role.WRITE_ENABLE, write, enable),
             ]
         self._close_loop()
         return self._netlist
@@ -137,11 +104,10 @@ class _Lowering:
             case Op.SIGN:
                 value = self._value(node.arguments[0])
                 has_sign = isinstance(value, Wire) and not _passes_status_on(value.task)
-                return value if has_sign else self._alu(_Operation(Opcode.MOVE, ZERO, value))
+                return value if has_sign else self._alu(ZERO, value, _MOVE)
             case Op.MERGE:
                 a, b = map(self._value, node.arguments)
-                merge = _Operation(Opcode.PASS, a, b, {"detail": {"flags": node.number}})
-                return a if a == b else self._alu(merge)
+                return a if a == b else self._alu(a, b, Operation(Opcode.PASS, node.number))
             case Op.ADD:
                 return self._accumulated_product(node) or self._exactly(node)
             case _:
@@ -149,32 +115,28 @@ class _Lowering:
 
     def _exactly(self, node: Node) -> Wire:
         """One element that does this very operation, and so has its flags."""
-        return self._alu(self._operation(node), node.predicate)
+        return self._alu(*self._operation(node), node.predicate)
 
-    def _operation(self, node: Node) -> _Operation:
+    def _operation(self, node: Node) -> _Unpredicated:
         a, b = node.arguments
         if node.op in SHIFTS and not _is_plain_shift(node):
-            fields = {"shift": Shift[node.op.name], "shift_by_a": 1}
-            return _Operation(Opcode.MOVE, self._value(b), self._value(a), fields)
+            return self._value(b), self._value(a), _MOVE._replace(shift=Shift[node.op.name])
         if node.op in SHIFTS:
-            return _Operation(Opcode.MOVE, ZERO, *self._shifted(node))
+            return ZERO, *self._shifted(node, _MOVE)
         arrival = self._balance.arrival
-        better_shifted = _is_plain_shift(a) and not (
-            _is_plain_shift(b) and arrival(b) >= arrival(a)
-        )
-        swap = better_shifted and node.op in (*COMMUTATIVE, Op.SUB)
-        return self._binary(node, swap)
+        shift_a = _is_plain_shift(a) and (not _is_plain_shift(b) or arrival(a) > arrival(b))
+        return self._binary(node, swap=shift_a and node.op in (*COMMUTATIVE, Op.SUB))
 
-    def _binary(self, node: Node, swap: bool) -> _Operation:
+    def _binary(self, node: Node, swap: bool) -> _Unpredicated:
         a, b = reversed(node.arguments) if swap else node.arguments
         opcode = Opcode.RSB if swap and node.op is Op.SUB else Opcode[node.op.name]
-        return _Operation(opcode, self._value(a), *self._shifted(b))
+        return self._value(a), *self._shifted(b, Operation(opcode))
 
-    def _shifted(self, node: Node) -> tuple[Operand, dict[str, Any]]:
+    def _shifted(self, node: Node, operation: Operation) -> tuple[Operand, Operation]:
         if not _is_plain_shift(node):
-            return self._value(node), {}
+            return self._value(node), operation
         value, by = node.arguments
-        return self._value(value), {"shift": Shift[node.op.name], "amount": by.number}
+        return self._value(value), operation._replace(shift=Shift[node.op.name], amount=by.number)
 
     def _select(self, node: Node) -> Wire:
         then, otherwise = node.arguments
@@ -185,13 +147,11 @@ class _Lowering:
         for predicate, changed, kept in arms:
             updated = changed.arguments[: 1 if changed.op is Op.BIC else 2]
             if changed.op in _BINARY and kept in updated:
-                operation = self._binary(changed, swap=kept is not changed.arguments[0])
-                operation.fields["conditional"] = 1
-                return self._alu(operation, predicate)
+                a, b, operation = self._binary(changed, swap=kept is not changed.arguments[0])
+                return self._alu(a, b, operation._replace(conditional=True), predicate)
         predicate, changed, kept = arms[_is_plain_shift(otherwise)]
-        b, fields = self._shifted(changed)
-        fields |= {"detail": _ALL_FLAGS, "conditional": 1}
-        return self._alu(_Operation(Opcode.PASS, self._value(kept), b, fields), predicate)
+        b, operation = self._shifted(changed, _PASS._replace(conditional=True))
+        return self._alu(self._value(kept), b, operation, predicate)
 
     def _accumulated_product(self, node: Node) -> Wire | None:
         arrival = self._balance.arrival
@@ -211,16 +171,15 @@ class _Lowering:
         a, b = map(self._value, node.arguments)
 
         def multiply(partials: int) -> Wire:
-            detail = {"product": product._replace(partials=partials)._asdict()}
-            fields = {"opcode": Opcode.MUL, "detail": detail}
-            inputs = {"a": a, "b": b, "c": addend}
-            return self._element(Task(Role.PRODUCT, inputs, fields, partials.bit_count()))
+            part = product._replace(partials=partials)
+            task = Task(Role.PRODUCT, Operation(Opcode.MUL, part), {"a": a, "b": b, "c": addend})
+            return self._element(task, part.latency)
 
         if not self._split_products or product.upper_word:
             return multiply(product.partials)
         total, *parts = (multiply(part) for part in (4, 2, 1) if product.partials & part)
         for part in parts:
-            total = self._alu(_Operation(Opcode.ADD, total, part))
+            total = self._alu(total, part, Operation(Opcode.ADD))
         return total
 
     def _lookup(self, node: Node) -> Wire:
@@ -231,52 +190,46 @@ class _Lowering:
         field_mask = table.entries - 1 << amount
         if index.op is Op.AND and (index.arguments[1].constant or 0) & field_mask == field_mask:
             index = index.arguments[0]
-        if (
-            index.op is Op.LSR
-            and _is_plain_shift(index)
-            and amount + index.arguments[1].number < 32
-        ):
-            index, amount = index.arguments[0], amount + index.arguments[1].number
-        inputs = {"a": self._not_constant(self._value(index))}
-        fields = {"amount": amount, "mask": table.entries - 1}
-        return self._element(Task(Role.LOOKUP, inputs, fields, table=table))
+        if index.op is Op.LSR and 0 < (by := index.arguments[1].constant or 0) < 32 - amount:
+            index, amount = index.arguments[0], amount + by
+        a = self._not_constant(self._value(index))
+        return self._element(Task(Role.LOOKUP, Lookup(table, amount), {"a": a}), latencies.LOOKUP)
 
     def _load(self, load: Access) -> Wire:
         # A load off the guest's path is harmless unless its address is wild, so it need not wait.
-        wild = any(term.signs < 16 and self._flow.step(term) is None for term, _ in load.sum.terms)
-        task = self._access(Role.LOAD, load, load.predicate if wild or self._careful else True)
+        indices = [term for term, _ in load.sum.terms if self._flow.step(term) is None]
+        wild = any(index.signs < _TAME_SIGNS for index in indices)
+        when = load.predicate if wild or self._careful else True
         stride = signed(self._flow.stride(load) or 0)
         stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= LINE_BYTES else 0
-        task.fields |= {"signed": load.signed, "stream": stream}
-        task.latency = LOAD_LATENCY
+        task = self._access(Role.LOAD, load, when, stream)
+        task.latency = latencies.LOAD
         self._netlist.tasks.append(task)
         return Wire(task)
 
-    def _access(self, role: Role, access: Access, predicate: Predicate) -> Task:
+    def _access(self, role: Role, access: Access, when: Predicate, stream: int = 0) -> Task:
         base, index, scale, offset = _address_parts(access)
-        fields = {"scale": scale, "offset": offset, "position": access.position}
-        task = self._gated(role, predicate, fields | {"size": access.size.bit_length() - 1})
-        for port, part in (("base", base), ("index", index)):
-            task.inputs[port] = self._not_constant(self._value(part)) if part else ZERO
-        task.access = access
+        task = self._gated(role, Transfer(access, scale, offset, stream), when)
+        task.inputs["base"] = self._not_constant(self._value(base)) if base else ZERO
+        task.inputs["index"] = self._not_constant(self._value(index)) if index else ZERO
         return task
 
-    def _gated(self, role: Role, when: Predicate, fields: dict[str, Any], index: int = 0) -> Task:
-        test = self._test(when)
-        fields = {**fields, "predicate": {"test": test.fields}}
-        return Task(role, {"predicate": test.status}, fields, index=index)
+    def _gated(self, role: Role, work: Transfer | Probe | Write, when: Predicate) -> Task:
+        status, test = self._test(when)
+        return Task(role, work, {"predicate": status}, test)
 
-    def _test(self, predicate: Predicate) -> _Test:
+    def _test(self, predicate: Predicate) -> tuple[Operand, Test]:
+        """A predicate as a unit reads it: a status, and what to ask of it."""
         if isinstance(predicate, bool):
-            return _Test(ZERO, Condition.EQ, 0xF * predicate)
+            return ZERO, Test(table=0b1111 * predicate)
         if holds_when_all_false(predicate):
-            test = self._test(self._logic.negate(predicate))
-            return _Test(test.status, test.condition, test.table ^ 0xF)
+            status, test = self._test(self._logic.negate(predicate))
+            return status, test._replace(table=test.table ^ 0b1111)
         if predicate not in self._tests:
             self._tests[predicate] = self._decide(predicate)
         return self._tests[predicate]
 
-    def _decide(self, decision: Decision) -> _Test:
+    def _decide(self, decision: Decision) -> tuple[Operand, Test]:
         logic = self._logic
         status, condition = decision.atom.status, Condition[decision.atom.condition.name]
         arms = decision.otherwise, decision.then
@@ -286,53 +239,52 @@ class _Lowering:
             if isinstance(arm, Decision)
         }
         if not rests:
-            return _Test(self._value(status), condition, 0b1010)
+            return self._value(status), Test(condition, 0b1010)
         if len(rests) == 2:
             atom = logic.atom(decision.atom)
-            first = self._test(logic.both(atom, decision.then))
-            either = _Operation(Opcode.TEST, first.status, ZERO, {"detail": {"test": first.fields}})
+            first, test = self._test(logic.both(atom, decision.then))
             second = logic.both(logic.negate(atom), decision.otherwise)
-            return _Test(self._alu(either, second), Condition.EQ, 0b1110)
+            return self._alu(first, ZERO, Operation(Opcode.TEST, test), second), Test(table=0b1110)
 
         # The compare runs with the rest of the predicate as its own, and reports both.
         (rest,) = rests
         table = 0
         for enabled in (False, True):
-            for outcome, arm in enumerate(arms):
+            for met, arm in enumerate(arms):
                 holds = arm if isinstance(arm, bool) else (arm is rest) == enabled
-                table |= holds << (2 * enabled + outcome)
-        return _Test(self._alu(self._compare(status), rest), condition, table)
+                table |= holds << (2 * enabled + met)
+        return self._alu(*self._compare(status), rest), Test(condition, table)
 
-    def _compare(self, status: Node) -> _Operation:
+    def _compare(self, status: Node) -> _Unpredicated:
         """An operation with the flags of `status`, whose predicate is still free."""
         if status.op in (Op.FLAGS, Op.SIGN):
             (value,) = status.arguments
             if value.op in (*_BINARY, *SHIFTS):
                 return self._operation(value)
             if status.op is Op.SIGN:
-                return _Operation(Opcode.MOVE, ZERO, self._value(value))
-        return _Operation(Opcode.PASS, ZERO, self._value(status), {"detail": _ALL_FLAGS})
+                return ZERO, self._value(value), _MOVE
+        return ZERO, self._value(status), _PASS
 
-    def _alu(self, operation: _Operation, predicate: Predicate = True) -> Wire:
-        test = self._test(predicate)
-        inputs = {"a": operation.a, "b": operation.b, "c": test.status}
-        fields = {"opcode": operation.opcode, "test": test.fields, **operation.fields}
-        return self._element(Task(Role.ALU, inputs, fields))
+    def _alu(self, a: Operand, b: Operand, operation: Operation, when: Predicate = True) -> Wire:
+        c, test = self._test(when)
+        task = Task(Role.ALU, operation, {"a": a, "b": b, "c": c}, test)
+        return self._element(task, latencies.ALU)
 
     def _copy(self, operand: Operand) -> Wire:
-        return self._alu(_Operation(Opcode.PASS, ZERO, operand, {"detail": _ALL_FLAGS}))
+        return self._alu(ZERO, operand, _PASS)
 
     def _not_constant(self, operand: Operand) -> Operand:
         return self._copy(operand) if isinstance(operand, Constant) and operand != ZERO else operand
 
-    def _element(self, task: Task) -> Wire:
+    def _element(self, task: Task, latency: int) -> Wire:
         """Add a task unless it exists. A word holds one constant, so others get an element."""
         own = next((o for o in task.inputs.values() if isinstance(o, Constant) and o != ZERO), None)
         for port, operand in task.inputs.items():
             if operand != own:
                 task.inputs[port] = self._not_constant(operand)
-        key = (tuple(task.inputs.values()), repr(task.fields), task.table)
+        key = (tuple(task.inputs.values()), task.work, task.test)
         if key not in self._shared:
+            task.latency = latency
             self._shared[key] = Wire(task)
             self._netlist.tasks.append(task)
         return self._shared[key]
@@ -343,7 +295,8 @@ def _is_plain_shift(node: Node) -> bool:
 
 
 def _passes_status_on(task: Task) -> bool:
-    return bool(task.fields.get("conditional")) or task.fields.get("opcode") is Opcode.PASS
+    work = task.work
+    return isinstance(work, Operation) and (work.conditional or work.opcode is Opcode.PASS)
 
 
 def _address_parts(access: Access) -> tuple[Node | None, Node | None, int, int]:

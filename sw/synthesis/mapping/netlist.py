@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from enum import StrEnum, auto
+from typing import Literal, NamedTuple
 
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
-from systemorph.sw.synthesis.graph.nodes import Table
+from systemorph.sw.synthesis.mapping.work import NEVER, Test, Transfer, Work
 
 
-class Role(Enum):
+class Role(StrEnum):
     ALU = auto()
     PRODUCT = auto()
     LOOKUP = auto()
@@ -50,20 +50,24 @@ class Constant:
 
 Operand = Wire | Register | Constant
 ZERO = Constant(0)
+Port = Literal["a", "b", "c", "base", "index", "value", "predicate"]  # as the words name them
 
 
 @dataclass(eq=False)
 class Task:
     role: Role
-    inputs: dict[str, Operand]  # by the name of their field in the configuration word
-    fields: dict[str, Any]  # the rest of that word
-    latency: int = 1
-    index: int = 0  # of a probe, or a written register
-    access: Access | None = None
-    table: Table | None = None
+    work: Work
+    inputs: dict[Port, Operand]
+    test: Test = NEVER  # of the input "c" or "predicate"
+    latency: int = 0  # of its output, if it has one
     invariant: bool = False  # its output never changes, so it needs no delays
 
-    def wires(self) -> Iterator[tuple[str, Wire]]:
+    @property
+    def access(self) -> Access:
+        assert isinstance(self.work, Transfer)
+        return self.work.access
+
+    def wires(self) -> Iterator[tuple[Port, Wire]]:
         return ((port, wire) for port, wire in self.inputs.items() if isinstance(wire, Wire))
 
 

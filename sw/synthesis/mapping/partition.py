@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from math import ceil
 
 import networkx as nx
 
@@ -10,8 +11,10 @@ from systemorph.rtl.dna_fabric.topology import Kind, elements
 from systemorph.sw.synthesis.mapping.dependences import Dependence
 from systemorph.sw.synthesis.mapping.netlist import COMPUTING, Role, Task
 
-_RECURRENCE_WEIGHT = 6
-_PASSES = 6
+# What a wire between segments costs, in bridges. A higher cost saves clocks, and spends bridges.
+_RECURRENT_CROSSING, _OTHER_CROSSING = 6, 0.25
+_HEADROOM = 1.25  # over an even share of the ALUs; more saves crossings, and strains the DELs
+_PASSES = 6  # more saves a few crossings, and takes longer
 
 
 def capacity(geometry: Geometry, segment: int) -> Counter[Kind]:
@@ -24,8 +27,7 @@ def partition(
     """A segment for each computing task, using the first `segments`; None if they do not fit."""
     tasks = [task for task in tasks if task.role in COMPUTING]
     capacities = [capacity(geometry, segment) for segment in range(segments)]
-    # Leave each segment a fair share, since its tasks also need its DELs.
-    fair = -(-len(tasks) * 5 // (4 * segments))
+    fair = ceil(len(tasks) * _HEADROOM / segments)
     used: list[Counter[Role]] = [Counter() for _ in range(segments)]
 
     def fits(segment: int) -> bool:
@@ -77,9 +79,8 @@ def partition(
         gain = before - cost((task,))
         if gain > 0 and fits(segment):
             return True
-        for other in (
-            [t for t in tasks if where[t] == segment and t is not task] if gain > 0 else ()
-        ):
+        rivals = [t for t in tasks if where[t] == segment and t is not task] if gain > 0 else []
+        for other in rivals:
             before = cost((other,))
             move(other, home)
             if fits(home) and fits(segment) and gain + before - cost((other,)) > 0:
@@ -97,14 +98,10 @@ def partition(
 
 def _weighted_readers(dependences: list[Dependence]) -> Mapping[Task, dict[Task, float]]:
     graph: nx.DiGraph[Task] = nx.DiGraph((d.before, d.after) for d in dependences)
-    cycle_of = {
-        task: number
-        for number, component in enumerate(nx.strongly_connected_components(graph))
-        for task in component
-    }
+    cycle_of = {task: cycle for cycle in nx.strongly_connected_components(graph) for task in cycle}
     readers: dict[Task, dict[Task, float]] = defaultdict(dict)
     for before, after, *_ in dependences:
         if before.role in COMPUTING and after.role in COMPUTING:
-            recurrent = cycle_of[before] == cycle_of[after]
-            readers[before][after] = _RECURRENCE_WEIGHT if recurrent else 0.25
+            recurrent = after in cycle_of[before]
+            readers[before][after] = _RECURRENT_CROSSING if recurrent else _OTHER_CROSSING
     return readers

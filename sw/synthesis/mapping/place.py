@@ -13,8 +13,11 @@ from functools import cache
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.topology import Kind, elements
 from systemorph.rtl.dna_fabric.words import Opcode
-from systemorph.sw.synthesis.mapping.delays import ShortageError, Wiring
+from systemorph.sw.synthesis.errors import Limit, ShortageError
+from systemorph.sw.synthesis.mapping.delays import Wiring
+from systemorph.sw.synthesis.mapping.lanes import Lanes
 from systemorph.sw.synthesis.mapping.netlist import Role, Task
+from systemorph.sw.synthesis.mapping.work import Operation
 
 # Each opcode that can take its operands the other way round, and the opcode that it then is.
 MIRRORED = {
@@ -22,6 +25,7 @@ MIRRORED = {
     Opcode.RSB: Opcode.SUB,
     **{opcode: opcode for opcode in (Opcode.ADD, Opcode.AND, Opcode.OR, Opcode.XOR)},
 }
+_MIRRORABLE = {Operation(opcode) for opcode in MIRRORED}  # with no shift, and not conditional
 _KINDS = {
     Role.ALU: (Kind.SMA, Kind.AMAM),
     Role.PRODUCT: (Kind.AMAM,),
@@ -29,8 +33,9 @@ _KINDS = {
     Role.DELAY: (Kind.DEL,),
     Role.BRIDGE: (Kind.BRIDGE,),
 }
-_REPAIRS = 1500
-_TABU = 4
+_REPAIRS = 1500  # more routes more crowded arrays, and is slower to give up
+_TABU = 4  # repairs for which a moved task stays; more breaks longer cycles, but bars good swaps
+_UPHILL = 0.1  # the chance of a move for the worse; more leaves dead ends sooner, and settles later
 
 
 @dataclass
@@ -49,17 +54,13 @@ def _blind(geometry: Geometry) -> list[list[list[bool]]]:
     ]
 
 
-def place(wiring: Wiring, load_lanes: dict[Task, int], geometry: Geometry) -> Placement:
-    return _Placer(wiring, load_lanes, geometry).run()
-
-
-class _Placer:
-    def __init__(self, wiring: Wiring, load_lanes: dict[Task, int], geometry: Geometry) -> None:
+class ElementPlacer:
+    def __init__(self, wiring: Wiring, load_lanes: Lanes, geometry: Geometry) -> None:
         self._blind = _blind(geometry)
         self._tasks = sorted(
             wiring.segments, key=lambda task: (task.role is not Role.PRODUCT, wiring.times[task])
         )
-        self._at = dict(load_lanes)
+        self._at = {task: number for number, lane in enumerate(load_lanes) for task in lane}
         self._holder: dict[int, Task] = {}
         self._sites = {
             task: [
@@ -69,17 +70,13 @@ class _Placer:
             ]
             for task, segment in wiring.segments.items()
         }
-        self._wires = {
-            task: [
-                ("abc".index(port), ("bac" if _can_mirror(task) else "abc").index(port), source)
-                for port, source in wiring.sources[task].items()
-            ]
-            for task in self._tasks
-        }
+        self._wires: dict[Task, list[tuple[int, int, Task]]] = {}  # input, mirrored input, source
         # A task's own wires and those of its readers change when it moves.
         self._concerned: dict[Task, dict[Task, None]] = defaultdict(dict)
-        for task, wires in self._wires.items():
-            for end in (task, *(source for *_, source in wires)):
+        for task in self._tasks:
+            sources, mirror = wiring.sources[task], "bac" if task.work in _MIRRORABLE else "abc"
+            self._wires[task] = [("abc".index(p), mirror.index(p), sources[p]) for p in sources]
+            for end in (task, *sources.values()):
                 self._concerned[end][task] = None
 
     def run(self) -> Placement:
@@ -108,10 +105,10 @@ class _Placer:
                     or repair - moved_at.get(self._holder.get(site, task), -_TABU) >= _TABU
                 )
             ]
-            if options and (min(options)[0] <= 0 or chance.random() < 0.1):
+            if options and (min(options)[0] <= 0 or chance.random() < _UPHILL):
                 self._swap(task, min(options)[2])
                 moved_at[task] = repair
-        raise ShortageError("wires")
+        raise ShortageError(Limit.WIRES)
 
     def _missing(self, tasks: Iterable[Task], *, may_mirror: bool = True) -> int:
         """How many of these tasks' wires have both ends placed, and no route."""
@@ -135,9 +132,7 @@ class _Placer:
         home, other = self._at[task], self._holder.get(site)
         if other is task or (other and home not in self._sites[other]):
             return None
-        concerned = (
-            self._concerned[task] | self._concerned[other] if other else self._concerned[task]
-        )
+        concerned = self._concerned[task] | self._concerned[other or task]
         before = sum(map(missing.__getitem__, concerned))
         self._swap(task, site)
         after = self._missing(concerned)
@@ -150,8 +145,3 @@ class _Placer:
         self._at[task], self._holder[site] = site, task
         if other:
             self._at[other], self._holder[home] = home, other
-
-
-def _can_mirror(task: Task) -> bool:
-    fields = task.fields
-    return fields.get("opcode") in MIRRORED and not ("amount" in fields or "conditional" in fields)

@@ -3,15 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from systemorph.rtl.dna_fabric import latencies
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.synthesis.mapping.dependences import Dependence
 from systemorph.sw.synthesis.mapping.netlist import ACCESSING, COMMITTING, Role, Task
 
 Times = dict[Task, int]
 
-_HORIZON = 255
-_BUMPS_PER_ACCESS = 24
-_ACCESS_CLOCKS = 2  # until the hardware has checked an access
+_HORIZON = 255  # clocks of an iteration; more allows longer ones, and is slower to give up
+_BUMPS_PER_ACCESS = 24  # to a later clock; more fills the lanes more often, and takes longer
+_CLOCKS_TO_COMMIT = {
+    **dict.fromkeys(ACCESSING, latencies.ACCESS_TO_COMMIT),
+    **dict.fromkeys(COMMITTING, latencies.SAMPLE_TO_COMMIT),
+}
 
 
 def earliest(
@@ -19,7 +23,7 @@ def earliest(
 ) -> Times | None:
     """Longest paths, or None if a recurrence takes longer than the interval."""
     times = start or dict.fromkeys(tasks, 0)
-    edges = [(d.before, d.after, d.latency - d.distance * interval) for d in dependences]
+    edges = [(d.before, d.after, d.gap(interval)) for d in dependences]
     # Edges are nearly in topological order, and each pass settles one that is not.
     for _ in range(2 + sum(d.distance > 0 or not d.by_wire for d in dependences)):
         changed = False
@@ -34,11 +38,7 @@ def earliest(
 
 
 def commit_time(times: Mapping[Task, int]) -> int:
-    return max(time + _tail(task) for task, time in times.items())
-
-
-def _tail(task: Task) -> int:
-    return _ACCESS_CLOCKS if task.role in ACCESSING else int(task.role in COMMITTING)
+    return max(time + _CLOCKS_TO_COMMIT.get(task.role, 0) for task, time in times.items())
 
 
 def schedule(
@@ -49,9 +49,7 @@ def schedule(
     if times is None:
         return None
     # An access with a long way to go after it, and above all one in a recurrence, keeps its clock.
-    backwards = [
-        Dependence(d.after, d.before, d.latency, d.distance) for d in reversed(dependences)
-    ]
+    backwards = [Dependence(d.after, d.before, d.latency, d.distance) for d in dependences[::-1]]
     heights = earliest(tasks, backwards, interval) or times
     accesses = sorted((t for t in tasks if t.role in ACCESSING), key=lambda task: -heights[task])
 
@@ -84,11 +82,11 @@ def _shorten_lifetimes(
     commit = commit_time(times)
     into: dict[Task, list[Dependence]] = defaultdict(list)
     out_of: dict[Task, list[Dependence]] = defaultdict(list)
-    latest = {task: commit - _tail(task) for task in times}
+    latest = {task: commit - _CLOCKS_TO_COMMIT.get(task.role, 0) for task in times}
     for d in dependences:
         if d.after.role in COMMITTING:
             # The commit unit takes a value whenever it comes, so its ports follow their sources.
-            latest[d.before] = min(latest[d.before], commit - 1 - d.latency + d.distance * interval)
+            latest[d.before] = min(latest[d.before], latest[d.after] - d.gap(interval))
         elif d.before is not d.after:
             into[d.after].append(d)
             out_of[d.before].append(d)
@@ -100,19 +98,15 @@ def _shorten_lifetimes(
             return 0
         hold = lane_hold if source.role is Role.LOAD else interval
         covered, count = times[source] + source.latency + hold, 0
-        for need in sorted(
-            times[d.after] + d.distance * interval for d in out_of[source] if d.by_wire
-        ):
+        needs = (times[d.after] + d.distance * interval for d in out_of[source] if d.by_wire)
+        for need in sorted(needs):
             if need >= covered:
                 covered, count = need + interval, count + 1
         return count
 
     def settle(task: Task, prefer_late: bool) -> None:
-        low = max([0] + [times[d.before] + d.latency - d.distance * interval for d in into[task]])
-        high = min(
-            [latest[task]]
-            + [times[d.after] - d.latency + d.distance * interval for d in out_of[task]]
-        )
+        low = max([0] + [times[d.before] + d.gap(interval) for d in into[task]])
+        high = min([latest[task]] + [times[d.after] - d.gap(interval) for d in out_of[task]])
         if low >= high:
             return
         affected = {task, *(d.before for d in into[task] if d.by_wire)}
@@ -138,4 +132,4 @@ def _shorten_lifetimes(
             times[task] = 0
     for d in dependences:
         if d.after.role in COMMITTING:
-            times[d.after] = max(0, times[d.before] + d.latency - d.distance * interval)
+            times[d.after] = max(0, times[d.before] + d.gap(interval))

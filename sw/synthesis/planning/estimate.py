@@ -1,30 +1,31 @@
 """What a mapping, or a region of them, should gain. The fabric's counters have the last word."""
 
 from collections import defaultdict
-from collections.abc import Mapping as Map
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from systemorph.rtl.dna_fabric import latencies
 from systemorph.rtl.dna_fabric.words import LINE_BYTES
 from systemorph.sw.hotpath.body import AGAIN, Leave
-from systemorph.sw.synthesis.graph.assumptions import Guest
+from systemorph.sw.isa.ir import signed
+from systemorph.sw.isa.location import Location
+from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
-from systemorph.sw.synthesis.graph.nodes import signed
 from systemorph.sw.synthesis.image.stub import stub_cycles
-from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
 from systemorph.sw.synthesis.mapping.netlist import Role
 
-_SCATTERED_MISSES = 0.6
-_SURE = 0.999  # nothing is taken to repeat for ever
-_SWITCH_CLOCKS = 2
+_SCATTERED_MISSES = 0.6  # of loads with no stride; more shuns loops that may stall on the port
+_SURE = 0.999  # nothing is taken to repeat for ever; more makes a loop's entry count for less
+_UNHIDDEN = 0.7  # of a last pass's pipeline and transfers together; less favours short visits
 
 
 @dataclass(frozen=True)
 class Neighbours:
     """The other regions: their patched heads, and how often an entry finds its bank taken."""
 
-    patched: frozenset[int] = frozenset()
+    patched: frozenset[Location] = frozenset()
     crowding: float = 0
 
 
@@ -35,7 +36,7 @@ class Visit:
     iterations: float  # of the guest's loop
     replaced: float  # DAP cycles
     clocks: float
-    exits: dict[int, float]  # probabilities, by target
+    exits: dict[Location, float]  # probabilities, by target
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Estimate:
     replaced: float
     cost: float
     iterations: float  # of the loop at the entry
-    loose_ends: dict[int, float]  # how often the DAP takes over, by address
+    open_exits: dict[Location, float]  # how often the DAP takes over, by location
 
     @property
     def gain(self) -> float:
@@ -70,7 +71,7 @@ def transfers(flow: Dataflow) -> float:
     return lines(flow.loads, _SCATTERED_MISSES) + max(runs, lines(flow.stores, 1))
 
 
-def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
+def estimate_visit(mapping: Mapping, guest: GuestView) -> Visit:
     body = mapping.body
     reach = body.reach()
     length = len(body.steps) // body.copies
@@ -83,11 +84,11 @@ def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
     commits: dict[object, float] = defaultdict(lambda: 1.0)
     replaced = 0.0
     for index, step in reversed(list(enumerate(body.steps))):
-        commits[index] = sum(way.probability * commits[way.to] for way in step.successors)
+        commits[index] = sum(each.probability * commits[each.to] for each in step.successors)
         replaced += reach[index] * commits[index] * guest.cycles(step.instruction)
 
     busy = transfers(mapping.flow)
-    last_pass = max(mapping.commit, (mapping.commit + busy) * 0.7) + _SWITCH_CLOCKS
+    last_pass = max(mapping.commit, (mapping.commit + busy) * _UNHIDDEN) + latencies.SWITCH
     return Visit(
         iterations=passes * sum(reach[copy * length] for copy in range(body.copies)),
         replaced=passes * replaced,
@@ -97,7 +98,7 @@ def estimate_visit(mapping: Mapping, guest: Guest) -> Visit:
 
 
 def estimate_region(
-    mappings: Map[int, Mapping], guest: Guest, banks: int, neighbours: Neighbours
+    mappings: Contexts, guest: GuestView, banks: int, neighbours: Neighbours
 ) -> Estimate:
     """The entry is the first of `mappings`."""
     heads = list(mappings)
@@ -112,24 +113,26 @@ def estimate_region(
     weighted = list(zip(counts, visits, strict=True))
 
     # Each visit to a context that has no bank of its own is taken to displace all the others.
-    words = sum(map(_words, mappings.values())) * (banks + 1) / len(heads)
-    reloads = sum(sorted(counts, reverse=True)[banks:]) * words
-    first_uses = zip(counts, mappings.values(), strict=True)
-    reloads += neighbours.crowding * sum(min(1, n) * _words(mapping) for n, mapping in first_uses)
-    loose_ends: dict[int, float] = defaultdict(float)
+    loads = [_load_clocks(mapping) for mapping in mappings.values()]
+    refill = sum(loads) * (banks + 1) / len(heads)
+    reloads = sum(sorted(counts, reverse=True)[banks:]) * refill
+    first_uses = zip(counts, loads, strict=True)
+    reloads += neighbours.crowding * sum(min(1, count) * clocks for count, clocks in first_uses)
+    open_exits: dict[Location, float] = defaultdict(float)
     for count, visit in weighted:
         for target, share in visit.exits.items():
             if target not in mappings:
-                loose_ends[target] += count * share
+                open_exits[target] += count * share
     return Estimate(
         replaced=sum(count * visit.replaced for count, visit in weighted),
         cost=sum(count * visit.clocks for count, visit in weighted)
         + reloads
         + stub_cycles(heads[0], mappings),
         iterations=counts[0] * visits[0].iterations,
-        loose_ends=loose_ends,
+        open_exits=open_exits,
     )
 
 
-def _words(mapping: Mapping) -> int:
-    return mapping.census.total() - mapping.census[Role.WRITE_ENABLE] + 3
+def _load_clocks(mapping: Mapping) -> int:
+    words = 1 + mapping.census.total() - mapping.census[Role.WRITE_ENABLE]  # with the header
+    return words + latencies.CONFIGURE

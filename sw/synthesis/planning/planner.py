@@ -1,30 +1,36 @@
 """Choosing a region for a hot loop: which paths, how far to unroll, and what code around it."""
 
-from collections.abc import Iterator
 from collections.abc import Mapping as Map
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.hotpath.body import AGAIN, Body
 from systemorph.sw.hotpath.flow import FlowGraph, Point
-from systemorph.sw.hotpath.growth import AcyclicSubgraph, GrownBody
+from systemorph.sw.hotpath.growth import AcyclicSubgraph
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
-from systemorph.sw.synthesis.graph.assumptions import Guest, Lessons
+from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.graph.preview import registers_after
-from systemorph.sw.synthesis.mapping.mapper import Mapping, map_body
+from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping, map_body
 from systemorph.sw.synthesis.planning.estimate import Estimate, Neighbours, estimate_region
 
-_THRESHOLDS = (0.004, 0.03, 0.2)  # the rarest path that a body takes in
-_COPIES = (2, 4, 8)
-_WORTH_MORE_ELEMENTS = 0.96  # a larger mapping must cost at most this share of a smaller one
-_WORTH_PATCHING = 1.15
-_EXTRA_CONTEXTS = 2  # beyond the banks
-_CUTS_TRIED = 6
-_STEPS_PER_ALU = 2.5
-_LONG_LOOP = 0.98
-_RARE_END = 0.05
-_SHORTEST_PIECE = 4
+_THRESHOLDS = (0.004, 0.03, 0.2)  # the rarest path in a body; rarer trades elements for replays
+_COPIES = (2, 4, 8)  # of an unrolled loop; more spends elements on a shorter interval each
+_WORTH_MORE_ELEMENTS = 0.96  # the most that a larger mapping may cost, of a smaller one's cycles
+_WORTH_A_CONTEXT = 0.02  # the least that it must add to the gain; less crowds the banks
+_WORTH_PATCHING = 1.15  # the least speed-up; less patches more loops, and more that lose
+_EXTRA_CONTEXTS = 2  # beyond the banks; more covers more code, and reloads more
+_RARE_EXIT = 0.05  # uses in a visit below which an exit gets no context; less plans for longer
+_STEPS_PER_ALU = 2.5  # of the largest body to try; more finds a few that fit, and many that do not
+_REAL_LOOP = 0.5  # the chance of repeating from which pipelining gains more than running on would
+_LONG_LOOP = 0.98  # the same, from which a replay at the end costs less than early exits would
+
+# The search for the longest loop-free piece that fits. A finer one maps more pieces.
+_CUTS_TRIED, _CUT_PRECISION = 6, 12  # it ends within a twelfth
+_LEAST_CUT, _BLIND_CUT, _MOST_CUT = 0.95, 0.8, 0.4  # what is left of a piece that did not fit
+_SHORTEST_PIECE = 4  # instructions; fewer cannot repay a switch of context
 
 
 class RegionStyle(StrEnum):
@@ -34,11 +40,11 @@ class RegionStyle(StrEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    mappings: dict[int, Mapping]  # by head; the hot loop's is first
+    mappings: Contexts
     estimate: Estimate
 
     @property
-    def head(self) -> int:
+    def head(self) -> Location:
         return next(iter(self.mappings))
 
     def require_gain(self) -> None:
@@ -52,59 +58,53 @@ class Plan:
     def shape(self) -> list[object]:
         """Equal for two plans of the same code and paths, whatever their probabilities."""
         return [
-            (step.instruction, [(outcome.target, outcome.to) for outcome in step.successors])
+            (step.instruction, [(each.target, each.to) for each in step.successors])
             for mapping in self.mappings.values()
             for step in mapping.body.steps
         ]
 
     @property
-    def code(self) -> set[int]:
-        """Where its instructions are, with the Thumb state in bit 0."""
+    def code(self) -> set[Location]:
         return {at for mapping in self.mappings.values() for at in mapping.body.code}
 
     @property
-    def entries(self) -> list[int]:
+    def entries(self) -> list[Location]:
         """The heads to patch. After a failed iteration the DAP comes back to a loop's own head."""
         return [h for h, mapping in self.mappings.items() if h == self.head or mapping.body.loops]
 
 
-@dataclass(frozen=True)
-class _Choice:
+class _Choice(NamedTuple):
     mapping: Mapping
-    exits: Map[int, Point]
+    exits: dict[Location, Point]
 
 
+@dataclass
 class Planner:
     """Plans one region."""
 
-    def __init__(
-        self,
-        graph: FlowGraph,
-        guest: Guest,
-        geometry: Geometry,
-        lessons: Lessons,
-        style: RegionStyle,
-        neighbours: Neighbours,
-    ) -> None:
-        self._graph = graph
-        self._guest = guest
-        self._geometry = geometry
-        self._lessons = lessons
-        self._single_path = style is RegionStyle.SINGLE_PATH
-        self._neighbours = neighbours
-        self._registers: dict[int, Map[int, int]] = {}  # seen or foreseen, by head
+    graph: FlowGraph
+    guest: GuestView
+    geometry: Geometry
+    feedback: Feedback
+    style: RegionStyle
+    neighbours: Neighbours
 
-    def plan(self, head: int, registers: Map[int, int]) -> Plan:
+    def __post_init__(self) -> None:
+        self._single_path = self.style is RegionStyle.SINGLE_PATH
+        self._most_steps = int(_STEPS_PER_ALU * (self.geometry.smas + self.geometry.amams))
+        self._registers: dict[Location, Map[int, int]] = {}  # seen or foreseen, by head
+
+    def plan(self, head: Location, registers: Map[int, int]) -> Plan:
         """Raises UnmappableError with the reason why the loop stays on the DAP."""
         self._registers[head] = registers
         choice = self._next_context(Point(head), {})
         mappings, exits = {head: choice.mapping}, dict(choice.exits)
         best = latest = Plan(mappings, self._estimate(mappings))
-        hopeless: set[int] = set()
-        while len(mappings) < self._geometry.banks + _EXTRA_CONTEXTS and not self._single_path:
-            ends = {t: n for t, n in latest.estimate.loose_ends.items() if t not in hopeless}
+        hopeless: set[Location] = set()
+        while len(mappings) < self.geometry.banks + _EXTRA_CONTEXTS and not self._single_path:
+            ends = {t: n for t, n in latest.estimate.open_exits.items() if t not in hopeless}
             target = max(ends, key=ends.__getitem__, default=None)
-            if target is None or ends[target] < _RARE_END:
+            if target is None or ends[target] < _RARE_EXIT:
                 break
             try:
                 choice = self._next_context(exits[target], mappings)
@@ -113,47 +113,47 @@ class Planner:
                 continue
             mappings, exits = mappings | {target: choice.mapping}, {**choice.exits, **exits}
             latest = Plan(mappings, self._estimate(mappings))
-            if latest.estimate.gain > best.estimate.gain + 0.02 * abs(best.estimate.gain):
+            gain = best.estimate.gain
+            if latest.estimate.gain > gain + _WORTH_A_CONTEXT * abs(gain):
                 best = latest
         return best
 
-    def _estimate(self, mappings: Map[int, Mapping]) -> Estimate:
-        return estimate_region(mappings, self._guest, self._geometry.banks, self._neighbours)
+    def _estimate(self, mappings: Contexts) -> Estimate:
+        return estimate_region(mappings, self.guest, self.geometry.banks, self.neighbours)
 
     def _map(self, body: Body) -> Mapping:
         if len(body.steps) > self._most_steps:
             raise UnmappableError(f"its {len(body.steps)} instructions are too many for one bank")
-        registers = self._registers[body.head]
-        return map_body(
-            body, self._guest, self._lessons.about(body.head, registers), self._geometry
-        )
+        assumptions = self.feedback.about(body.head, self._registers[body.head])
+        return map_body(body, self.guest, assumptions, self.geometry)
 
-    def _next_context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
+    def _next_context(self, point: Point, others: Contexts) -> _Choice:
         choice = self._context(point, others)
         foreseen = registers_after(choice.mapping.flow, self._registers[point.location])
         self._registers = dict.fromkeys(choice.exits, foreseen) | self._registers
         return choice
 
-    def _context(self, point: Point, others: Map[int, Mapping]) -> _Choice:
+    def _context(self, point: Point, others: Contexts) -> _Choice:
         """The best loop at `point`, or else the code from there to a loop."""
         thresholds = (None,) if self._single_path else _THRESHOLDS
-        territories = [AcyclicSubgraph(self._graph, point, others, limit) for limit in thresholds]
+        subgraphs = [AcyclicSubgraph(self.graph, point, others, limit) for limit in thresholds]
         problem = UnmappableError("no path that the array can run leads back to its head")
         choices = []
-        for growth in _distinct(territory.loop() for territory in territories):
-            if growth.body.reach()[AGAIN] >= 0.5 or not others:
+        loops = {grown.body: grown for each in subgraphs if (grown := each.loop())}
+        for grown in loops.values():
+            if grown.body.reach()[AGAIN] >= _REAL_LOOP or not others:
                 try:
-                    choices.append(_Choice(self._map(growth.body), growth.exits))
+                    choices.append(_Choice(self._map(grown.body), grown.exits))
                 except UnmappableError as error:
                     problem = error
         choice = max(choices, key=lambda choice: self._alone(choice.mapping).gain, default=None)
-        if choice and choice.mapping.body.reach()[AGAIN] >= 0.5:
+        if choice and choice.mapping.body.reach()[AGAIN] >= _REAL_LOOP:
             # The body with the fewest paths unrolls best, and may win by that.
             rivals = [choice] if choice is choices[-1] else [choice, choices[-1]]
             unrolled = [_Choice(self._unrolled(rival.mapping), rival.exits) for rival in rivals]
             return max(unrolled, key=lambda rival: self._alone(rival.mapping).gain)
         try:
-            return self._passage(territories[len(territories) // 2])
+            return self._loop_free(subgraphs[len(subgraphs) // 2])
         except UnmappableError:
             if choice:
                 return choice
@@ -173,7 +173,7 @@ class Planner:
             if rival and self._pace(rival) <= _WORTH_MORE_ELEMENTS * self._pace(best):
                 best = rival
                 pending = pending[1:] if early_exits else []
-            elif early_exits and pending[0] == 2 and mapping.body.reach()[AGAIN] > _LONG_LOOP:
+            elif early_exits and best is mapping and mapping.body.reach()[AGAIN] > _LONG_LOOP:
                 early_exits = False  # they cost a select for each register; a replay is rare
             else:
                 break
@@ -183,34 +183,27 @@ class Planner:
         estimate = self._alone(mapping)
         return estimate.cost / estimate.replaced
 
-    @property
-    def _most_steps(self) -> int:
-        return int(_STEPS_PER_ALU * (self._geometry.smas + self._geometry.amams))
-
-    def _passage(self, territory: AcyclicSubgraph) -> _Choice:
+    def _loop_free(self, subgraph: AcyclicSubgraph) -> _Choice:
         """As much as fits, found by bisection: a shorter piece may cost a further context."""
         best, fits, too_many = None, 0, self._most_steps + 1
         most_steps = self._most_steps
         for _ in range(_CUTS_TRIED):
-            growth = territory.loop_free(most_steps)
-            if growth is None:
+            grown = subgraph.loop_free(most_steps)
+            if grown is None:
                 break
-            steps = len(growth.body.steps)
+            steps = len(grown.body.steps)
             try:
                 if steps > fits:
-                    best = _Choice(self._map(growth.body), growth.exits)
+                    best = _Choice(self._map(grown.body), grown.exits)
                 fits = most_steps
                 most_steps = (fits + too_many) // 2
             except UnmappableError as error:
                 too_many = steps
-                share = error.share if isinstance(error, TooLargeError) else 0.8
-                most_steps = max(int(steps * min(0.95, max(0.4, share))), (fits * 3 + steps) // 4)
-            if too_many - fits <= max(1, fits // 12) or most_steps < _SHORTEST_PIECE:
+                share = error.share if isinstance(error, TooLargeError) else _BLIND_CUT
+                left = int(steps * min(_LEAST_CUT, max(_MOST_CUT, share)))
+                most_steps = max(left, (fits * 3 + steps) // 4)
+            if too_many - fits <= max(1, fits // _CUT_PRECISION) or most_steps < _SHORTEST_PIECE:
                 break
         if best is None:
             raise UnmappableError("no part of it fits the array")
         return best
-
-
-def _distinct(growths: Iterator[GrownBody | None]) -> list[GrownBody]:
-    return list({growth.body: growth for growth in growths if growth}.values())

@@ -6,7 +6,7 @@ import pytest
 
 from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
 from systemorph.rtl.dna_fabric.topology import elements
-from systemorph.sw.synthesis.errors import TooLargeError
+from systemorph.sw.synthesis.errors import Limit, TooLargeError, UnmappableError
 from systemorph.sw.synthesis.mapping.netlist import Role
 from tests.synthesis.loops import Profiled, counted
 
@@ -24,10 +24,10 @@ def mapped(body, geometry=PAPER):
 @pytest.mark.parametrize(
     ("body", "interval", "limit"),
     [
-        ("ldr r3, [r0], #4\n str r3, [r1], #4", 1, "the clock"),
-        (STENCIL + "strb r4, [r1], #1\n add r0, r0, #1", 3, "load lanes"),
-        (CHAIN, 4, "a recurrence"),
-        ("ldr r3, [r0], #4\n umull r4, r5, r3, r3\n stmia r1!, {r4, r5}", 4, "multipliers"),
+        ("ldr r3, [r0], #4\n str r3, [r1], #4", 1, Limit.CLOCK),
+        (STENCIL + "strb r4, [r1], #1\n add r0, r0, #1", 3, Limit.LOAD_LANES),
+        (CHAIN, 4, Limit.RECURRENCE),
+        ("ldr r3, [r0], #4\n umull r4, r5, r3, r3\n stmia r1!, {r4, r5}", 4, Limit.MULTIPLIERS),
     ],
     ids=["copy", "stencil", "chain", "long product"],
 )
@@ -69,13 +69,20 @@ def test_a_small_table_moves_into_a_ram_element():
 
 def test_a_load_waits_for_the_store_that_it_is_known_to_read():
     mapping = mapped("ldr r3, [r1]\n eor r3, r2, r3, ror #7\n str r3, [r1, #4]!")
-    assert mapping.limit == "a recurrence through memory"
+    assert mapping.limit is Limit.MEMORY_RECURRENCE
     assert not mapping.ahead
 
 
 def test_a_body_that_is_too_large_names_what_it_lacks():
     with pytest.raises(TooLargeError, match=r"needs \d+ ALUs, and the array has 8"):
         mapped(CHAIN * 4, SMALL)
+
+
+def test_a_guest_with_other_registers_than_the_arrays_is_refused():
+    program = Profiled(counted(CHAIN))
+    program.guest = replace(program.guest, isa=replace(program.guest.isa, stack_pointer=2))
+    with pytest.raises(UnmappableError, match="do not mirror"):
+        program.mapping()
 
 
 @pytest.mark.parametrize(
