@@ -1,0 +1,160 @@
+"""A system for the optimiser with no simulator in it: a test says what the hardware would."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import replace
+from itertools import count
+
+from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.registers import CAUSES
+from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
+from systemorph.sw.optimiser.optimiser import Optimiser
+from systemorph.sw.optimiser.policy import Policy
+from systemorph.sw.optimiser.system import StubRun
+from systemorph.sw.toolchain.elf import read_elf
+from tests.guests import build_assembly
+
+LATENCY, QUANTUM = 10_000, 1_000
+GAINING = StubRun(
+    stub_cycles=10, clocks=990, loading=0, instructions=4000, replaced=4000, replay=False
+)
+LOSING = GAINING._replace(instructions=4, replaced=4)
+
+# Loops of four instructions. The array cannot run `mrs`, so no region holds two of them.
+_LOOP = "{0}: {1}; eor r7, r7, r5; subs r2, r2, #1; bne {0}; mrs r3, cpsr\n"
+_SOURCE = "".join(
+    _LOOP.format(*loop)
+    for loop in [
+        ("first", "add r5, r5, r2"),
+        ("second", "sub r5, r5, r2"),
+        ("third", "orr r5, r5, r2"),
+        ("fourth", "and r5, r5, r2"),
+        ("loading", "ldr r5, [r0], #4"),
+        ("unmappable", "mrs r5, cpsr"),
+    ]
+)
+
+
+class FakeProfiler:
+    def __init__(self):
+        self.raised, self.back_edges = [], defaultdict(int)
+
+    async def hot_heads(self):
+        heads, self.raised = self.raised, []
+        return heads
+
+    async def read_tables(self):
+        edges = [Edge(at, at + 12, at, Kind.BRANCH, n) for at, n in self.back_edges.items()]
+        return BranchTables(tuple(edges), dict(self.back_edges))
+
+
+class FakeArray:
+    def __init__(self):
+        self.contexts, self.fences = {}, []
+        self.leaves = [0] * CAUSES
+
+    def store_context(self, context, words):
+        self.contexts[context] = words
+
+    async def empty_banks(self):
+        pass
+
+    async def fill_tables(self, words):
+        return len(words)
+
+    async def set_ranges(self, windows, fences):
+        self.fences.append(fences)
+        return 14
+
+    async def read_counters(self, context):
+        return 0, [0, 0, *self.leaves]
+
+
+class FakeGuest:
+    def __init__(self):
+        self.program = read_elf(build_assembly(_SOURCE))
+        self.read = self.program.read
+        self.ram = [(0, 1 << 20)]
+        self.cycles = 0
+        self.breakpoints, self.patches, self.watches, self.triggered_watches = set(), {}, {}, []
+        self.next_run = GAINING
+        self._handles = count()
+
+    def stall(self, cycles):
+        self.cycles += cycles
+
+    def nominal_cycles(self, instruction):
+        return 1
+
+    def read_registers(self):
+        return {}
+
+    def watch(self, start, end):
+        self.watches[handle := next(self._handles)] = range(start, end)
+        return handle
+
+    def unwatch(self, handle):
+        del self.watches[handle]
+        self.triggered_watches = [other for other in self.triggered_watches if other != handle]
+
+    def write(self, address):
+        self.triggered_watches += [h for h, span in self.watches.items() if address in span]
+
+    def set_breakpoint(self, location, armed):
+        (self.breakpoints.add if armed else self.breakpoints.remove)(location)
+
+    def set_patch(self, location, stub):
+        if stub:
+            self.patches[location] = stub
+        else:
+            del self.patches[location]
+
+    async def run_stub(self, deadline):
+        self.cycles += self.next_run.stub_cycles + self.next_run.clocks
+        return self.next_run
+
+
+class FakeSystem:
+    def __init__(self, **changes):
+        self.profiler, self.array, self.guest = FakeProfiler(), FakeArray(), FakeGuest()
+        policy = Policy(geometry=SMALL, synthesis_latency=LATENCY, quantum=QUANTUM)
+        self.optimiser = Optimiser(
+            self.profiler, self.array, self.guest, replace(policy, **changes)
+        )
+
+    def head(self, label):
+        return self.guest.program.locate(self.guest.program.symbol(label))
+
+    def run(self, quanta, **iterations):
+        """In each quantum, each named loop goes round so many times on the processor."""
+        for _ in range(quanta):
+            for label, trips in iterations.items():
+                head = self.head(label)
+                self.profiler.back_edges[head] += trips
+                self.profiler.raised.append(head)
+                if head in self.guest.breakpoints:
+                    self.optimiser.trapped(head)
+            self.guest.cycles += QUANTUM
+            asyncio.run(self.optimiser.act())
+
+    def patch(self, label):
+        """Run a loop until it has a new patch."""
+        head, old = self.head(label), self.guest.patches.get(self.head(label))
+        for _ in range(100):
+            self.run(1, **{label: 200})
+            if self.guest.patches.get(head) is not old:
+                return self.optimiser.patcher.entries[head].record
+        raise AssertionError(self.records(label))
+
+    def enter(self, label, run, times=1):
+        self.guest.next_run = run
+        for _ in range(times):
+            region = self.optimiser.trapped(self.head(label))
+            asyncio.run(self.optimiser.patcher.enter(region, deadline=1 << 32))
+
+    def records(self, label):
+        records = asyncio.run(self.optimiser.finish())
+        return [record for record in records if record.location == self.head(label)]
+
+    def reasons(self, label):
+        return [record.reason for record in self.records(label)]

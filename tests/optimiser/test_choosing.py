@@ -1,0 +1,51 @@
+from systemorph.sw.optimiser.records import Reason, Status
+from tests.optimiser.fakes import LATENCY, FakeSystem
+
+
+def test_a_hot_loop_is_sampled_once_and_patched_after_the_latency():
+    system = FakeSystem()
+    record = system.patch("first")
+    assert record.status is Status.PATCHED
+    assert record.patched_at == record.found_at + LATENCY + 1  # emptying the banks takes a cycle
+    assert system.optimiser.accounts.ledger.overhead_cycles == 2  # and so did the breakpoint
+    assert not system.guest.breakpoints
+
+
+def test_a_loop_that_no_breakpoint_catches_is_never_synthesised():
+    system = FakeSystem()
+    system.run(1, first=200)
+    system.run(30)
+    assert system.guest.breakpoints == {system.head("first")}
+    assert system.reasons("first") == [Reason.NO_TURN]
+
+
+def test_the_hotter_loop_goes_first_and_the_other_waits_for_it():
+    system = FakeSystem()
+    system.run(30, first=50, second=200)
+    (first,), (second,) = system.records("first"), system.records("second")
+    assert second.found_at + LATENCY <= first.found_at < first.patched_at
+
+
+def test_a_loop_with_a_tiny_share_of_the_time_is_left_alone():
+    system = FakeSystem()
+    system.run(30, first=1, second=200)
+    assert system.reasons("first") == [Reason.NO_TURN]
+    assert set(system.guest.patches) == {system.head("second")}
+
+
+def test_a_far_hotter_loop_preempts_a_synthesis_which_keeps_its_progress():
+    system = FakeSystem()
+    system.run(4, first=50)
+    system.run(30, first=50, second=1000)
+    (first,), (second,) = system.records("first"), system.records("second")
+    assert first.found_at < second.found_at
+    assert second.patched_at < first.patched_at < second.patched_at + LATENCY
+
+
+def test_an_unmappable_loop_is_tried_ever_more_rarely_and_then_given_up():
+    system = FakeSystem(synthesis_latency=0)
+    system.run(600, unmappable=200)
+    records = system.records("unmappable")
+    assert [record.reason for record in records] == [Reason.UNMAPPABLE] * 4
+    assert all(records[n + 1].found_at >= 3 * records[n].found_at for n in range(3))
+    assert 3 * records[-1].found_at < system.guest.cycles

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.sw.optimiser.records import Reason
+from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem
+
+
+def test_the_stub_names_the_stored_context_and_moves_the_loop_s_registers():
+    system = FakeSystem()
+    system.patch("first")
+    stub = system.guest.patches[system.head("first")]
+    assert system.array.contexts.keys() == {stub.context}
+    assert stub.sent == [2, 5, 7]
+    assert stub.taken == [2, 5, 7, system.guest.program.isa.flags_register]
+
+
+def test_a_patch_is_not_entered_once_the_guest_has_written_to_its_code():
+    system = FakeSystem()
+    record, head = system.patch("first"), system.head("first")
+    system.guest.write(head + 4)
+    assert system.optimiser.trapped(head) is None
+    assert record.reason is Reason.OVERWRITTEN
+    assert not system.guest.patches
+    assert not system.guest.watches
+
+
+def test_code_that_changes_during_its_synthesis_is_not_patched():
+    system = FakeSystem()
+    system.run(3, first=200)
+    system.guest.write(system.head("first"))
+    system.run(2 * LATENCY // QUANTUM)
+    assert system.reasons("first") == [Reason.OVERWRITTEN]
+    assert not system.array.contexts
+
+
+def test_the_region_that_has_idled_longest_gives_up_its_context():
+    system = FakeSystem(geometry=replace(SMALL, contexts=4))
+    records = [system.patch(label) for label in ("first", "second", "third", "fourth")]
+    system.enter("first", GAINING)
+    system.patch("loading")
+    assert [record.reason is Reason.EVICTED for record in records] == [False, True, False, False]
+
+
+def test_every_cycle_of_a_region_is_booked_and_unchanged_fences_are_paid_for_once():
+    system = FakeSystem()
+    record = system.patch("first")
+    system.patch("second")
+    system.enter("first", GAINING, times=2)
+    system.patch("third")
+    system.enter("first", GAINING._replace(loading=30, replay=True))
+    (text,) = system.guest.program.segments
+    assert system.array.fences == [[(text.address, text.end)]]
+    assert (record.entries, record.replays, record.configuration_cycles) == (3, 1, 30)
+    assert record.cycles == 1 + 14 + 3 * 1000
+    assert record.cycles_saved == 3 * GAINING.replaced - record.cycles
+    ledger = system.optimiser.accounts.ledger
+    assert (ledger.dna_cycles, ledger.overhead_cycles) == (3 * 990, 3 * 2 + 14 + 3 * 10)

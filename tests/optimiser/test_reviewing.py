@@ -1,0 +1,47 @@
+from systemorph.rtl.dna_fabric.registers import Cause
+from systemorph.sw.optimiser.records import Reason
+from tests.optimiser.fakes import GAINING, LOSING, FakeSystem
+
+
+def after(runs, **changes):
+    """The record of a region that has made the runs, with a turn of the optimiser after each."""
+    system = FakeSystem(**changes)
+    record = system.patch("first")
+    for run in runs:
+        system.enter("first", run)
+        system.run(1)
+    return record
+
+
+def test_a_small_loss_is_forgiven_and_a_larger_one_is_not():
+    assert after([LOSING]).reason is Reason.RUNNING
+    assert after([LOSING] * 2).reason is Reason.SLOWER
+    assert after([LOSING] * 2, patch_all=True).reason is Reason.RUNNING
+
+
+def test_past_gains_cover_a_bad_phase_only_so_far():
+    assert after([GAINING] * 50 + [LOSING] * 11).reason is Reason.RUNNING
+    assert after([GAINING] * 50 + [LOSING] * 12).reason is Reason.SLOWER
+
+
+def test_a_loop_that_lost_is_not_tried_again_at_once():
+    system = FakeSystem()
+    lost = system.patch("first")
+    system.enter("first", LOSING, times=2)
+    system.run(1)
+    assert system.patch("first").found_at >= 3 * lost.ended_at
+
+
+def test_a_region_whose_counters_show_waste_is_remapped_and_a_sound_one_is_not():
+    system = FakeSystem(patch_all=True)
+    system.patch("loading")
+    system.enter("loading", GAINING, times=20)
+    system.run(30)
+    assert system.reasons("loading") == [Reason.RUNNING]
+
+    system.array.leaves[Cause.ADDRESS] += 1000
+    system.enter("loading", GAINING, times=20)
+    system.run(30)
+    assert system.reasons("loading") == [Reason.SUPERSEDED, Reason.RUNNING]
+    head = system.head("loading")
+    assert system.records("loading")[0].explanation == f"by the region at {head:#x}"
