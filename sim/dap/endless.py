@@ -11,7 +11,7 @@ from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.timing.fixed import Timing
 
-_LONGEST_LOOP = 1000  # instructions
+_LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
 
 
 class _Overlay:
@@ -41,7 +41,7 @@ def repeats_for_ever(processor: Processor, memory: Memory, target: Target) -> bo
     start = processor.pc, processor.cpsr, processor.registers
     try:
         for _ in range(_LONGEST_LOOP):
-            step = fetch(ahead.pc | ahead.thumb)
+            step = fetch(ahead.location)
             if step.is_system or overlay.changes.keys() & range(ahead.pc, ahead.pc + 4):
                 break
             execute(step)

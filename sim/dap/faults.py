@@ -4,7 +4,7 @@ from systemorph.sim.dap.fetch import BlankCode
 from systemorph.sim.dap.loader import Layout
 from systemorph.sim.dap.memory import BusError, Memory
 from systemorph.sim.dap.processor import GuestFault, Mode, Processor
-from systemorph.sw.isa.ir import LR, SP
+from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.elf import Content, Program
 
 _NULL_PAGE = 0x1000
@@ -21,7 +21,8 @@ def whereabouts(processor: Processor, program: Program) -> str:
     if processor.mode is Mode.UND and processor.last_undefined is not None:
         origin = locate(program, processor.last_undefined)
         return f"{place}, after an undefined instruction at {origin}"
-    caller = program.function_at((processor.registers[LR] & ~1) - 2)
+    link = Location(processor.registers[program.isa.link_register])
+    caller = program.function_at(link.address - 2)
     if caller and not program.function_at(processor.pc):
         return f"{place}, last called from {caller.name}"
     return place
@@ -32,9 +33,9 @@ def describe_fault(
 ) -> tuple[str, bool]:
     """The line, and whether it blames a wild pointer."""
     place = whereabouts(processor, program)
-    source, target = processor.last_jump
-    if isinstance(fault, BusError) and fault.address == processor.pc == target & ~1 and source:
-        place = locate(program, source & ~1)
+    source, target = map(Location, processor.last_jump)
+    if isinstance(fault, BusError) and fault.address == processor.pc == target.address and source:
+        place = locate(program, source.address)
     bottom, top = layout.stack
     overflow = f"stack overflow; the stack holds {top - bottom >> 10} KB"
     # On a board the stack runs into code or data, and the fault comes later.
@@ -43,7 +44,7 @@ def describe_fault(
         return f"{place}: {fault}" + (f" (after a {overflow})" if overflowed else ""), False
 
     below_stack = layout.stack_floor <= fault.address < bottom
-    overflowed |= below_stack and processor.registers[SP] < bottom + 64
+    overflowed |= below_stack and processor.registers[program.isa.stack_pointer] < bottom + 64
     wild = not overflowed and fault.address >= _NULL_PAGE
     cause = overflow if overflowed else "wild pointer" if wild else "null pointer"
     state = "holds only zeros" if isinstance(fault, BlankCode) else "is not mapped"

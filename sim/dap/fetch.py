@@ -1,6 +1,6 @@
 """Instruction fetch: memory and patches, decoded and priced once.
 
-A *location* is an address with bit 0 set in Thumb state.
+On the model's hot paths a location is the plain number of a `Location`, which is quicker.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from systemorph.sw.isa.idioms import flow_in_context, look_back
 from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg, Uop
 
 _ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE}
-_MOST_STEPS = 1 << 17
+_MOST_STEPS = 1 << 17  # kept decoded; more spares a large program decoding, for host memory
 _BLANK = bytes(256)
 
 

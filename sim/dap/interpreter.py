@@ -23,6 +23,7 @@ from systemorph.sw.isa.ir import (
     Operand,
     Reg,
 )
+from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.elf import BUILD_ADVICE
 
 _SEMIHOSTING_COMMENTS = {False: 0x123456, True: 0xAB}
@@ -188,5 +189,5 @@ class Interpreter:
     def _raise(self, step: Step, vector: Vector, problem: str) -> int:
         if not self._has_vectors:
             raise GuestFault(problem)
-        self._processor.enter_exception(vector, step.following & ~1)
+        self._processor.enter_exception(vector, Location(step.following).address)
         return vector.address

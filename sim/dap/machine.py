@@ -27,7 +27,7 @@ from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
 from systemorph.sim.dap.translation.regions import Profile
-from systemorph.sw.isa.ir import SP
+from systemorph.sw.isa.location import Location
 from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.elf import Program
 
@@ -65,8 +65,8 @@ class Machine(Processor):
         self.program = program
         self.target = target
         self.memory, self.layout = load_program(program, target)
-        self.pc, self.thumb = program.entry & ~1, bool(program.entry & 1)
-        self.registers[SP] = self.layout.stack[1]
+        self.location = Location(program.entry)
+        self.registers[program.isa.stack_pointer] = self.layout.stack[1]
         if track_stack or target.board:
             self.stack_floor, self.lowest_sp = self.layout.stack_floor, self.layout.stack[1]
         self.fault: str | None = None
@@ -160,15 +160,15 @@ class Machine(Processor):
 
     def patch(self, address: int, thumb: bool) -> None:
         """Make fetch see a trap here. `run` stops at it with nothing counted."""
-        self._fetcher.patches.add(address | thumb)
-        self._translations.drop_containing(address | thumb)
+        self._fetcher.patches.add(location := Location.at(address, thumb))
+        self._translations.drop_containing(location)
 
     def unpatch(self, address: int, thumb: bool) -> None:
-        self._fetcher.patches.discard(address | thumb)
+        self._fetcher.patches.discard(Location.at(address, thumb))
 
     def bypass_once(self) -> None:
         """Let the next fetch, if it is still at this pc, see the original instruction."""
-        self._bypass = self.pc | self.thumb
+        self._bypass = self.location
 
     def watch(self, start: int, end: int) -> int:
         """The handle appears in `triggered_watches`, once, after a write into the range."""
@@ -225,7 +225,7 @@ class Machine(Processor):
                 return Stop.LIMIT
             # No instruction takes less than a cycle, so one limit stands for both.
             limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
-            location = self.pc | self.thumb
+            location = self.pc | self.thumb  # `self.location`, without its cost
             bypass, self._bypass = self._bypass, None
             if location in patches:
                 if location != bypass:

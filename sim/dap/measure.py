@@ -16,6 +16,7 @@ from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.location import Location
 from systemorph.sw.selector.measuring.measurement import Fault, Measurement, StopPoint
 from systemorph.sw.toolchain.elf import Program, read_elf
 
@@ -147,7 +148,7 @@ class _Tally:
             strict=True,
         ):
             source, target = divmod(edge, 1 << 32)
-            if function := self._program.function_at(source & ~1):
+            if function := self._program.function_at(Location(source).address):
                 self.cycles[function.address] += int(cycles)
                 if target in self._entries and target != function.address:
                     self.calls[function.address, target] += count

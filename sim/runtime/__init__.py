@@ -1,1 +1,1 @@
-"""The run-time loop that joins the DAP, the profiler, synthesis and the DNA."""
+"""The run-time loop that joins the DAP, the profiler and the DNA to the optimiser."""

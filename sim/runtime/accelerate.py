@@ -24,7 +24,7 @@ from systemorph.sw.optimiser.records import Ledger, RegionRecord
 from systemorph.sw.optimiser.region import Region
 from systemorph.sw.toolchain.elf import read_elf
 
-# Interrupting the array costs a round trip, so it is done only at every eighth point.
+# Interrupting the array costs a round trip; doing so more rarely delays the optimiser's turn.
 _POINTS_PER_INTERRUPT = 8
 
 # Called after each run of the array, with its region and the cycle at which it began.

@@ -16,7 +16,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import GuestError
 
-_SLICE_CYCLES = 1 << 20
+_SLICE_CYCLES = 1 << 20  # of the plain run; fewer notices the end of the other run sooner
 
 
 @dataclass(frozen=True, kw_only=True)

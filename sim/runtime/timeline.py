@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from systemorph.sw.optimiser.records import Ledger
 
-_MOST_MARKS = 512
+_MOST_MARKS = 512  # more draws a finer timeline, in a larger page
 
 
 class Mark(NamedTuple):

@@ -1,1 +1,1 @@
-"""ARM and Thumb (ARMv4T), decoded to one micro-op IR."""
+"""Instruction sets, decoded to one micro-op IR. So far: ARM and Thumb (ARMv4T)."""

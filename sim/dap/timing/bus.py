@@ -79,7 +79,7 @@ class BusTiming(Timing):
             elif m:
                 cycles, prefetched[0] = self.multiplier_pause(instruction, m, prefetched[0])
             if calls_host and executed and target is None:
-                target = instruction.address | instruction.thumb
+                target = instruction.location
             if target is not None:
                 cycles += self.refill_cycles(target)
                 if prefetching:

@@ -56,21 +56,23 @@ class AccessChecks:
         name = index.text
         reduced = name if index.is_reduced else f"({name} := {name} & {MASK})"
         test = f"{table}[{reduced}] < {size}"
-        doubts = self._doubts(location, index, size, table.startswith("writable"))
-        if doubts:
-            test = f"({' or '.join(doubts)}) and {test}"
-        if doubts != []:
+        checks = self._range_checks(location, index, size, table.startswith("writable"))
+        if checks:
+            test = f"({' or '.join(checks)}) and {test}"
+        if checks != []:
             path.emit(f"if {test}: raise HandBack", path.checkpoint(location))
 
-    def _doubts(self, location: int, index: Value, size: int, writes: bool) -> list[str] | None:
+    def _range_checks(
+        self, location: int, index: Value, size: int, writes: bool
+    ) -> list[str] | None:
         """Tests that all fail for a plain access. None if there is no good guess at its range."""
         seen = index.low if index.is_constant else self._profile.addresses.get(location, -1)
         for number, (start, end) in enumerate(self._memory.ram_ranges()):
             low = self._memory.write_floors[number] if writes else start + REACH
             high = end - REACH - 4
             if low <= seen <= high:
-                doubts = [f"{index.text} > {high}"] if index.high > high else []
+                checks = [f"{index.text} > {high}"] if index.high > high else []
                 if index.low < low:
-                    doubts.append(f"{index.text} < {low}")
-                return [*doubts, f"{index.text} & {size - 1}"] if size > index.alignment else doubts
+                    checks.append(f"{index.text} < {low}")
+                return [*checks, f"{index.text} & {size - 1}"] if size > index.alignment else checks
         return None

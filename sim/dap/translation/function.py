@@ -159,8 +159,8 @@ class FunctionWriter:
         loop = self._loop = self._planner.plan(tree)
         if loop:
             self._copies_left = loop.copies - 1
-            if doubts := loop.doubts(path):
-                path.emit(f"if {' or '.join(doubts)}: raise WrongGuess", path.checkpoint(root[0]))
+            if checks := loop.checks(path):
+                path.emit(f"if {' or '.join(checks)}: raise WrongGuess", path.checkpoint(root[0]))
             path.emit("while True:")
             path = Path(path.lines, self._written, self._trace, depth=1)
             loop.assume(path)
@@ -256,16 +256,16 @@ class FunctionWriter:
 
     def _repeat(self, path: Path, loop: Loop) -> None:
         """Flags stay unwritten if the next iteration replaces them before anything can look."""
-        live, doubts = self._live[loop.head], loop.doubts(path)
+        live, checks = self._live[loop.head], loop.checks(path)
         assumed = sum(1 << REGISTERS.index(each.name) for each in loop.assumptions)
         self._unreduced |= path.reduce_registers(live & ~assumed)
         early = {step.location for step in flags.replaced_unread(self._blocks[loop.head].steps)}
         if not early or early & path.checked:
             path.write_out_flags()
         _count(path)
-        if doubts:  # a register may only need reducing, so go round to the test before the loop
+        if checks:  # a register may only need reducing, so go round to the test before the loop
             self._loops.add((self._tree, self._tree))
-        last = path.branch(f"if {' or '.join(['now >= limit', *doubts])}:")
+        last = path.branch(f"if {' or '.join(['now >= limit', *checks])}:")
         self._put_away(last, live)
         last.emit("break")
 

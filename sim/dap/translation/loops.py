@@ -58,7 +58,7 @@ class Loop:
         for assumption in self.assumptions:
             path.learn(*assumption)
 
-    def doubts(self, path: Path) -> list[str]:
+    def checks(self, path: Path) -> list[str]:
         """Tests that all fail if the assumptions hold here."""
         tests = []
         for name, low, high, alignment in self.assumptions:
