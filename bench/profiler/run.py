@@ -13,10 +13,11 @@ from pathlib import Path
 
 from systemorph.cli.profile.api import AGEING_PERIOD, THRESHOLD, profile_program
 from systemorph.cli.profile.report import TITLES
+from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import build
 from systemorph.sim.harness.job import run_job
-from systemorph.sim.profiler.driver import ProfilerConfig, profiler_block
+from systemorph.sim.profiler.driver import profiler_block
 from systemorph.sim.profiler.job import Guest, ProfileJob, run_profile
 from systemorph.sw.hotpath.accuracy import Accuracy, score
 from systemorph.sw.hotpath.tables import Kind

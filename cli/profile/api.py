@@ -7,11 +7,12 @@ from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.places import find_places, is_arm
 from systemorph.cli.profile.page import write_profile_page
 from systemorph.cli.profile.report import Profile, report_fields
+from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
-from systemorph.sim.profiler.driver import ProfilerConfig, check_settings, profiler_block
+from systemorph.sim.profiler.driver import check_settings, profiler_block
 from systemorph.sim.profiler.job import Guest, ProfileJob, run_profile
 from systemorph.sim.profiler.monitor import build_monitor
 from systemorph.sim.profiler.trace_file import TraceFile

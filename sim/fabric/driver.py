@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Sequence
+from ctypes import Structure, c_uint32, c_uint64
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,35 +12,44 @@ from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import FENCES, OUTCOME, WINDOWS, Register
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
 from systemorph.sim.harness.block import Block, Shell
-from systemorph.sim.harness.shell_port import ShellPort
+from systemorph.sim.harness.shell_port import ShellPort, offsets
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
-# The mailbox, in words: these fields, then (command, value) pairs up to an END.
-_LIMIT, _PORT_WORDS, _LINE_BITS, _MISS_CYCLES, _CYCLE, _PC, _RESULTS, _COMMANDS = (
-    0, 1, 2, 3, 4, 6, 7, 13
-)  # fmt: skip
-_TAGS_SLOT = 3
-_END, _WRITE, _READ = 0, 1 << 16, 2 << 16
-_MAILBOX_BYTES = 1 << 17
+_SLOTS = {"MAILBOX": 0, "COMMANDS": 1, "GUEST": 2, "PRIVATE": 3, "TAGS": 4}
+# A command is two words: one of these with a register's number, and that register's value.
+_END, _WRITE, _READ = 0, 1 << 16, 1 << 17
+_COMMANDS_BYTES = 1 << 17
+_OUTCOME_WORDS = -(-OUTCOME.size // 32)
 _NO_LIMIT = 0xFFFF_FFFF
 
-_WRITTEN, _FLAGS_WRITTEN, _REPLAY = (
-    OUTCOME[name].offset - 128 for name in ("written", "flags_written", "replay")
-)
+
+class _Mailbox(Structure):
+    _fields_ = (
+        *((name, c_uint32) for name in ("limit", "port_words", "line_bits", "miss_cycles")),
+        ("cycle", c_uint64),
+        ("pc", c_uint32),
+        ("clocks", c_uint32),
+        ("outcome", c_uint32 * _OUTCOME_WORDS),
+    )
 
 
-class Outcome(NamedTuple):
+class Response(NamedTuple):
+    """The fields after the first two are those of the fabric's `OUTCOME`."""
+
     clocks: int  # edges of the RTL's clock while it was busy
-    loading: int  # those spent on configuration
+    values: list[int]  # of the registers that were read
     resume: int
     instructions: int
     replaced: int
+    loading: int
     written: int
     flags_written: int
-    replay: bool
-    values: list[int]  # of the registers that were read
+    replay: int
+
+
+_FIELDS = [(OUTCOME[name].offset, 2 ** OUTCOME[name].width - 1) for name in Response._fields[2:]]
 
 
 def _make_fabric(geometry: Geometry) -> "Component":
@@ -60,7 +70,13 @@ def fabric_block(geometry: Geometry) -> Block:
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),
-            parameters={"RUN": int(Register.RUN), "FILL": int(Register.FILL)},
+            constants={
+                **{f"{name}_SLOT": slot for name, slot in _SLOTS.items()},
+                **offsets(_Mailbox),
+                **{"END": _END, "WRITE": _WRITE, "READ": _READ},
+                **{"RUN": Register.RUN, "FILL": Register.FILL},
+                **{"OUTCOME_BITS": OUTCOME.size, "OUTCOME_WORDS": _OUTCOME_WORDS},
+            },
         ),
     )
 
@@ -68,31 +84,31 @@ def fabric_block(geometry: Geometry) -> Block:
 class FabricDriver:
     def __init__(self, dut: Any, geometry: Geometry, guest_memory: Any, port_bits: int = 128):
         self._port = ShellPort(dut, "fabric")
-        mailbox = bytearray(_MAILBOX_BYTES)
-        self._mailbox = memoryview(mailbox).cast("I")
-        self._mailbox[_PORT_WORDS] = port_bits // 32
+        self._mailbox = _Mailbox(port_words=port_bits // 32)
+        self._commands = memoryview(bytearray(_COMMANDS_BYTES)).cast("I")
         # Contexts come first, then room for the entries of every RAM element.
         self._table_word = geometry.contexts * CONTEXT_WORDS
         words = self._table_word + geometry.rams * geometry.ram_words + 1
         self._private = mmap.mmap(-1, 16 * words)
-        for slot, buffer in enumerate((mailbox, guest_memory, self._private)):
-            self._port.share(slot, buffer)
+        self._port.share(_SLOTS["MAILBOX"], self._mailbox)
+        self._port.share(_SLOTS["COMMANDS"], self._commands)
+        self._port.share(_SLOTS["GUEST"], guest_memory)
+        self._port.share(_SLOTS["PRIVATE"], self._private)
 
     def share_cache(self, tags: Any, line_bits: int, miss_cycles: int) -> None:
         """Send the array's accesses through the DAP's direct-mapped data cache."""
-        self._port.share(_TAGS_SLOT, tags)
-        self._mailbox[_LINE_BITS], self._mailbox[_MISS_CYCLES] = line_bits, miss_cycles
+        self._port.share(_SLOTS["TAGS"], tags)
+        self._mailbox.line_bits, self._mailbox.miss_cycles = line_bits, miss_cycles
 
     def show_guest(self, cycle: int, pc: int) -> None:
         """Where waveforms say that the guest is when the next access begins."""
-        self._mailbox[_CYCLE + 1], self._mailbox[_CYCLE] = divmod(cycle, 1 << 32)
-        self._mailbox[_PC] = pc
+        self._mailbox.cycle, self._mailbox.pc = cycle, pc
 
     def store_context(self, context: int, words: Sequence[int]) -> None:
         """Put a context where the sequencer will fetch it."""
         self._store(context * CONTEXT_WORDS, words)
 
-    async def fill_tables(self, words: Sequence[int]) -> Outcome:
+    async def fill_tables(self, words: Sequence[int]) -> Response:
         self._store(self._table_word, words)
         return await self.access([(Register.FILL, self._table_word)])
 
@@ -114,35 +130,26 @@ class FabricDriver:
 
     async def access(
         self, writes: Iterable[tuple[int, int]], reads: Sequence[int] = (), limit: int = _NO_LIMIT
-    ) -> Outcome:
+    ) -> Response:
         """Write registers, wait while the fabric is busy, then read registers.
 
         A run is interrupted once it has lasted `limit` clocks.
         """
-        mailbox, at = self._mailbox, _COMMANDS
-        mailbox[_LIMIT] = limit
+        mailbox, commands, at = self._mailbox, self._commands, 0
+        mailbox.limit = limit
         for register, value in writes:
-            mailbox[at] = _WRITE | register
-            mailbox[at + 1] = value
+            commands[at] = _WRITE | register
+            commands[at + 1] = value
             at += 2
         first_value = at + 1
         for register in reads:
-            mailbox[at] = _READ | register
+            commands[at] = _READ | register
             at += 2
-        mailbox[at] = _END
+        commands[at] = _END
         await self._port.request()
-        clocks, resume, instructions, replaced, loading, rest = mailbox[_RESULTS:_COMMANDS]
-        return Outcome(
-            clocks,
-            loading,
-            resume,
-            instructions,
-            replaced,
-            rest >> _WRITTEN & 0x7FFF,
-            rest >> _FLAGS_WRITTEN & 0xF,
-            bool(rest >> _REPLAY & 1),
-            mailbox[first_value:at:2].tolist(),
-        )
+        outcome = int.from_bytes(mailbox.outcome, "little")
+        fields = [outcome >> offset & mask for offset, mask in _FIELDS]
+        return Response(mailbox.clocks, commands[first_value:at:2].tolist(), *fields)
 
     def _store(self, first_word: int, words: Sequence[int]) -> None:
         image = b"".join(word.to_bytes(16, "little") for word in words)

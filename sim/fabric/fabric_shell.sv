@@ -1,18 +1,10 @@
 // Plays a list of coprocessor accesses into the fabric, one a clock, and serves its memory port.
-// driver.py describes the mailbox.
-module fabric_shell #(
-    parameter int BUFFERS = 0,
-    parameter int RUN = 0,
-    parameter int FILL = 0
-) (
-    input  wire request,
-    output reg  done = 0
-);
+// driver.py lays out the buffers.
+module fabric_shell #(parameter int BUFFERS = 0) (input wire request, output reg done = 0);
   import harness::*;
-  localparam int MAILBOX = BUFFERS, GUEST = BUFFERS + 1, PRIVATE = BUFFERS + 2, TAGS = BUFFERS + 3;
-  localparam int LIMIT = 0, PORT_WORDS = 4, LINE_BITS = 8, MISS_CYCLES = 12;
-  localparam int CYCLE = 16, PC = 24, CLOCKS = 28, OUTCOME = 32, COMMANDS = 52;
-  localparam int END = 0, WRITE = 1, READ = 2;
+  import fabric_shell_constants::*;
+  localparam int MAILBOX = BUFFERS + MAILBOX_SLOT, COMMANDS = BUFFERS + COMMANDS_SLOT;
+  localparam int TAGS = BUFFERS + TAGS_SLOT;
 
   wire clk;
   harness_clock clock (.request, .done, .clk);
@@ -22,7 +14,7 @@ module fabric_shell #(
   reg [31:0] write_data = 0;
   wire [31:0] read_data, head;
   wire busy;
-  wire [159:0] outcome;
+  wire [32*OUTCOME_WORDS-1:0] outcome;
   wire port_valid, port_write, port_private;
   wire [27:0] line;
   wire [127:0] line_out;
@@ -32,14 +24,14 @@ module fabric_shell #(
 
   dna_fabric dna (
       .clk, .rst(1'b0), .address, .write, .write_data, .read_data, .interrupt, .busy, .waited,
-      .head, .outcome(outcome[147:0]),
+      .head, .outcome(outcome[OUTCOME_BITS-1:0]),
       .port__valid(port_valid), .port__write(port_write), .port__private(port_private),
       .port__line(line), .port__write_data(line_out), .port__write_mask(line_mask),
       .port__read_data(line_in)
   );
-  assign outcome[159:148] = 0;
+  assign outcome[32*OUTCOME_WORDS-1:OUTCOME_BITS] = 0;
 
-  int unsigned next = COMMANDS, clocks = 0, limit = 0, command;
+  int unsigned next = 0, clocks = 0, limit = 0, command;
   int unsigned port_words = 4, line_bits = 0, miss_cycles = 0;
   int unsigned waits, words, tag, tag_offset;
   int space;
@@ -48,7 +40,7 @@ module fabric_shell #(
   always @(posedge clk) begin
     waits = 0;
     if (port_valid) begin
-      space = port_private ? PRIVATE : GUEST;
+      space = BUFFERS + (port_private ? PRIVATE_SLOT : GUEST_SLOT);
       words = port_write ? 0 : 4;
       for (int word = 0; word < 4; word++) begin
         if (!port_write) line_in[32*word+:32] <= read32(space, {line, word[1:0], 2'b0});
@@ -72,31 +64,32 @@ module fabric_shell #(
       interrupt <= clocks >= limit;
       top.guest_cycle += 1 + waits;
       if (head != 0) top.guest_pc = head & ~1;
-    end else if (write && (address == RUN[15:0] || address == FILL[15:0])) begin
+    end else if (write && (address == RUN || address == FILL)) begin
       write <= 0;  // `busy` rises with this edge
       top.guest_cycle += 1;
     end else begin
-      if (next == COMMANDS) begin
-        limit = read32(MAILBOX, LIMIT);
-        port_words = read32(MAILBOX, PORT_WORDS);
-        line_bits = read32(MAILBOX, LINE_BITS);
-        miss_cycles = read32(MAILBOX, MISS_CYCLES);
+      if (next == 0) begin
+        limit = read32(MAILBOX, LIMIT_AT);
+        port_words = read32(MAILBOX, PORT_WORDS_AT);
+        line_bits = read32(MAILBOX, LINE_BITS_AT);
+        miss_cycles = read32(MAILBOX, MISS_CYCLES_AT);
         clocks = 0;
         interrupt <= 0;
-        top.guest_cycle = read64(MAILBOX, CYCLE);
-        top.guest_pc = read32(MAILBOX, PC);
-      end else if (address < RUN[15:0]) top.guest_cycle += 1;  // a stub moves a register
-      if (reading) write32(MAILBOX, next - 4, read_data);
-      command = read32(MAILBOX, next);
+        top.guest_cycle = read64(MAILBOX, CYCLE_AT);
+        top.guest_pc = read32(MAILBOX, PC_AT);
+      end else if (address < RUN) top.guest_cycle += 1;  // a stub moves a register
+      if (reading) write32(COMMANDS, next - 4, read_data);
+      command = read32(COMMANDS, next);
       address <= command[15:0];
-      write_data <= read32(MAILBOX, next + 4);
-      write <= command[31:16] == WRITE[15:0];
-      reading <= command[31:16] == READ[15:0];
+      write_data <= read32(COMMANDS, next + 4);
+      write <= (command & WRITE) != 0;
+      reading <= (command & READ) != 0;
       next += 8;
-      if (command[31:16] == END[15:0]) begin
-        write32(MAILBOX, CLOCKS, clocks);
-        for (int word = 0; word < 5; word++) write32(MAILBOX, OUTCOME + 4 * word, outcome[32*word+:32]);
-        next = COMMANDS;
+      if (command == END) begin
+        write32(MAILBOX, CLOCKS_AT, clocks);
+        for (int word = 0; word < OUTCOME_WORDS; word++)
+          write32(MAILBOX, OUTCOME_AT + 4 * word, outcome[32*word+:32]);
+        next = 0;
         done <= request;
       end
     end

@@ -21,7 +21,8 @@ class Shell:
     files: tuple[Path, ...]
     parameters: Mapping[str, int] = field(default_factory=dict)
     defines: Mapping[str, int | str] = field(default_factory=dict)
-    dpi_files: tuple[Path, ...] = ()  # C++; only Verilator can call it
+    constants: Mapping[str, int] = field(default_factory=dict)
+    """The layout of its buffers, which it imports from the package `<module>_constants`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,6 @@ from systemorph.sim.harness.cache import digest
 
 NATIVE = Path(__file__).parent / "native"
 BUFFERS_PER_SHELL = 16
-MOST_SHELLS = 8  # buffers.h has room for their buffers
 MOST_RECORDED_CLOCKS = 2_000_000
 
 # Under Verilator, main.cpp drives `tick`. Shells say where the guest is, and a job may narrow
@@ -41,8 +40,8 @@ class Design:
     waves: bool
 
     def __post_init__(self) -> None:
-        if len(self.blocks) != 1 and not 0 < len(self.blocks) == len(self.shells) <= MOST_SHELLS:
-            raise ValueError(f"a simulator holds one block, or up to {MOST_SHELLS} with shells")
+        if len(self.blocks) != 1 and not 0 < len(self.blocks) == len(self.shells):
+            raise ValueError("a simulator holds one block, or several with shells")
 
     @property
     def shells(self) -> dict[str, Shell]:
@@ -57,25 +56,19 @@ class Design:
         return " and the ".join(block.name for block in self.blocks)
 
     @property
-    def dpi_files(self) -> list[Path]:
-        return [file for shell in self.shells.values() for file in shell.dpi_files]
-
-    @property
     def define_flags(self) -> list[str]:
-        flags = []
-        for shell in self.shells.values():
-            flags += [f"-D{name}={value}" for name, value in shell.defines.items()]
-        return flags
+        defines = [each for shell in self.shells.values() for each in shell.defines.items()]
+        return [f"-D{name}={value}" for name, value in defines]
 
     @property
     def key(self) -> str:
         return digest(
             [block.key for block in self.blocks],
             self._top_text(),
+            self._constants_text(),
             self.define_flags,
             self.waves,
             *self._shell_files(),
-            *self.dpi_files,
             *sorted(NATIVE.iterdir()),
         )
 
@@ -83,12 +76,20 @@ class Design:
         """Write the top level, and list it with the rest of the SystemVerilog."""
         if not self.shells:
             return []
-        top = folder / "top.sv"
+        constants, top = folder / "constants.sv", folder / "top.sv"
+        constants.write_text(self._constants_text())
         top.write_text(self._top_text())
-        return [NATIVE / "harness.sv", *self._shell_files(), top]
+        return [NATIVE / "harness.sv", constants, *self._shell_files(), top]
 
     def _shell_files(self) -> list[Path]:
         return list({file: None for shell in self.shells.values() for file in shell.files})
+
+    def _constants_text(self) -> str:
+        lines = []
+        for module, shell in {shell.module: shell for shell in self.shells.values()}.items():
+            values = [f"  localparam int {name} = {n:d};" for name, n in shell.constants.items()]
+            lines += [f"package {module}_constants;", *values, "endpackage"] if values else []
+        return "\n".join([*lines, ""])
 
     def _top_text(self) -> str:
         last = len(self.shells) - 1

@@ -6,12 +6,15 @@ from typing import Any
 import cocotb
 import numpy as np
 from cocotb.triggers import FallingEdge, Timer, ValueChange
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from systemorph.sim.harness.design import BUFFERS_PER_SHELL
 
-_STALLED = 1
-_OUT_OF_BOUNDS = 2
+
+def offsets(record: DTypeLike) -> dict[str, int]:
+    """For `Shell.constants`: where each field of a ctypes or numpy record starts, in bytes."""
+    fields = np.dtype(record).fields or {}
+    return {f"{name.upper()}_AT": field[1] for name, field in fields.items()}
 
 
 class ShellPort:
@@ -39,13 +42,14 @@ class ShellPort:
     async def request(self) -> None:
         """Run the shell until it is done. Only one request may be under way at a time."""
         # A direct call runs the clocks, which saves cocotb's scheduler two trips.
-        status = self._serve(self._index) if self._serve else await self._request_by_vpi()
-        if status == _STALLED:
+        if self._serve is None:
+            await self._request_by_vpi()
+        elif not self._serve(self._index):
             raise RuntimeError(f"the {self._name} shell stopped without finishing its request")
-        if status == _OUT_OF_BOUNDS:
+        if self._native.harness_take_fault():
             raise RuntimeError(f"the {self._name} shell reached outside a shared buffer")
 
-    async def _request_by_vpi(self) -> int:
+    async def _request_by_vpi(self) -> None:
         request, done = self._dut.request, self._dut.done
         if not request.value.is_resolvable:
             request.value = 0
@@ -55,4 +59,3 @@ class ShellPort:
         while int(str(done.value), 2) != wanted:
             await ValueChange(done)
         await FallingEdge(self._dut.tick)  # as under Verilator, a request is whole clocks
-        return _OUT_OF_BOUNDS if self._native.harness_take_fault() else 0

@@ -99,7 +99,6 @@ def _compile_commands(design: Design, work: Path) -> list[Command]:
     groups = [(level, [NATIVE / "idle_first.h", *group]) for group in _group(hot)]
     groups[-1][1].insert(0, NATIVE / "main.cpp")
     groups += [("-O0", group) for group in _group(cold)]
-    groups += [(level, [file]) for file in design.dpi_files]
     return [
         _compile_unit(work / f"unit{number}.cpp", files, [optimisation, *defines])
         for number, (optimisation, files) in enumerate(groups)

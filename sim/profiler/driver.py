@@ -16,22 +16,20 @@ from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.rtl.profiler.registers import Control, Register, Status
 from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.harness.block import Block, Shell
-from systemorph.sim.harness.shell_port import ShellPort
+from systemorph.sim.harness.shell_port import ShellPort, offsets
 from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.path import Route
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 
-__all__ = ["EVENT", "Counters", "ProfilerConfig", "ProfilerDriver", "profiler_block"]
-
-EVENT = BRANCH_EVENT
-
 _NAME = "profiler"
-_MAILBOX, _ITEMS = 0, 1
-_COMMAND, _INTERRUPT = 0, 1  # words of the mailbox
-_WRITE = 1 << 31  # an access is two words: this flag with the address, and the data
+_MAILBOX_SLOT, _ITEMS_SLOT = 0, 1
+_MAILBOX = np.dtype([("command", "<u4"), ("interrupt", "<u4")])
+_WRITE_BIT = 31  # an access is two words: this flag with the address, and the data
+_WRITE = 1 << _WRITE_BIT
 
 
 class _Command(IntEnum):
+    START = 0  # the shell's state between requests
     FEED = 1
     ACCESS = 2
     SETTLE = 3
@@ -52,7 +50,13 @@ def profiler_block(config: ProfilerConfig) -> Block:
         sources=(Path(hardware.__file__).parent,),
         parameters=config,
         shell=Shell(
-            module="profiler_shell", files=(Path(__file__).with_name("profiler_shell.sv"),)
+            module="profiler_shell",
+            files=(Path(__file__).with_name("profiler_shell.sv"),),
+            constants={
+                **{"MAILBOX_SLOT": _MAILBOX_SLOT, "ITEMS_SLOT": _ITEMS_SLOT},
+                **{"EVENT_BYTES": BRANCH_EVENT.itemsize, "WRITE_BIT": _WRITE_BIT},
+                **offsets(_MAILBOX) | offsets(BRANCH_EVENT) | dict(_Command.__members__),
+            },
         ),
     )
 
@@ -71,8 +75,8 @@ class ProfilerDriver:
     def __init__(self, dut: Any, config: ProfilerConfig) -> None:
         self._config = config
         self._port = ShellPort(dut, _NAME)
-        self._mailbox = np.zeros(2, np.uint32)
-        self._port.share(_MAILBOX, self._mailbox)
+        self._mailbox = np.zeros(1, _MAILBOX)
+        self._port.share(_MAILBOX_SLOT, self._mailbox)
 
     async def start(
         self,
@@ -88,16 +92,16 @@ class ProfilerDriver:
         await self._settle()
 
     async def feed(self, events: NDArray[np.void]) -> None:
-        """Play `EVENT`s into the tap, each at its guest cycle."""
-        if events.dtype != EVENT:
-            raise ValueError(f"events must have the type {EVENT}, not {events.dtype}")
+        """Play `BRANCH_EVENT`s into the tap, each at its guest cycle."""
+        if events.dtype != BRANCH_EVENT:
+            raise ValueError(f"events must have the type {BRANCH_EVENT}, not {events.dtype}")
         if len(events):
             await self._request(_Command.FEED, np.ascontiguousarray(events))
 
     async def hot_heads(self) -> list[int]:
         """The heads raised since the last call. Each can be raised again after the next ageing."""
         heads = []
-        while self._mailbox[_INTERRUPT]:
+        while self._mailbox["interrupt"][0]:
             heads.append(await self.read(Register.HOT_HEAD))
         return list(dict.fromkeys(heads))
 
@@ -174,6 +178,6 @@ class ProfilerDriver:
         await self._request(_Command.SETTLE, np.zeros(0, np.uint32))
 
     async def _request(self, command: _Command, items: NDArray[Any]) -> None:
-        self._mailbox[_COMMAND] = command
-        self._port.share(_ITEMS, items)
+        self._mailbox["command"] = command
+        self._port.share(_ITEMS_SLOT, items)
         await self._port.request()

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.faults import locate
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
-from systemorph.sim.profiler.driver import EVENT, Counters, ProfilerConfig, ProfilerDriver
+from systemorph.sim.dap.trace import BRANCH_EVENT
+from systemorph.sim.profiler.driver import Counters, ProfilerDriver
 from systemorph.sim.profiler.monitor import Monitor, MonitorResult
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.hotpath.exact import ExactProfile, PathCounts
@@ -79,7 +81,7 @@ async def run_profile(dut: Any, job: ProfileJob) -> tuple[Findings, GuestRun | N
 
 
 def _branches(machine: Machine, max_cycles: int) -> Iterator[NDArray[np.void]]:
-    yield np.array([(0, 0, machine.program.entry, Kind.RESUME)], EVENT)
+    yield np.array([(0, 0, machine.program.entry, Kind.RESUME)], BRANCH_EVENT)
     stop = Stop.LIMIT
     while stop is Stop.LIMIT and machine.cycles < max_cycles:
         stop = machine.run(min(machine.cycles + _BATCH_CYCLES, max_cycles))

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
-from systemorph.sim.profiler.driver import ProfilerConfig
 from systemorph.sw.hotpath.path import Route
 from systemorph.sw.hotpath.tables import Edge, Kind
 from systemorph.sw.isa.ir import LR

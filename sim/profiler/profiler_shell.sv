@@ -2,10 +2,8 @@
 // driver.py lays out the buffers.
 module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output reg done = 0);
   import harness::*;
-  localparam int MAILBOX = BUFFERS, ITEMS = BUFFERS + 1;
-  localparam int COMMAND_AT = 0, INTERRUPT_AT = 4;
-  localparam int EVENT_BYTES = 20, ACCESS_BYTES = 8;
-  localparam logic [1:0] START = 0, FEED = 1, ACCESS = 2, SETTLE = 3;
+  import profiler_shell_constants::*;
+  localparam int MAILBOX = BUFFERS + MAILBOX_SLOT, ITEMS = BUFFERS + ITEMS_SLOT;
 
   wire clk;
   harness_clock clock (.request, .done, .clk);
@@ -41,21 +39,21 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
       command = read32(MAILBOX, COMMAND_AT);
       size = buffer_size(ITEMS);
       offset = 0;
-      if (command == FEED) due = read64(ITEMS, 0);
+      if (command == FEED) due = read64(ITEMS, CYCLE_AT);
     end
     case (command)
       FEED:
         // A block at rest would only wait, so the clocks until the next branch are skipped.
         if (due <= guest_cycle || at_rest) begin
           tap_valid <= 1;
-          tap_source <= read32(ITEMS, offset + 8);
-          tap_target <= read32(ITEMS, offset + 12);
-          tap_kind <= read32(ITEMS, offset + 16);
+          tap_source <= read32(ITEMS, offset + SOURCE_AT);
+          tap_target <= read32(ITEMS, offset + TARGET_AT);
+          tap_kind <= read32(ITEMS, offset + KIND_AT);
           guest_cycle <= due + 1;
           top.guest_cycle = due;
-          top.guest_pc = read32(ITEMS, offset + 12) & ~1;
+          top.guest_pc = read32(ITEMS, offset + TARGET_AT) & ~1;
           offset += EVENT_BYTES;
-          if (offset < size) due = read64(ITEMS, offset);
+          if (offset < size) due = read64(ITEMS, offset + CYCLE_AT);
           else finish();
         end else begin
           guest_cycle <= guest_cycle + 1;
@@ -66,11 +64,11 @@ module profiler_shell #(parameter int BUFFERS = 0) (input wire request, output r
           if (bus_ack) begin
             write32(ITEMS, offset + 4, bus_answer);
             bus_active <= 0;
-            offset += ACCESS_BYTES;
+            offset += 8;
           end
         end else if (offset < size) begin
           bus_address <= read32(ITEMS, offset);
-          bus_write <= read32(ITEMS, offset) >> 31;
+          bus_write <= read32(ITEMS, offset) >> WRITE_BIT;
           bus_data <= read32(ITEMS, offset + 4);
           bus_active <= 1;
         end else finish();

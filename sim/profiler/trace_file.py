@@ -11,7 +11,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from systemorph.sim.profiler.driver import EVENT
+from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.tables import Kind
 
@@ -50,7 +50,7 @@ class TraceFile:
     hexadecimal: bool = False  # how to read an address without 0x
 
     def batches(self) -> Iterator[NDArray[np.void]]:
-        """`EVENT`s. The first says where the trace starts."""
+        """`BRANCH_EVENT`s. The first says where the trace starts."""
         if self.path.exists() and not self.path.is_file():
             raise InputError(f"{self.path} is not a regular file")
         try:
@@ -77,7 +77,7 @@ class TraceFile:
                     cycle = event[0]
                     batch.append(event)
                     if len(batch) == _BATCH_ROWS:
-                        yield np.array(batch, EVENT)
+                        yield np.array(batch, BRANCH_EVENT)
                         batch.clear()
         except UnicodeError:
             raise
@@ -85,7 +85,7 @@ class TraceFile:
             raise InputError(f"{self.path}, line {skipped + rows.line_num}: {error}") from None
         if cycle is None:
             raise InputError(f"{self.path} holds no branches")
-        yield np.array(batch, EVENT)
+        yield np.array(batch, BRANCH_EVENT)
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         while line := file.readline(_LONGEST_LINE + 1):

@@ -11,8 +11,9 @@ import numpy as np
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.snapshot import Snapshot
 from systemorph.sim.dap.target import load_target
+from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sim.profiler.driver import EVENT, Counters, ProfilerDriver
+from systemorph.sim.profiler.driver import Counters, ProfilerDriver
 from systemorph.sim.runtime.model import ModelArray, ModelGuest
 from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.settings import Settings
@@ -159,6 +160,6 @@ class _Run:
 
     async def _feed_profiler(self) -> None:
         with self._stopwatch.timing("profiler"):
-            resumptions, self._resumptions = np.array(self._resumptions, EVENT), []
+            resumptions, self._resumptions = np.array(self._resumptions, BRANCH_EVENT), []
             events = np.concatenate([self._machine.take_branches(), resumptions])
             await self._profiler.feed(events[np.argsort(events["cycle"], kind="stable")])

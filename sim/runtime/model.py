@@ -96,7 +96,9 @@ class ModelGuest:
             machine.bypass_once()
         if self._unfenced_code() != translated:
             machine.drop_translations()
-        return StubRun(cycles, run.clocks, run.loading, run.instructions, run.replaced, run.replay)
+        return StubRun(
+            cycles, run.clocks, run.loading, run.instructions, run.replaced, bool(run.replay)
+        )
 
     def _unfenced_code(self) -> list[bytes]:
         """Translated code that the array may write to, since its stores pass the model's guards."""

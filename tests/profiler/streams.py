@@ -4,14 +4,15 @@ import random
 
 import numpy as np
 
+from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.harness.job import run_job
-from systemorph.sim.profiler.driver import EVENT, ProfilerDriver
+from systemorph.sim.profiler.driver import ProfilerDriver
 from systemorph.sw.hotpath.path import hot_path
 from tests.profiler.reference import BRANCH, CALL, RESUME, RETURN, exact_profile
 
 
 def timed(branches, gap=3, first=0):
-    return np.array([(first + n * gap, *branch) for n, branch in enumerate(branches)], EVENT)
+    return np.array([(first + n * gap, *branch) for n, branch in enumerate(branches)], BRANCH_EVENT)
 
 
 def counts_of(tables):

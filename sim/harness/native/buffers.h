@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
 namespace harness {
 
@@ -11,12 +12,11 @@ struct Buffer {
     uint64_t size;
 };
 
-constexpr unsigned kHandles = 128;
-inline Buffer buffers[kHandles];
+inline std::vector<Buffer> buffers;
 inline bool fault;
 
 inline uint8_t* locate(unsigned handle, uint64_t offset, unsigned length) {
-    if (handle < kHandles && offset + length <= buffers[handle].size)
+    if (handle < buffers.size() && offset + length <= buffers[handle].size)
         return buffers[handle].bytes + offset;
     fault = true;
     return nullptr;
@@ -26,7 +26,8 @@ inline uint8_t* locate(unsigned handle, uint64_t offset, unsigned length) {
 
 extern "C" {
 
-void harness_share(int handle, uint8_t* bytes, uint64_t size) {
+void harness_share(unsigned handle, uint8_t* bytes, uint64_t size) {
+    if (handle >= harness::buffers.size()) harness::buffers.resize(handle + 1);
     harness::buffers[handle] = {bytes, size};
 }
 

@@ -8,6 +8,7 @@
 //
 // Python asks for work by inverting `request`, and sleeps until `done` equals it again. Commands
 // and results lie in buffers that Python has shared: its slot n is the handle BUFFERS + n.
+// Python states their layout, and the shell imports it from `some_shell_constants`.
 // Offsets count bytes and need no alignment; values are little-endian. An access outside a buffer
 // reads 0, writes nothing, and fails the request. A shell may wait for events, but has no delays.
 // It keeps `top.guest_cycle` and `top.guest_pc` up to date while it runs, for waveforms.

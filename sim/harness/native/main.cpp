@@ -89,12 +89,12 @@ bool begin_next_time_step() {
 
 #if HARNESS_SHELLS
 // Python runs only in callbacks, between evaluations, so it is safe to evaluate from here.
+// Returns whether the shell finished its request.
 extern "C" int harness_serve(int shell) {
-    enum { kDone, kStalled, kOutOfBounds };  // as in shell_port.py
     top->request ^= 1u << shell;
     top->eval_step();
     while (top->done != top->request) {
-        if (context->gotFinish()) return kStalled;
+        if (context->gotFinish()) return false;
         for (const bool level : {true, false}) {
             record_waves();
             context->timeInc(kHalfPeriod);
@@ -102,7 +102,7 @@ extern "C" int harness_serve(int shell) {
             top->eval_step();
         }
     }
-    return harness_take_fault() ? kOutOfBounds : kDone;
+    return true;
 }
 #endif
 
