@@ -1,7 +1,6 @@
 """`systemorph bench --speed`: the host's time, each part beside its peer in one run."""
 
 import json
-import subprocess
 import sys
 import time
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.cosimulate import build_system
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.child import run_captured
 from systemorph.sw.toolchain.gcc import build_uniform
 
 
@@ -64,7 +64,7 @@ def _measure_sim(source: Path, elf: Path) -> SimSpeed:
         command = [sys.executable, "-m", "systemorph.cli", "sim", str(program), "--out", str(out)]
         with progress(f"Timing sim on {program.name}"):
             start = time.perf_counter()
-            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            result = run_captured(command)
             seconds.append(time.perf_counter() - start)
         if result.returncode:
             raise ToolError(f"sim failed on {program.name}:\n{result.stdout}{result.stderr}")

@@ -3,16 +3,17 @@
 import os
 import platform
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL
 
 import find_libpython
 
 from systemorph.sim.harness.tools import ensure_libpython, ensure_verilator
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.child import Group, run
 from systemorph.sw.toolchain.gcc import GCC, has_newlib
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES, missing_tool
 
@@ -94,7 +95,7 @@ def _install(packages: Sequence[str]) -> None:
     print(f"Installing the Debian packages {listing}", flush=True)
     apt_get = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
     # One dead repository fails the update, yet the packages may well be in another.
-    subprocess.run([*apt_get, "update"], stdout=subprocess.DEVNULL, check=False)
+    run([*apt_get, "update"], Group.OURS, stdout=DEVNULL)
     install = [*apt_get, "install", "-y", "--no-install-recommends", *packages]
-    if subprocess.run(install, stdout=subprocess.DEVNULL, check=False).returncode:
+    if run(install, Group.OURS, stdout=DEVNULL).returncode:
         raise ToolError(f"apt-get failed; {by_hand}")

@@ -6,9 +6,10 @@ from pathlib import Path
 from systemorph.sim.harness.block import verilog_file
 from systemorph.sim.harness.cache import cached, digest
 from systemorph.sim.harness.design import NATIVE, Design
-from systemorph.sim.harness.processes import Command, run_tools
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.harness.tools import ensure_compiler, ensure_icarus
+from systemorph.sw.processes.batch import run_tools
+from systemorph.sw.processes.child import Command
 
 PROGRAM = "simulator.vvp"
 BUFFER_LIBRARY = "buffers.vpi"

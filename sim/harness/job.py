@@ -3,18 +3,18 @@
 import os
 import pickle
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import cocotb_tools.config
 
 from systemorph.sim.harness.build import Build, Simulator
 from systemorph.sim.harness.tools import ensure_libpython
 from systemorph.sw.errors import InputError, SystemorphError, ToolError
+from systemorph.sw.processes.child import Child, Group
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
@@ -24,6 +24,12 @@ _LOG_LINES = 25
 
 class JobError(ToolError):
     """The job failed in a way that its own code did not foresee, or the simulator died."""
+
+
+class Crash(NamedTuple):
+    """An exception as text, since it may not pickle."""
+
+    traceback: str
 
 
 def run_job(
@@ -49,42 +55,27 @@ def run_job(
         (folder / "job").write_bytes(pickle.dumps((function, argument)))
         command = build.command(folder / "waves.fst" if waves else None)
         environment = _environment(build, folder, function.__module__)
-        status = _simulate(command, environment, folder, meanwhile)
+        with (
+            (folder / "log").open("wb") as printed,
+            Child(
+                command, Group.OURS, lifeline=True, env=environment, stdout=printed, stderr=printed
+            ) as simulator,
+        ):
+            while simulator.poll() is None and meanwhile():
+                pass
+            status = simulator.wait()
         _keep(folder / "waves.fst", waves)
         _keep(folder / "log", log)
-        if not (folder / "outcome").exists():
+        if not (folder / "answer").exists():
             tail = (folder / "log").read_text(errors="replace").splitlines()[-_LOG_LINES:]
             summary = f"{build.simulator} stopped before its job ended (exit status {status}):"
             raise JobError("\n".join([summary, *tail]))
-        ending, value = pickle.loads((folder / "outcome").read_bytes())
-    if ending == "failed":
-        raise JobError(f"{function.__name__} failed inside {build.simulator}:\n{value}")
-    if ending == "raised":
-        raise cast(SystemorphError, value)
-    return cast(Result, value)
-
-
-def _simulate(
-    command: list[str], environment: dict[str, str], folder: Path, meanwhile: Callable[[], bool]
-) -> int:
-    # The job ends itself when this pipe closes, so it cannot outlive us even if we are killed.
-    lifeline, our_end = os.pipe()
-    environment = {**environment, "SYSTEMORPH_LIFELINE": str(lifeline)}
-    try:
-        with (folder / "log").open("wb") as log:
-            process = subprocess.Popen(
-                command, env=environment, stdout=log, stderr=log, pass_fds=[lifeline]
-            )
-        try:
-            while process.poll() is None and meanwhile():
-                pass
-            return process.wait()
-        finally:
-            process.kill()
-            process.wait()
-    finally:
-        os.close(lifeline)
-        os.close(our_end)
+        answer = pickle.loads((folder / "answer").read_bytes())
+    if isinstance(answer, Crash):
+        raise JobError(f"{function.__name__} failed inside {build.simulator}:\n{answer.traceback}")
+    if isinstance(answer, SystemorphError):
+        raise answer
+    return cast(Result, answer)
 
 
 def _environment(build: Build, folder: Path, module: str) -> dict[str, str]:

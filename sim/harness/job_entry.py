@@ -2,29 +2,25 @@
 
 import os
 import pickle
-import threading
 import traceback
 from pathlib import Path
 
 import cocotb
 
+from systemorph.sim.harness.job import Crash
 from systemorph.sw.errors import SystemorphError
-
-
-def _exit_with_parent() -> None:
-    os.read(int(os.environ["SYSTEMORPH_LIFELINE"]), 1)
-    os._exit(1)
+from systemorph.sw.processes.child import when_released
 
 
 @cocotb.test()
 async def job(dut: object) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    when_released(lambda: os._exit(1))
     folder = Path(os.environ["SYSTEMORPH_JOB"])
     try:
         function, argument = pickle.loads((folder / "job").read_bytes())
-        outcome = pickle.dumps(("returned", await function(dut, argument)))
+        answer = pickle.dumps(await function(dut, argument))
     except SystemorphError as error:
-        outcome = pickle.dumps(("raised", error))
+        answer = pickle.dumps(error)
     except Exception:
-        outcome = pickle.dumps(("failed", traceback.format_exc()))
-    (folder / "outcome").write_bytes(outcome)
+        answer = pickle.dumps(Crash(traceback.format_exc()))
+    (folder / "answer").write_bytes(answer)

@@ -18,10 +18,10 @@ from systemorph.sim.harness.block import Block, verilog_file
 from systemorph.sim.harness.build import Build, Simulator
 from systemorph.sim.harness.cache import cached, digest
 from systemorph.sim.harness.design import NATIVE, Design
-from systemorph.sim.harness.processes import run_tools
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.harness.tools import ensure_verilator
 from systemorph.sim.harness.verilator import PROGRAM
+from systemorph.sw.processes.batch import run_tools
 
 
 def build_with_stock_flow(blocks: Sequence[Block]) -> Build:

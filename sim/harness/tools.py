@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ import find_libpython
 from systemorph.sim.harness.cache import cache_root, cached
 from systemorph.sim.harness.progress import announce
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.child import run_captured
 
 OLDEST_VERILATOR = "5.036"  # cocotb 2 needs its VPI
 
@@ -91,8 +91,7 @@ def _require(name: str, version_flag: str, package: str) -> Tool:
 
 @cache
 def _first_line(*command: str) -> str:
-    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    return output.partition("\n")[0]
+    return run_captured(command).stdout.partition("\n")[0]
 
 
 @cache
@@ -104,7 +103,7 @@ def _inspect_verilator(program: str, compiler: Tool) -> Verilator | None:
     # Listing the FST writer's headers fails if those of zlib or lz4 are missing.
     writers = [include / "verilated_fst_c.cpp", *include.glob("fstcpp/*.cpp")]
     probe = [compiler.program, "-M", f"-I{include}", f"-I{include / 'vltstd'}", *map(str, writers)]
-    if subprocess.run(probe, capture_output=True, check=False).returncode:
+    if run_captured(probe).returncode:
         return None
     return Verilator((program,), version[1], include)
 

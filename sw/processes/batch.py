@@ -1,18 +1,17 @@
-"""Running build tools so that none outlives us."""
+"""Running build tools side by side."""
 
 import os
-import signal
-import subprocess
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import IO
 
 from systemorph.sw.errors import ToolError
-
-Command = Sequence[str | Path]
+from systemorph.sw.processes.child import Child, Command, Group
 
 _POLL_SECONDS = 0.02
 _REPORTED_LINES = 30
@@ -23,35 +22,30 @@ def run_tools(
 ) -> None:
     """Run independent commands in `folder`, one to a core. The first failure stops them all."""
     waiting = deque(commands)
-    running: dict[subprocess.Popen[bytes], tuple[str, IO[bytes]]] = {}
-    try:
-        while waiting or running:
-            while waiting and len(running) < _cores():
-                command = waiting.popleft()
-                output: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-                running[_start(command, folder, output)] = (Path(command[0]).name, output)
-            time.sleep(_POLL_SECONDS)
-            for process in [each for each in running if each.poll() is not None]:
-                tool, output = running.pop(process)
-                with output:
-                    if process.returncode:
+    running: dict[Child, tuple[str, IO[bytes], ExitStack]] = {}
+    with ExitStack() as everything:
+        try:
+            while waiting or running:
+                while waiting and len(running) < _cores():
+                    command, own = waiting.popleft(), everything.enter_context(ExitStack())
+                    output = own.enter_context(tempfile.TemporaryFile())
+                    child = Child(
+                        command, Group.OWN, cwd=folder, stdin=DEVNULL, stdout=output, stderr=output
+                    )
+                    own.enter_context(child)
+                    running[child] = Path(command[0]).name, output, own
+                time.sleep(_POLL_SECONDS)
+                for child in [each for each in running if each.process.poll() is not None]:
+                    tool, output, own = running.pop(child)
+                    if child.process.returncode:
                         output.seek(0)
                         lines = output.read().decode(errors="replace").splitlines()
                         raise ToolError("\n".join([f"{tool} failed:", *lines[:_REPORTED_LINES]]))
-                advance()
-    finally:
-        for process, (_, output) in running.items():
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGTERM)
-            process.wait()
-            output.close()
-
-
-def _start(command: Command, folder: Path, output: IO[bytes]) -> subprocess.Popen[bytes]:
-    # A group of its own lets one signal reach the compiler driver's children too.
-    return subprocess.Popen(
-        command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
-    )
+                    own.close()
+                    advance()
+        finally:
+            for child in running:  # so that they clean up at the same time
+                child.interrupt()
 
 
 def _cores() -> int:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
+from systemorph.sw.processes.child import when_released
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -61,17 +63,14 @@ def map_in_pairs(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> li
 
 
 def _serve(work: Callable[[], object], parent: socket.socket) -> NoReturn:
-    def stop_when_parent_hangs_up(worker: int) -> None:
-        parent.recv(1)
-        signal.pthread_kill(worker, signal.SIGUSR1)
-
+    worker = threading.get_ident()
     try:
         logging.disable()
         for number in _STOPPING_SIGNALS:
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, not passed on to GCC
         signal.signal(signal.SIGUSR1, lambda *_: sys.exit())  # unwinds, which stops GCC too
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPPING_SIGNALS)
-        threading.Thread(target=stop_when_parent_hangs_up, args=[threading.get_ident()]).start()
+        when_released(lambda: signal.pthread_kill(worker, signal.SIGUSR1), parent.fileno())
         parent.sendall(pickle.dumps(work()))
     finally:
         os._exit(0)

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from systemorph.sw.errors import InputError, ToolError
-from systemorph.sw.toolchain.process import run_captured
+from systemorph.sw.processes.child import run_captured
 from systemorph.sw.toolchain.tools import missing_tool, require_tool
 
 GCC = "arm-none-eabi-gcc"
@@ -96,7 +95,7 @@ def has_newlib() -> bool:
     """Whether GCC is there, and finds the C library that guests link with."""
     if shutil.which(GCC) is None:
         return False
-    answer = subprocess.run([GCC, f"-print-file-name={SPECS}"], capture_output=True, text=True)
+    answer = run_captured([GCC, f"-print-file-name={SPECS}"])
     return Path(answer.stdout.strip()).is_absolute()
 
 

@@ -8,9 +8,9 @@ import pytest
 from systemorph.sim.harness.block import verilog_file
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.cache import cached
-from systemorph.sim.harness.processes import run_tools
 from systemorph.sim.harness.tools import ensure_verilator
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.batch import run_tools
 from tests.harness.summer import BARE, PAIR, Summer
 
 

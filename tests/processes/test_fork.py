@@ -8,8 +8,8 @@ import time
 import pytest
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.background import in_background, map_in_pairs
-from systemorph.sw.toolchain.process import run_captured
+from systemorph.sw.processes.child import run_captured
+from systemorph.sw.processes.fork import in_background, map_in_pairs
 
 
 def test_results_keep_their_order_and_half_come_from_elsewhere():
@@ -27,12 +27,12 @@ def test_an_error_is_raised_as_it_is():
         map_in_pairs(refuse, [0, 1])
 
 
-def test_work_that_is_not_waited_for_is_stopped_with_its_tools(project):
+def test_work_that_is_not_waited_for_is_stopped_with_its_tools(tmp_path):
     script = "echo $$ $PPID > new; mv new pids; exec sleep 600"
-    with in_background(lambda: run_captured(["sh", "-c", script], os.environ)):
-        while not (project / "pids").exists():
+    with in_background(lambda: run_captured(["sh", "-c", script], folder=tmp_path)):
+        while not (tmp_path / "pids").exists():
             time.sleep(0.01)
-    for pid in (project / "pids").read_text().split():
+    for pid in (tmp_path / "pids").read_text().split():
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
 
@@ -40,17 +40,10 @@ def test_work_that_is_not_waited_for_is_stopped_with_its_tools(project):
 def test_work_ends_when_its_parent_is_killed():
     script = """
 import os, time
-from systemorph.sw.selector.background import in_background
+from systemorph.sw.processes.fork import in_background
 with in_background(lambda: (time.sleep(60), print("survived", flush=True))):
     os.kill(os.getpid(), 9)
 """
     # The pipe stays open for as long as the child lives.
     result = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (-9, b"", b"")
-
-
-def test_sources_are_selected_without_the_slow_imports():
-    script = (
-        "import sys, systemorph.cli.select.api; print({'pydantic', 'highspy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"

@@ -89,3 +89,10 @@ def test_the_summary_gives_cycles_only_for_functions_that_ran(project):
     assert main.split()[:2] == ["ARM", "main"]
     assert idle == "  inlined or never called: handler, twice"
     assert pinned == "  pinned to ARM (has the interrupt attribute): handler"
+
+
+def test_sources_are_selected_without_the_slow_imports():
+    script = (
+        "import sys, systemorph.cli.select.api; print({'pydantic', 'highspy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"

@@ -5,14 +5,15 @@ GCC's own. Objects that the plan changes are then compiled again, silently.
 """
 
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from systemorph.sw.errors import InputError, ToolError
+from systemorph.sw.processes.child import Group, run
 from systemorph.sw.selector.building import sources
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
@@ -47,8 +48,7 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> CompileResult:
 
 def run_command(words: Sequence[str], *, quiet: bool = False) -> int:
     try:
-        stream = subprocess.DEVNULL if quiet else None
-        status = subprocess.run(words, stderr=stream, check=False).returncode
+        status = run(words, Group.OURS, stderr=DEVNULL if quiet else None).returncode
     except OSError as error:
         raise ToolError(f"cannot run {words[0]}: {error.strerror}") from None
     return status if status >= 0 else 128 - status
@@ -81,7 +81,7 @@ def _compile_and_link(
     plan: Plan, command: CommandLine, words: Sequence[str], folder: Path
 ) -> CompileResult:
     """The program as written may not fit its memory, so that first link may fail unnoticed."""
-    first = subprocess.run(_found(words), capture_output=True, check=False)
+    first = run(_found(words), Group.OURS, stdout=PIPE, stderr=PIPE)
     planned = list(command.words)
     warnings: list[str] = []
     try:

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.processes.child import run_captured
 from systemorph.sw.selector.building import backdating, recorder
 from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import FilePlan, Plan
@@ -19,7 +20,6 @@ from systemorph.sw.toolchain.command_line import CommandLine, read_command
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
 from systemorph.sw.toolchain.link_map import LinkMap, linked_file_names, map_from_symbols
-from systemorph.sw.toolchain.process import run_captured
 from systemorph.sw.toolchain.tools import require_tool
 
 _SHOWN_LINES = 30  # of a failed build: more are likelier to hold the error, and to bury it

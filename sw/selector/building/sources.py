@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from systemorph.sw.selector.background import in_background
+from systemorph.sw.processes.fork import in_background
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import BuildError, Compiler, Mode
 from systemorph.sw.toolchain.objects import function_symbols

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from systemorph.sw.selector.background import in_background, map_in_pairs
+from systemorph.sw.processes.fork import in_background, map_in_pairs
 from systemorph.sw.selector.building.binary import digest
 from systemorph.sw.selector.building.builder import Build
 from systemorph.sw.selector.measuring.measurement import Measure, Measurement

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.background import map_in_pairs
+from systemorph.sw.processes.fork import map_in_pairs
 from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.measuring.profile import Profile, read_profile

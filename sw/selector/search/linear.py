@@ -6,14 +6,15 @@ limited first by nodes, so that the answer does not depend on the host.
 
 import json
 import pickle
-import subprocess
 import sys
 from dataclasses import dataclass, field
+from subprocess import PIPE, TimeoutExpired
 from typing import NamedTuple
 
 import numpy as np
 
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.child import Child, Group
 from systemorph.sw.selector.search.problem import Choices
 
 STALL_SECONDS = 30  # longer may tighten the bound; a stopped answer depends on the host
@@ -46,19 +47,15 @@ class LinearProgram:
 
         The first columns are the whole ones, and `start` gives them a value each.
         """
+        command = [sys.executable, "-P", "-m", "systemorph.sw.selector.search.milp"]
+        child = Child(command, Group.OURS, lifeline=True, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         try:
-            solver = subprocess.run(
-                [sys.executable, "-P", "-m", "systemorph.sw.selector.search.milp"],
-                input=pickle.dumps((self, start)),
-                capture_output=True,
-                timeout=STALL_SECONDS,
-                check=True,
-            )
-            printed = solver.stdout
-        except subprocess.TimeoutExpired as stalled:
+            with child as solver:
+                printed, errors = solver.communicate(pickle.dumps((self, start)), STALL_SECONDS)
+            if solver.returncode:
+                raise ToolError(f"HiGHS failed:\n{errors.decode(errors='replace')}")
+        except TimeoutExpired as stalled:
             printed = stalled.stdout or b""
-        except subprocess.CalledProcessError as error:
-            raise ToolError(f"HiGHS failed:\n{error.stderr.decode(errors='replace')}") from None
 
         # Each whole line improves on the one before.
         lines = printed.split(b"\n")[:-1]

@@ -5,12 +5,14 @@ It prints a line of JSON for the relaxation and then one for the integer program
 
 import json
 import math
+import os
 import pickle
 import sys
 
 import highspy
 import numpy as np
 
+from systemorph.sw.processes.child import when_released
 from systemorph.sw.selector.search.linear import STALL_SECONDS, LinearProgram
 from systemorph.sw.selector.search.problem import Choices
 
@@ -72,4 +74,5 @@ def _answer(**fields: object) -> None:
 
 
 if __name__ == "__main__":
+    when_released(lambda: os._exit(1))
     _solve(*pickle.load(sys.stdin.buffer))
