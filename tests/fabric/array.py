@@ -17,6 +17,7 @@ class Array:
         self.memory = bytearray(memory)
         self._registers = None
         self._fabric = Fabric(geometry)
+        self.port = self._fabric.port
         top = Fragment.get(self._fabric, None)
         self.units = {name: part.origins[0] for part, name, _ in top.subfragments}
         self._simulator = Simulator(top)
@@ -56,7 +57,7 @@ class Array:
         self._registers = [sim.get(register) for register in self.units["commit"].registers]
 
     async def _clock(self, sim):
-        port, answer = self._fabric.port, 0
+        port, answer = self.port, 0
         self._trace.append({name: sim.get(signal) for name, signal in self._signals.items()})
         line = sim.get(port.line)
         span = slice(LINE_BYTES * line, LINE_BYTES * (line + 1))
