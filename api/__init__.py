@@ -12,7 +12,7 @@ _EXPORTS = {
     "cli.fpga.design": ["Design", "write_sources"],
     "cli.geometry_file": ["load_geometry"],
     "cli.profile.api": ["profile_program", "profile_trace"],
-    "cli.profile.report": ["Profile"],
+    "cli.profile.report": ["ProfileResult"],
     "cli.run.api": ["RunResult", "run_program"],
     "cli.select.api": ["SelectResult", "select"],
     "cli.simulate.api": ["SimResult", "simulate"],
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from systemorph.cli.geometry_file import load_geometry as load_geometry
     from systemorph.cli.profile.api import profile_program as profile_program
     from systemorph.cli.profile.api import profile_trace as profile_trace
-    from systemorph.cli.profile.report import Profile as Profile
+    from systemorph.cli.profile.report import ProfileResult as ProfileResult
     from systemorph.cli.run.api import RunResult as RunResult
     from systemorph.cli.run.api import run_program as run_program
     from systemorph.cli.select.api import SelectResult as SelectResult

@@ -14,12 +14,13 @@ from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.location import Location
 
 _DAMAGE = (ELFError, DWARFError, struct.error, ValueError, LookupError, TypeError, AssertionError)
 
 
 @dataclass(frozen=True)
-class Place:
+class SourcePlace:
     function: str | None = None
     file: str | None = None  # this and the line need a build with -g
     line: int | None = None
@@ -30,12 +31,14 @@ def is_arm(path: Path) -> bool:
         return bool(elf["e_machine"] == "EM_ARM")
 
 
-def find_places(path: Path, addresses: Collection[int]) -> dict[int, Place]:
+def find_places(path: Path, addresses: Collection[int]) -> dict[int, SourcePlace]:
     wanted = sorted(set(addresses))
     with _opened(path) as elf:
         functions = dict(_functions(elf, wanted))
         lines = {address: line for address, line, _ in _lines(elf, wanted)}
-    return {each: Place(functions.get(each), *lines.get(each, (None, None))) for each in wanted}
+    return {
+        each: SourcePlace(functions.get(each), *lines.get(each, (None, None))) for each in wanted
+    }
 
 
 def find_sources(path: Path, addresses: Collection[int]) -> dict[int, tuple[Path, int]]:
@@ -61,11 +64,11 @@ def _between(wanted: list[int], start: int, end: int) -> list[int]:
 
 
 def _functions(elf: Any, wanted: list[int]) -> Iterator[tuple[int, str]]:
-    state_bit = int(elf["e_machine"] == "EM_ARM")
     for table in elf.iter_sections("SHT_SYMTAB"):
         for symbol in table.iter_symbols():
             if symbol["st_info"]["type"] == "STT_FUNC":
-                start = symbol["st_value"] & ~state_bit
+                value = symbol["st_value"]
+                start = Location(value).address if elf["e_machine"] == "EM_ARM" else value
                 for address in _between(wanted, start, start + symbol["st_size"]):
                     yield address, symbol.name
 

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bench.tables import heading, row
+from systemorph.cli.html.page import share
 from systemorph.cli.profile.api import AGEING_PERIOD, THRESHOLD, profile_program
 from systemorph.cli.profile.report import TITLES
 from systemorph.rtl.profiler.config import ProfilerConfig
@@ -29,20 +31,6 @@ SUITE = [*EXAMPLES, *BENCH_PROGRAMS]
 SCORES = ("Found", "Right path", "Among several")
 SOFTWARE_CYCLES = 1_000_000
 STREAM_BRANCHES = 128_000
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*titles: str) -> None:
-    print()
-    row(*titles)
-    print("|---|" + "--:|" * (len(titles) - 1))
-
-
-def share(part: float, whole: float) -> str:
-    return f"{part / whole:.1%}" if whole else "–"
 
 
 def means(scores: Sequence[Accuracy]) -> list[str]:

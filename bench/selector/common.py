@@ -15,17 +15,6 @@ OUT = ROOT / "build/bench-selector"
 SUITE = [program.source for program in find_suite(ROOT).values()]
 
 
-def heading(*names: str) -> None:
-    print()
-    row(*names)
-    print("|---" * len(names) + "|")
-
-
-def row(*cells: object) -> None:
-    texts = (f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
-
-
 def under_qemu(program: bytes) -> tuple[int, bytes]:
     elf = OUT / "program.elf"
     elf.write_bytes(program)

@@ -2,8 +2,9 @@
 
 from statistics import fmean, geometric_mean
 
-from bench.selector.common import OUT, SUITE, heading, row, under_qemu
+from bench.selector.common import OUT, SUITE, under_qemu
 from bench.selector.suite import keeps_guarantees
+from bench.tables import heading, row
 from systemorph.cli.select import select
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target

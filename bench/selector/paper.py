@@ -5,7 +5,8 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from bench.selector.common import OUT, heading, row
+from bench.selector.common import OUT
+from bench.tables import heading, row
 from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget

@@ -4,8 +4,9 @@ from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
-from bench.selector.common import gaps, heading, row
+from bench.selector.common import gaps
 from bench.selector.graphs import budget_at, random_problem
+from bench.tables import heading, row
 from systemorph.sw.selector.search.hybrid import PAPER_SETTINGS, SearchSettings, hybrid_search
 
 SWITCH_CYCLES = (6, 40)

@@ -15,8 +15,9 @@ from pymoo.operators.crossover.pntx import TwoPointCrossover
 from pymoo.operators.mutation.bitflip import BitflipMutation
 from pymoo.optimize import minimize
 
-from bench.selector.common import gaps, heading, row
+from bench.selector.common import gaps
 from bench.selector.graphs import budget_at, random_problem
+from bench.tables import heading, row
 from systemorph.sw.selector.search.front import non_dominated
 from systemorph.sw.selector.search.hybrid import SearchSettings, hybrid_search
 from systemorph.sw.selector.search.problem import Integers, Problem

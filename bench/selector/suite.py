@@ -2,7 +2,8 @@
 
 from statistics import fmean
 
-from bench.selector.common import OUT, SUITE, gaps, heading, row, under_qemu
+from bench.selector.common import OUT, SUITE, gaps, under_qemu
+from bench.tables import heading, row
 from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.selector.budget import parse_budget

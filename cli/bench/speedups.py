@@ -32,7 +32,7 @@ _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class SpeedupRow:
     program: str
     group: str
     variant: str
@@ -49,14 +49,14 @@ class Row:
 
 def bench(
     programs: Mapping[str, SuiteProgram], out: Path, variants: Sequence[str], jobs: int
-) -> list[Row]:
+) -> list[SpeedupRow]:
     """Writes report.json and results.md into `out`."""
     variants = list(VARIANTS) if "all" in variants else variants
     if unknown := [name for name in variants if name not in VARIANTS]:
         raise InputError(f"unknown variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}")
     prepare_folder(out)
 
-    rows: list[Row] = []
+    rows: list[SpeedupRow] = []
     points = [(*program, variant) for variant in variants for program in programs.values()]
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -70,7 +70,7 @@ def bench(
     return rows
 
 
-def _measure(group: str, source: Path, variant: str) -> Row:
+def _measure(group: str, source: Path, variant: str) -> SpeedupRow:
     with TemporaryDirectory(prefix="systemorph-") as folder:
         elf = Path(folder) / "program.elf"
         build_uniform([source], elf, thumb=False)
@@ -90,7 +90,7 @@ def _measure(group: str, source: Path, variant: str) -> Row:
         for context in region.contexts
         if context.interval and context.lower_bound
     ]
-    return Row(
+    return SpeedupRow(
         program=source.stem,
         group=group,
         variant=variant,
@@ -106,7 +106,7 @@ def _measure(group: str, source: Path, variant: str) -> Row:
     )
 
 
-def tabulate(rows: Sequence[Row]) -> str:
+def tabulate(rows: Sequence[SpeedupRow]) -> str:
     """Markdown: a line a program, a column a variant, and each group's geometric means."""
     columns: dict[str, dict[str, float]] = {}
     for row in rows:

@@ -32,5 +32,8 @@ def find_suite(checkout: Path, names: Sequence[str] = ()) -> dict[str, SuiteProg
 def markdown_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Names in the first column, figures in the rest. A row may stop short."""
     lines = [titles, ["---", *["---:"] * (len(titles) - 1)], *rows]
-    padded = ([*line, *[""] * (len(titles) - len(line))] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in padded)
+    return "".join(markdown_row([*line, *[""] * (len(titles) - len(line))]) for line in lines)
+
+
+def markdown_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"

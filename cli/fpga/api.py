@@ -5,7 +5,7 @@ from pathlib import Path
 
 from systemorph.cli.fpga import flow
 from systemorph.cli.fpga.design import Design, write_sources
-from systemorph.cli.fpga.flow import Area, Part, Placement
+from systemorph.cli.fpga.flow import Area, Part, RoutedDesign
 from systemorph.cli.fpga.tools import require
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.rtl.dna_fabric.geometry import Geometry
@@ -19,7 +19,7 @@ class FpgaResult:
     sources: list[Path]
     part: Part
     area: Area
-    placement: Placement | None
+    placement: RoutedDesign | None
 
 
 def build_for_fpga(
@@ -44,7 +44,7 @@ def build_for_fpga(
     muxes = f"{block.module}.interconnect" if is_fabric else None
     area = flow.synthesise(out, sources[0].name, block.module, part, mux_module=muxes)
 
-    def report(placement: Placement | None) -> None:
+    def report(placement: RoutedDesign | None) -> None:
         routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}
         about: dict[str, object] = {"block": block.name, "parameters": asdict(design.parameters)}
         about |= {"module": block.module, "part": part.name, "seed": seed}

@@ -67,7 +67,7 @@ class Area:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Placement:
+class RoutedDesign:
     fmax_mhz: float
     logic_cells: int  # LUT4 sites in use, with those that only pass a signal on
 
@@ -116,7 +116,7 @@ def check_fit(area: Area, part: Part) -> None:
 
 def place_and_route(
     folder: Path, part: Part, *, clock_mhz: float, seed: int = 1, options: Sequence[str] = ()
-) -> Placement:
+) -> RoutedDesign:
     """Route the folder's netlist.json. Missing `clock_mhz` is a result, not an error."""
     arguments = [
         *part.options,
@@ -128,7 +128,7 @@ def place_and_route(
     report = json.loads((folder / "timing.json").read_text())
     cells = report["utilization"]["TRELLIS_COMB" if part.family == "ecp5" else "ICESTORM_LC"]
     slowest = min(clock["achieved"] for clock in report["fmax"].values())
-    return Placement(fmax_mhz=round(slowest, 1), logic_cells=cells["used"])
+    return RoutedDesign(fmax_mhz=round(slowest, 1), logic_cells=cells["used"])
 
 
 def _area(cells: Mapping[str, int]) -> Area:

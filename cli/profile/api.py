@@ -6,7 +6,7 @@ from pathlib import Path
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.places import find_places, is_arm
 from systemorph.cli.profile.page import write_profile_page
-from systemorph.cli.profile.report import Profile, report_fields
+from systemorph.cli.profile.report import ProfileResult, report_fields
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.target import load_target
@@ -20,7 +20,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.object_code import ObjectCodeWalker
 from systemorph.sw.toolchain.elf import Program, read_elf
 
-THRESHOLD = 1024
+THRESHOLD = 1024  # back edges; fewer lists loops that hardly matter
 # So long that most programs' counts are totals, yet so short that none reaches its limit.
 AGEING_PERIOD = 1 << 22
 
@@ -41,7 +41,7 @@ def profile_program(
     ageing_period: int = AGEING_PERIOD,
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
-) -> Profile:
+) -> ProfileResult:
     """Write report.json, and with `waves` waves.fst. A guest that faults is still reported."""
     _check(config, threshold, ageing_period)
     guest = Guest(program=read_elf(elf), target=load_target(target), max_cycles=max_cycles)
@@ -65,7 +65,7 @@ def profile_trace(
     ageing_period: int = AGEING_PERIOD,
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
-) -> Profile:
+) -> ProfileResult:
     """The same for a CSV trace. Any processor's `elf` gives names; an ARMv4T one, method 1 too."""
     _check(config, threshold, ageing_period)
     source = TraceFile(trace, hexadecimal)
@@ -97,7 +97,7 @@ def _profile(
     out: Path,
     simulator: Simulator,
     waves: bool,
-) -> Profile:
+) -> ProfileResult:
     prepare_folder(out)
     built = build([profiler_block(job.config)], simulator, waves)
     findings, guest = run_job(built, run_profile, job, waves=out / "waves.fst" if waves else None)
@@ -110,16 +110,11 @@ def _profile(
     if guest and guest.software:
         methods["software"] = guest.software.routes
 
-    state_bit = int(elf is not None and is_arm(elf))
-    blocks = [block for route in findings.walked.values() for block in route.blocks]
-    addresses = [address & ~state_bit for address in [*findings.walked, *blocks]]
-    profile = Profile(
-        findings=findings,
-        guest=guest,
-        methods=methods,
-        places=find_places(elf, addresses) if elf else {},
-        state_bit=state_bit,
-    )
+    profile = ProfileResult(findings, guest, methods, is_arm=elf is not None and is_arm(elf))
+    if elf:
+        blocks = [block for route in findings.walked.values() for block in route.blocks]
+        addresses = {profile.address(block) for block in [*findings.walked, *blocks]}
+        profile = replace(profile, places=find_places(elf, addresses))
     write_report(out, "profile", report_fields(job, profile))
     write_profile_page(out, job, profile, elf, program)
     return profile

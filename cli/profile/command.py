@@ -1,5 +1,6 @@
 """The `profile` command."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -45,35 +46,22 @@ def profile(
     from systemorph.sim.harness.build import Simulator
 
     config = profiler_config("default", changes or ())
+    if trace and software:
+        raise InputError("--software needs a program that runs, and not a --trace")
     if trace:
-        if software:
-            raise InputError("--software needs a program that runs, and not a --trace")
-        result = profile_trace(
-            trace,
-            out,
-            elf=elf,
-            hexadecimal=hexadecimal,
-            config=config,
-            threshold=threshold,
-            ageing_period=ageing_period,
-            simulator=Simulator(simulator),
-            waves=waves,
-        )
+        run = partial(profile_trace, trace, elf=elf, hexadecimal=hexadecimal)
     elif elf:
-        result = profile_program(
-            elf,
-            out,
-            target=target,
-            max_cycles=max_cycles,
-            software=software,
-            config=config,
-            threshold=threshold,
-            ageing_period=ageing_period,
-            simulator=Simulator(simulator),
-            waves=waves,
-        )
+        run = partial(profile_program, elf, target=target, max_cycles=max_cycles, software=software)
     else:
         raise InputError("name an ELF file to run, or a trace with --trace")
+    result = run(
+        out,
+        config=config,
+        threshold=threshold,
+        ageing_period=ageing_period,
+        simulator=Simulator(simulator),
+        waves=waves,
+    )
     print(summary(result))
     if result.guest and result.guest.fault:
         raise GuestError(f"the guest faulted at {result.guest.fault}")

@@ -10,7 +10,6 @@ from systemorph.cli.html.page import (
     alert,
     chip,
     console,
-    counted,
     fold,
     meter,
     more,
@@ -22,7 +21,7 @@ from systemorph.cli.html.page import (
     tile,
     write_page,
 )
-from systemorph.cli.profile.report import Profile
+from systemorph.cli.profile.report import ProfileResult, shape
 from systemorph.sim.profiler.job import ProfileJob
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.hotpath.path import Route
@@ -38,7 +37,7 @@ _METHODS = {
 
 
 def write_profile_page(
-    out: Path, job: ProfileJob, profile: Profile, elf: Path | None, program: Program | None
+    out: Path, job: ProfileJob, profile: ProfileResult, elf: Path | None, program: Program | None
 ) -> None:
     """`elf` gives source lines, and `program` disassembly too."""
     inputs = [job.source.path if isinstance(job.source, TraceFile) else None, elf]
@@ -53,7 +52,7 @@ def write_profile_page(
     )
 
 
-def _tiles(profile: Profile) -> Iterator[Content]:
+def _tiles(profile: ProfileResult) -> Iterator[Content]:
     guest, counters = profile.guest, profile.findings.counters
     lost = f"{counters.evicted:,} evicted, {counters.dropped:,} dropped"
     tiles = [
@@ -74,17 +73,17 @@ def _tiles(profile: Profile) -> Iterator[Content]:
     yield tag("div.tiles", tiles)
 
 
-def _name(profile: Profile, head: int) -> Content:
+def _name(profile: ProfileResult, head: int) -> Content:
     function = profile.place(head).function
     return [
         tag("b", name(function or "loop")),
         " ",
         tag("code", f"{profile.address(head):#x}"),
-        chip("Thumb") if head & profile.state_bit else None,
+        chip("Thumb") if profile.is_thumb(head) else None,
     ]
 
 
-def _loops(profile: Profile) -> Markup:
+def _loops(profile: ProfileResult) -> Markup:
     heads, walked = profile.findings.tables.heads, profile.findings.walked
     hottest = max(heads.values())
 
@@ -94,7 +93,7 @@ def _loops(profile: Profile) -> Markup:
         count = heads[head]
         return [
             [_name(profile, head), " ", tag("span.muted", line)],
-            _shape(walked[head]),
+            shape(walked[head]),
             f"{count:,}",
             meter(count, hottest),
         ]
@@ -102,22 +101,15 @@ def _loops(profile: Profile) -> Markup:
     return section("Loops", table(["Head", "Hot path", ">Back edges", ""], map(row, walked)))
 
 
-def _shape(route: Route) -> str:
-    return f"{counted(len(route.blocks), 'block')}, {'closed' if route.closed else 'open'}"
-
-
-def _routes(profile: Profile, head: int) -> dict[Route, list[str]]:
+def _routes(profile: ProfileResult, head: int) -> dict[Route, list[str]]:
     """Each distinct path from the head, and the methods that gave it."""
     finders = defaultdict(list)
-    for method, routes in profile.methods.items():
-        if head in routes:
-            finders[routes[head]].append(_METHODS[method])
-    if profile.findings.exact and (counts := profile.findings.exact[head]):
-        finders[counts.most_common(1)[0][0]].append("exact")
+    for method, route in profile.routes(head).items():
+        finders[route].append(_METHODS.get(method, method))
     return finders
 
 
-def _paths(profile: Profile, elf: Path | None, program: Program | None) -> Markup:
+def _paths(profile: ProfileResult, elf: Path | None, program: Program | None) -> Markup:
     walked, exact = profile.findings.walked, profile.findings.exact
     routes = {head: _routes(profile, head) for head in list(walked)[:_MOST_LOOPS]}
     code = {
@@ -129,7 +121,7 @@ def _paths(profile: Profile, elf: Path | None, program: Program | None) -> Marku
 
     def paths(head: int) -> Iterator[Content]:
         for route, methods in routes[head].items():
-            title = _shape(route)
+            title = shape(route)
             if exact:
                 title += (
                     f", taken by {share(exact[head][route], exact[head].total())} of iterations"
@@ -149,7 +141,7 @@ def _paths(profile: Profile, elf: Path | None, program: Program | None) -> Marku
     )
 
 
-def _accuracy(profile: Profile) -> Markup:
+def _accuracy(profile: ProfileResult) -> Markup:
     rows = [
         (
             _METHODS[method],

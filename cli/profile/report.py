@@ -1,40 +1,57 @@
 """What `systemorph profile` found, as report.json and as text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import PurePosixPath
 
-from systemorph.cli.places import Place
+from systemorph.cli.html.page import counted
+from systemorph.cli.places import SourcePlace
 from systemorph.sim.profiler.job import Findings, GuestRun, ProfileJob
 from systemorph.sw.hotpath.accuracy import Accuracy, is_most_frequent, score
 from systemorph.sw.hotpath.exact import MOST_STEPS
 from systemorph.sw.hotpath.path import Route, hot_path
 from systemorph.sw.hotpath.tables import Edge, Kind
+from systemorph.sw.isa.armv4t import ARMV4T, THUMB_STATE
+from systemorph.sw.isa.location import Location
 
 TITLES = {"method1": "method 1", "method2": "method 2", "net": "NET", "software": "software"}
 _LISTED_LOOPS = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class Profile:
+@dataclass(frozen=True)
+class ProfileResult:
     findings: Findings
     guest: GuestRun | None
     methods: Mapping[str, Mapping[int, Route]]  # each method's path from each head
-    places: Mapping[int, Place]
-    state_bit: int  # 1 if bit 0 of an address is the Thumb state
+    is_arm: bool  # whether the tap saw `Location`s; a foreign trace has plain addresses
+    places: Mapping[int, SourcePlace] = field(default_factory=dict)
 
-    def place(self, location: int) -> Place:
-        return self.places.get(self.address(location), Place())
+    def place(self, location: int) -> SourcePlace:
+        return self.places.get(self.address(location), SourcePlace())
 
     def address(self, location: int) -> int:
-        return location & ~self.state_bit
+        return Location(location).address if self.is_arm else location
+
+    def is_thumb(self, location: int) -> bool:
+        return self.is_arm and ARMV4T.state(Location(location)) == THUMB_STATE
+
+    def routes(self, head: int) -> dict[str, Route]:
+        """Each method's path from the head, and then the exact profile's."""
+        routes = {name: found[head] for name, found in self.methods.items() if head in found}
+        if self.findings.exact and (counts := self.findings.exact[head]):
+            routes["exact"] = counts.most_common(1)[0][0]
+        return routes
 
     def accuracy(self) -> dict[str, Accuracy]:
         exact = self.findings.exact
         return {name: score(routes, exact) for name, routes in self.methods.items() if exact}
 
 
-def report_fields(job: ProfileJob, profile: Profile) -> dict[str, object]:
+def shape(route: Route) -> str:
+    return f"{counted(len(route.blocks), 'block')}, {'closed' if route.closed else 'open'}"
+
+
+def report_fields(job: ProfileJob, profile: ProfileResult) -> dict[str, object]:
     findings, guest = profile.findings, profile.guest
     fields: dict[str, object] = {}
     if guest:
@@ -57,15 +74,12 @@ def report_fields(job: ProfileJob, profile: Profile) -> dict[str, object]:
     }
 
 
-def _loop_fields(profile: Profile, head: int) -> dict[str, object]:
+def _loop_fields(profile: ProfileResult, head: int) -> dict[str, object]:
     findings = profile.findings
     counts = findings.exact[head] if findings.exact else None
-    routes = {name: found[head] for name, found in profile.methods.items() if head in found}
-    if counts:
-        routes["exact"] = counts.most_common(1)[0][0]
     return {
         "head": profile.address(head),
-        "thumb": bool(head & profile.state_bit),
+        "thumb": profile.is_thumb(head),
         **asdict(profile.place(head)),
         "back_edges": findings.tables.heads[head],
         "closed": findings.walked[head].closed,
@@ -80,17 +94,17 @@ def _loop_fields(profile: Profile, head: int) -> dict[str, object]:
                 "iterations": counts[route] if counts else None,
                 "most_frequent": is_most_frequent(route, counts) if counts else None,
             }
-            for name, route in routes.items()
+            for name, route in profile.routes(head).items()
         },
     }
 
 
-def _edge_fields(profile: Profile, edge: Edge) -> dict[str, object]:
+def _edge_fields(profile: ProfileResult, edge: Edge) -> dict[str, object]:
     return {
         "block_start": profile.address(edge.block_start),
         "source": profile.address(edge.source),
         "target": profile.address(edge.target),
-        "thumb": bool(edge.source & profile.state_bit),
+        "thumb": profile.is_thumb(edge.source),
         "kind": edge.kind.name.lower(),
         "count": edge.count,
     }
@@ -100,7 +114,7 @@ def _slowdown(guest: GuestRun, cycles: int) -> float:
     return round(1 + cycles / max(guest.cycles, 1), 3)
 
 
-def summary(profile: Profile) -> str:
+def summary(profile: ProfileResult) -> str:
     guest, counters = profile.guest, profile.findings.counters
     lines = [
         (f"{guest.cycles:,} cycles, " if guest else "")
@@ -121,28 +135,25 @@ def summary(profile: Profile) -> str:
     return "\n".join([*lines, "", *_loop_table(profile), "", *_accuracy_table(profile)])
 
 
-def _loop_table(profile: Profile) -> list[str]:
+def _loop_table(profile: ProfileResult) -> list[str]:
     findings = profile.findings
     compared = [*(TITLES[name] for name in profile.methods), "exact"] if findings.exact else []
     rows = [["head", "back edges", "hot path", *compared, "where"]]
     for head, route in list(findings.walked.items())[:_LISTED_LOOPS]:
         shares = []
         if findings.exact:
-            counts = findings.exact[head]
-            for routes in profile.methods.values():
-                shares.append(
-                    _share(counts[routes[head]], counts.total()) if head in routes else "-"
-                )
-            shares.append(_share(max(counts.values()), counts.total()))
-        place, blocks = profile.place(head), len(route.blocks)
+            counts, routes = findings.exact[head], profile.routes(head)
+            taken = {name: _share(counts[each], counts.total()) for name, each in routes.items()}
+            shares = [taken.get(name, "-") for name in [*profile.methods, "exact"]]
+        place = profile.place(head)
         where = [place.function, place.file and f"{PurePosixPath(place.file).name}:{place.line}"]
         rows.append(
             [
                 f"{profile.address(head):#010x}",
                 f"{findings.tables.heads[head]:,}",
-                f"{blocks} block{'s' * (blocks != 1)}, {'closed' if route.closed else 'open'}",
+                shape(route),
                 *shares,
-                " ".join(filter(None, [*where, "(Thumb)" * (head & profile.state_bit)])) or "?",
+                " ".join(filter(None, [*where, "(Thumb)" * profile.is_thumb(head)])) or "?",
             ]
         )
     lines = _aligned(rows, left={0, 2, len(rows[0]) - 1})
@@ -153,7 +164,7 @@ def _loop_table(profile: Profile) -> list[str]:
     return lines
 
 
-def _accuracy_table(profile: Profile) -> list[str]:
+def _accuracy_table(profile: ProfileResult) -> list[str]:
     if profile.findings.exact is None:
         return [f"No exact profile to compare with: it passed {MOST_STEPS:,} distinct path steps."]
     rows = [["Of the top ten loops' weight", "found", "right path", "among those with several"]]

@@ -2,14 +2,16 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from pathlib import Path
+from typing import TypeVar
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.simulate.page import write_sim_page
-from systemorph.cli.simulate.settings import parse_profiler
+from systemorph.cli.simulate.settings import parse_profiler, timed_settings
 from systemorph.cli.simulate.summary import summarise
 from systemorph.cli.simulate.wave_view import WAVE_FILE, write_view
 from systemorph.cli.simulate.waves import describe_recording, wave_window
@@ -25,6 +27,7 @@ from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 
+_Choice = TypeVar("_Choice", bound=StrEnum)
 _SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
 
 
@@ -67,14 +70,16 @@ def simulate(
     that outlasts the default limit raises GuestError.
     """
     inputs = [Path(name) for name in inputs]
-    array, size = load_geometry(geometry), parse_profiler(profiler)
-    _check_choice("kind of region", regions, list(RegionStyle))
-    _check_choice("simulator", simulator, list(Simulator))
-    window = wave_window(waves, waves_cycles, waves_region)
-    must_exit = max_cycles is None
-    max_cycles = Settings.max_cycles if max_cycles is None else max_cycles
-    if synthesis_latency < 0 or max_cycles < 1:
-        raise InputError("the synthesis latency cannot be negative, nor the cycle limit below 1")
+    settings = replace(
+        timed_settings(synthesis_latency, max_cycles),
+        geometry=load_geometry(geometry),
+        profiler=parse_profiler(profiler),
+        regions=_choice("kind of region", regions, RegionStyle),
+        caches=caches,
+        host_folder=host_folder,
+        waves=wave_window(waves, waves_cycles, waves_region),
+    )
+    chosen_simulator = _choice("simulator", simulator, Simulator)
     if host_folder and not host_folder.is_dir():
         raise InputError(f"the host folder {host_folder} is not a folder")
     out = prepare_folder(Path(out))
@@ -86,27 +91,15 @@ def simulate(
         elf = inputs[0]
     else:
         flags = ["-g1", *flags]  # line tables for the page; the code is the same
+        budget, limit = budget or DEFAULT_BUDGET, settings.max_cycles
         title = "Compiling, and choosing ARM or Thumb for each function"
         with progress(title), stopwatch.timing("selector"):
-            built = compile_selected(
-                inputs, out=out, budget=budget or DEFAULT_BUDGET, flags=flags, max_cycles=max_cycles
-            )
+            built = compile_selected(inputs, out=out, budget=budget, flags=flags, max_cycles=limit)
         elf, selection = built.elf, built.selection
 
-    settings = Settings(
-        elf=elf,
-        geometry=array,
-        profiler=size,
-        regions=RegionStyle(regions),
-        synthesis_latency=synthesis_latency,
-        max_cycles=max_cycles,
-        must_exit=must_exit,
-        caches=caches,
-        host_folder=host_folder,
-        waves=window,
-    )
-    wave_file = out / WAVE_FILE if window else None
-    comparison = cosimulate(settings, Simulator(simulator), wave_file, stopwatch)
+    settings = replace(settings, elf=elf)
+    wave_file = out / WAVE_FILE if settings.waves else None
+    comparison = cosimulate(settings, chosen_simulator, wave_file, stopwatch)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
     with stopwatch.timing("report"):
@@ -147,9 +140,10 @@ def is_source(program: Path) -> bool:
     return program.suffix.lower() in _SOURCE_SUFFIXES
 
 
-def _check_choice(what: str, value: str, choices: list[str]) -> None:
-    if value not in choices:
+def _choice(what: str, value: str, choices: type[_Choice]) -> _Choice:
+    if value not in list(choices):
         raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
+    return choices(value)
 
 
 def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -> str:

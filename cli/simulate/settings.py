@@ -1,4 +1,6 @@
-"""The size of the profiler in a co-simulation, as `--profiler` gives it."""
+"""The options that `sim` and `sweep` share, as the settings of a co-simulation."""
+
+from pathlib import Path
 
 from systemorph.cli.profiler_config import profiler_config
 from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
@@ -7,6 +9,16 @@ from systemorph.sw.errors import InputError
 
 # A count stops at half of its range, and must be able to reach the ageing period.
 _LEAST_COUNT_BITS = (Settings.ageing_period - 1).bit_length() + 1
+
+
+def timed_settings(synthesis_latency: int, max_cycles: int | None) -> Settings:
+    """With no program yet. A guest may reach a limit that was given, but not the default one."""
+    limit, must_exit = (Settings.max_cycles, True) if max_cycles is None else (max_cycles, False)
+    if synthesis_latency < 0 or limit < 1:
+        raise InputError("the synthesis latency cannot be negative, nor the cycle limit below 1")
+    return Settings(
+        elf=Path(), synthesis_latency=synthesis_latency, max_cycles=limit, must_exit=must_exit
+    )
 
 
 def parse_profiler(text: str) -> ProfilerConfig:

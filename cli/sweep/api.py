@@ -14,10 +14,11 @@ from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET
 from systemorph.cli.simulate.api import is_source
-from systemorph.cli.simulate.settings import parse_profiler
+from systemorph.cli.simulate.settings import parse_profiler, timed_settings
 from systemorph.cli.sweep.plot import write_plot
 from systemorph.cli.sweep.point import (
     PointResult,
+    PointStatus,
     build_program,
     simulate_program,
     simulation_key,
@@ -25,7 +26,7 @@ from systemorph.cli.sweep.point import (
 )
 from systemorph.cli.sweep.pool import LocalPool, Pool
 from systemorph.cli.sweep.process import Failure
-from systemorph.cli.sweep.results import Point, Store, SweepRow, write_csv
+from systemorph.cli.sweep.results import ResultStore, SweepPoint, SweepRow, write_csv
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.settings import Settings
@@ -57,25 +58,21 @@ def sweep(
     out, programs = Path(out), [Path(program) for program in programs]
     if not (programs and geometries and profilers and budgets):
         raise InputError("a sweep needs at least one program, geometry, profiler and budget")
-    must_exit = max_cycles is None
-    max_cycles = Settings.max_cycles if max_cycles is None else max_cycles
-    if synthesis_latency < 0 or max_cycles < 1 or (jobs is not None and jobs < 1):
-        raise InputError("the latency cannot be negative, nor the cycle limit or jobs below 1")
+    common = timed_settings(synthesis_latency, max_cycles)
+    if jobs is not None and jobs < 1:
+        raise InputError("a sweep needs at least one job")
     check_sources(programs)
     arrays = {str(name): load_geometry(name) for name in geometries}
     sizes = {text: parse_profiler(text) for text in profilers}
     for budget in budgets:
         parse_budget(budget)
     points = [
-        Point(str(program), *axes)
+        SweepPoint(str(program), *axes)
         for program in dict.fromkeys(programs)
         for axes in product(arrays, sizes, dict.fromkeys(budgets if is_source(program) else [""]))
     ]
     if len(points) > _MOST_POINTS:
         raise InputError(f"that is {len(points):,} points, and the limit is {_MOST_POINTS:,}")
-    common = Settings(
-        elf=Path(), synthesis_latency=synthesis_latency, max_cycles=max_cycles, must_exit=must_exit
-    )
     settings = {
         point: replace(common, geometry=arrays[point.geometry], profiler=sizes[point.profiler])
         for point in points
@@ -83,9 +80,9 @@ def sweep(
 
     local = LocalPool(jobs or os.cpu_count() or 1)
     with closing(local), closing(_cluster(scheduler) if scheduler else local) as pool:
-        store = Store(prepare_folder(out))
-        builds = _build(points, flags, max_cycles, store, local)
-        outcomes: dict[Point, PointResult] = {}
+        store = ResultStore(prepare_folder(out))
+        builds = _build(points, flags, common.max_cycles, store, local)
+        outcomes: dict[SweepPoint, PointResult] = {}
         try:
             for number, finished in enumerate(_simulate(settings, builds, store, pool)):
                 outcomes |= finished
@@ -105,7 +102,11 @@ def _cluster(address: str) -> Pool:
 
 
 def _build(
-    points: Sequence[Point], flags: Sequence[str], max_cycles: int, store: Store, pool: Pool
+    points: Sequence[SweepPoint],
+    flags: Sequence[str],
+    max_cycles: int,
+    store: ResultStore,
+    pool: Pool,
 ) -> _Builds:
     """Always on this machine, where the headers are."""
     keys: dict[tuple[str, str], str] = {}
@@ -142,41 +143,41 @@ def _build(
 
 
 def _simulate(
-    settings: Mapping[Point, Settings], builds: _Builds, store: Store, pool: Pool
-) -> Iterator[dict[Point, PointResult]]:
+    settings: Mapping[SweepPoint, Settings], builds: _Builds, store: ResultStore, pool: Pool
+) -> Iterator[dict[SweepPoint, PointResult]]:
     """First the outcomes that need no simulation, then those of each simulation as it ends."""
-    known: dict[Point, PointResult] = {}
-    waiting: dict[str, list[Point]] = defaultdict(list)
+    known: dict[SweepPoint, PointResult] = {}
+    waiting: dict[str, list[SweepPoint]] = defaultdict(list)
     tasks: dict[str, Callable[[], PointResult]] = {}
     contents: dict[Path, bytes] = {}
     for point, each in settings.items():
         elf = builds[point.program, point.budget]
         if isinstance(elf, Failure):
-            known[point] = PointResult(status="failed", message=elf.message)
+            known[point] = PointResult(status=PointStatus.FAILED, message=elf.message)
         elif outcome := store.load(key := simulation_key(replace(each, elf=elf))):
             known[point] = outcome
         else:
             waiting[key].append(point)
             tasks[key] = partial(simulate_program, contents.setdefault(elf, elf.read_bytes()), each)
-    reused = sum(outcome.status != "failed" for outcome in known.values())
+    reused = sum(outcome.status is not PointStatus.FAILED for outcome in known.values())
     announce(f"Points: {len(settings):,}, of which reused: {reused:,}")
     yield known
     if tasks:
         announce(f"Simulations to run: {len(tasks):,}. A new geometry or profiler takes minutes.")
     for number, (key, result) in enumerate(pool.run(tasks), start=1):
         if isinstance(result, Failure):
-            result = PointResult(status="failed", message=result.message)
+            result = PointResult(status=PointStatus.FAILED, message=result.message)
         else:
             store.save(key, result)
-        figure = f"{result.speedup:.2f}x" if result.status == "verified" else result.status
+        figure = f"{result.speedup:.2f}x" if result.is_verified else result.status
         announce(f"[{number}/{len(tasks)}] {waiting[key][0].label}: {figure}")
         yield dict.fromkeys(waiting[key], result)
 
 
 def _publish(
     out: Path,
-    points: Sequence[Point],
-    outcomes: Mapping[Point, PointResult],
+    points: Sequence[SweepPoint],
+    outcomes: Mapping[SweepPoint, PointResult],
     synthesis_latency: int,
 ) -> list[SweepRow]:
     rows = [SweepRow(point, outcomes[point]) for point in points if point in outcomes]

@@ -70,5 +70,5 @@ def sweep(
     statuses = Counter(row.outcome.status for row in rows)
     print(", ".join(f"{count:,} {status}" for status, count in statuses.items()))
     print(f"Wrote {out / 'sweep.csv'}, sweep.svg and report.json")
-    if set(statuses) != {"verified"}:
+    if not all(row.outcome.is_verified for row in rows):
         raise typer.Exit(1)

@@ -1,17 +1,18 @@
 """sweep.svg: a panel for each program, with a bar for each configuration, all on one scale."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
 from systemorph.cli.html.chart import Scale
 from systemorph.cli.html.markup import Content, tag
 from systemorph.cli.output import write_file
-from systemorph.cli.sweep.point import PointResult
+from systemorph.cli.sweep.point import PointResult, PointStatus
 from systemorph.cli.sweep.results import SweepRow
 
 _Configuration = tuple[str, str, str]
+_Panel = dict[_Configuration, PointResult]
 
 _COLUMNS, _PANEL, _BAR, _ROW, _MARGIN, _TOP, _LETTER = 4, 220, 150, 18, 16, 64, 7
 _LONGEST_LABEL, _LONGEST_TITLE = 44, 27
@@ -20,7 +21,7 @@ _MUTED, _BAD = "#5d6776", "#c02b2b"
 
 
 def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> None:
-    panels: dict[str, dict[_Configuration, PointResult]] = defaultdict(dict)
+    panels: dict[str, _Panel] = defaultdict(dict)
     for row in rows:
         point = row.point
         panels[point.program][point.geometry, point.profiler, point.budget] = row.outcome
@@ -35,9 +36,7 @@ def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> 
     pitch = _ROW * len(configurations) + 2 * _ROW
     fastest = max([1.0, *(row.outcome.speedup or 0 for row in rows)])
 
-    def panel(
-        number: int, title: str, outcomes: Mapping[_Configuration, PointResult]
-    ) -> Iterator[Content]:
+    def panel(number: int, title: str, outcomes: _Panel) -> Iterator[Content]:
         start, top = left + number % _COLUMNS * _PANEL, _TOP + number // _COLUMNS * pitch
         x = Scale(0, fastest, start, start + _BAR)
         yield tag("text", _tail(title, _LONGEST_TITLE), x=start, y=top + 8, font_weight="bold")
@@ -71,24 +70,20 @@ def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> 
     write_file(path, f"{picture}\n".encode())
 
 
-def _means(
-    panels: Sequence[Mapping[_Configuration, PointResult]],
-) -> dict[_Configuration, PointResult]:
+def _means(panels: Sequence[_Panel]) -> _Panel:
     """Only where every program was verified: means over different programs would not compare."""
     verified = [
-        {each: o.speedup for each, o in panel.items() if o.status == "verified" and o.speedup}
+        {each: o.speedup for each, o in panel.items() if o.is_verified and o.speedup}
         for panel in panels
     ]
-    return {
-        each: PointResult(status="verified", speedup=geometric_mean(of[each] for of in verified))
-        for each in verified[0]
-        if all(each in of for of in verified)
-    }
+    shared = (each for each in verified[0] if all(each in of for of in verified))
+    means = {each: geometric_mean(of[each] for of in verified) for each in shared}
+    return {each: PointResult(status=PointStatus.VERIFIED, speedup=means[each]) for each in means}
 
 
 def _bar(outcome: PointResult, x: Scale, y: float, colour: str) -> Iterator[Content]:
     speedup = outcome.speedup or 0
-    if outcome.status == "verified":
+    if outcome.is_verified:
         yield tag("rect", x=x(0), y=y, width=x(speedup) - x(0), height=_ROW - 5, fill=colour)
         yield tag("text", f"{speedup:.2f}×", x=x(max(1, speedup)) + 5, y=y + 10)
     else:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum, auto
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 from systemorph.cli.select.api import compile_selected
 from systemorph.sim.harness.cache import digest
@@ -18,11 +18,16 @@ from systemorph.sw.toolchain.gcc import BuildError, build_uniform
 from systemorph.sw.toolchain.objects import code_ranges
 
 
+class PointStatus(StrEnum):
+    VERIFIED = auto()
+    UNFINISHED = auto()  # its guest did not exit
+    MISMATCH = auto()
+    FAILED = auto()  # it has no figures
+
+
 @dataclass(frozen=True, kw_only=True)
 class PointResult:
-    """A point that failed has no figures. One whose guest did not exit is `unfinished`."""
-
-    status: Literal["verified", "unfinished", "mismatch", "failed"]
+    status: PointStatus
     speedup: float | None = None
     baseline_cycles: int | None = None
     cycles: int | None = None
@@ -35,6 +40,10 @@ class PointResult:
     profiler_dropped: int | None = None
     exit_code: int | None = None
     message: str = ""
+
+    @property
+    def is_verified(self) -> bool:
+        return self.status is PointStatus.VERIFIED
 
 
 @cache
@@ -79,8 +88,9 @@ def simulate_program(program: bytes, settings: Settings) -> PointResult:
         comparison = cosimulate(replace(settings, elf=elf))
         code_bytes = sum(map(len, code_ranges(elf)))
     run = comparison.accelerated
+    ending = PointStatus.UNFINISHED if run.problem else PointStatus.VERIFIED
     return PointResult(
-        status="mismatch" if comparison.mismatch else "unfinished" if run.problem else "verified",
+        status=PointStatus.MISMATCH if comparison.mismatch else ending,
         speedup=round(comparison.speedup, 4),
         baseline_cycles=comparison.baseline_cycles,
         cycles=run.cycles,

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_file
-from systemorph.cli.sweep.point import PointResult
+from systemorph.cli.sweep.point import PointResult, PointStatus
 
 FORMAT_VERSION = 1
 
@@ -16,7 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """Each axis as the user wrote it. An ELF has no budget."""
 
     program: str
@@ -31,14 +31,14 @@ class Point:
 
 @dataclass(frozen=True)
 class SweepRow:
-    point: Point
+    point: SweepPoint
     outcome: PointResult
 
     def cells(self) -> dict[str, object]:
         return asdict(self.point) | asdict(self.outcome)
 
 
-class Store:
+class ResultStore:
     """Builds and outcomes, each in a file that is named by a hash of all that it depends on."""
 
     def __init__(self, out: Path) -> None:
@@ -54,7 +54,8 @@ class Store:
     def load(self, key: str) -> PointResult | None:
         try:
             record = json.loads((self._folder / f"{key}.json").read_bytes())
-            return PointResult(**record["outcome"]) if record["version"] == FORMAT_VERSION else None
+            cells = record["outcome"] | {"status": PointStatus(record["outcome"]["status"])}
+            return PointResult(**cells) if record["version"] == FORMAT_VERSION else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
@@ -62,7 +63,9 @@ class Store:
 def write_csv(path: Path, rows: Sequence[SweepRow]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*(field.name for field in fields(Point) + fields(PointResult)), "version"])
+    writer.writerow(
+        [*(field.name for field in fields(SweepPoint) + fields(PointResult)), "version"]
+    )
     writer.writerows([*map(_inert, row.cells().values()), FORMAT_VERSION] for row in rows)
     write_file(path, text.getvalue().encode(errors="replace"))
 

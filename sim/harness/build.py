@@ -19,7 +19,7 @@ class Simulator(StrEnum):
 
 
 @dataclass(frozen=True)
-class Build:
+class SimulatorBuild:
     """A compiled simulator in the cache."""
 
     simulator: Simulator
@@ -43,7 +43,7 @@ class Build:
 
 def build(
     blocks: Sequence[Block], simulator: Simulator = Simulator.VERILATOR, waves: bool = False
-) -> Build:
+) -> SimulatorBuild:
     """A simulator of the blocks' shells side by side, or of one block that has no shell."""
     ensure_libpython()  # refuse now, rather than after a long compile
     design = Design(blocks, waves)
@@ -51,4 +51,4 @@ def build(
         folder = verilator.compile_with_verilator(design)
     else:
         folder = icarus.compile_with_icarus(design)
-    return Build(simulator, folder, design.top, tuple(design.shells), waves)
+    return SimulatorBuild(simulator, folder, design.top, tuple(design.shells), waves)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import cocotb_tools.config
 
-from systemorph.sim.harness.build import Build, Simulator
+from systemorph.sim.harness.build import Simulator, SimulatorBuild
 from systemorph.sim.harness.tools import ensure_libpython
 from systemorph.sw.errors import InputError, SystemorphError, ToolError
 from systemorph.sw.processes.child import Child, Group
@@ -33,7 +33,7 @@ class Crash(NamedTuple):
 
 
 def run_job(
-    build: Build,
+    build: SimulatorBuild,
     function: Callable[[Any, Argument], Awaitable[Result]],
     argument: Argument,
     *,
@@ -78,7 +78,7 @@ def run_job(
     return cast(Result, answer)
 
 
-def _environment(build: Build, folder: Path, module: str) -> dict[str, str]:
+def _environment(build: SimulatorBuild, folder: Path, module: str) -> dict[str, str]:
     # The user's own cocotb settings are meant for their own benches.
     foreign = ("COCOTB_", "GPI_", "PYGPI_")
     environment = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}

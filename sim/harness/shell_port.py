@@ -13,7 +13,8 @@ from systemorph.sim.harness.design import BUFFERS_PER_SHELL
 
 def offsets(record: DTypeLike) -> dict[str, int]:
     """For `Shell.constants`: where each field of a ctypes or numpy record starts, in bytes."""
-    fields = np.dtype(record).fields or {}
+    fields = np.dtype(record).fields
+    assert fields
     return {f"{name.upper()}_AT": field[1] for name, field in fields.items()}
 
 

@@ -15,7 +15,7 @@ import cocotb_tools.config
 from cocotb_tools.runner import get_runner
 
 from systemorph.sim.harness.block import Block, verilog_file
-from systemorph.sim.harness.build import Build, Simulator
+from systemorph.sim.harness.build import Simulator, SimulatorBuild
 from systemorph.sim.harness.cache import cached, digest
 from systemorph.sim.harness.design import NATIVE, Design
 from systemorph.sim.harness.progress import progress
@@ -24,7 +24,7 @@ from systemorph.sim.harness.verilator import PROGRAM
 from systemorph.sw.processes.batch import run_tools
 
 
-def build_with_stock_flow(blocks: Sequence[Block]) -> Build:
+def build_with_stock_flow(blocks: Sequence[Block]) -> SimulatorBuild:
     design, verilator = Design(blocks, waves=False), ensure_verilator()
 
     def fill(folder: Path) -> None:
@@ -48,7 +48,9 @@ def build_with_stock_flow(blocks: Sequence[Block]) -> Build:
 
     key = digest(design.key, verilator.version, str(cocotb_tools.config.libs_dir), Path(__file__))
     folder = cached("verilator", f"stock-{key}", fill)
-    return Build(Simulator.VERILATOR, folder, design.top, tuple(design.shells), waves=False)
+    return SimulatorBuild(
+        Simulator.VERILATOR, folder, design.top, tuple(design.shells), waves=False
+    )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from systemorph.sim.harness.cache import cache_root, cached
 from systemorph.sim.harness.progress import announce
 from systemorph.sw.errors import ToolError
 from systemorph.sw.processes.child import run_captured
+from systemorph.sw.toolchain.tools import require_tool
 
 OLDEST_VERILATOR = "5.036"  # cocotb 2 needs its VPI
 
@@ -50,11 +51,11 @@ class Verilator:
 
 
 def ensure_compiler() -> Tool:
-    return _require("g++", "--version", package="g++")
+    return _require("g++", "--version")
 
 
 def ensure_icarus() -> Tool:
-    return _require("iverilog", "-V", package="iverilog")
+    return _require("iverilog", "-V")
 
 
 @cache
@@ -82,10 +83,8 @@ def ensure_verilator() -> Verilator:
     return Verilator(command, (prefix / "version").read_text(), root / "include", prefix)
 
 
-def _require(name: str, version_flag: str, package: str) -> Tool:
-    program = shutil.which(name)
-    if program is None:
-        raise ToolError(f"{name} is missing; on Debian or Ubuntu: sudo apt-get install {package}")
+def _require(name: str, version_flag: str) -> Tool:
+    program = require_tool(name)
     return Tool(program, _first_line(program, version_flag))
 
 

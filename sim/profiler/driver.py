@@ -36,7 +36,7 @@ class _Command(IntEnum):
 
 
 @dataclass(frozen=True)
-class Counters:
+class ProfilerCounters:
     events: int
     evicted: int
     dropped: int
@@ -123,11 +123,11 @@ class ProfilerDriver:
             {row[0]: row[1] for row in sorted(heads)},
         )
 
-    async def counters(self) -> Counters:
+    async def counters(self) -> ProfilerCounters:
         async with self._frozen():
             events = await self.read(Register.EVENTS)
             evicted = await self.read(Register.EVICTED)
-            return Counters(events, evicted, await self.read(Register.DROPPED))
+            return ProfilerCounters(events, evicted, await self.read(Register.DROPPED))
 
     async def walk(self, head: int) -> Route:
         """Have the hardware find the hot path from a head."""

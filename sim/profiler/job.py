@@ -12,7 +12,7 @@ from systemorph.sim.dap.faults import locate
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import BRANCH_EVENT
-from systemorph.sim.profiler.driver import Counters, ProfilerDriver
+from systemorph.sim.profiler.driver import ProfilerCounters, ProfilerDriver
 from systemorph.sim.profiler.monitor import Monitor, MonitorResult
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.hotpath.exact import ExactProfile, PathCounts
@@ -53,7 +53,7 @@ class GuestRun:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    counters: Counters
+    counters: ProfilerCounters
     tables: BranchTables
     walked: dict[int, Route]  # by the hardware, from each head at the threshold, hottest first
     net: dict[int, Route]

@@ -95,7 +95,7 @@ class TraceFile:
 
     def _find_start(self, lines: Iterator[str]) -> tuple[int, list[str], str, _Columns]:
         """Pass the title and header: their lines, a row read too soon, and the rows' form."""
-        titles, doubtful = 0, None
+        titles, bad_line = 0, None
         # What a comment or a line of plain words names; the latter may yet prove to be a title.
         commented = spaced = _Columns()
         for number, line in enumerate(lines, 1):
@@ -116,20 +116,20 @@ class TraceFile:
             if header := _header(cells):
                 if delimiter != " ":
                     return number, [], delimiter, header
-                spaced, doubtful = header, None
+                spaced, bad_line = header, None
                 continue
             columns = spaced if delimiter == " " else commented
             source, target = _cell(cells, columns.source), _cell(cells, columns.target)
             if self._is_number(source) and self._is_number(target):
-                if doubtful:
-                    raise InputError(f"{self.path}, line {doubtful}: an address is missing or bad")
+                if bad_line:
+                    raise InputError(f"{self.path}, line {bad_line}: an address is missing or bad")
                 return number - 1, [line], delimiter, columns
             if self._is_number(source) or (delimiter != " " and self._is_number(target)):
-                doubtful = doubtful or number  # a title only if a header follows
+                bad_line = bad_line or number  # a title only if a header follows
             titles += 1
             half_header = delimiter != " " and _named_columns(cells).keys() & {"source", "target"}
             if half_header or titles > _MOST_TITLE_LINES:
-                raise InputError(f"{self.path}, line {doubtful or number}: {_FORM}")
+                raise InputError(f"{self.path}, line {bad_line or number}: {_FORM}")
         raise InputError(f"{self.path} holds no branches; {_FORM}")
 
     def _is_number(self, text: str) -> bool:

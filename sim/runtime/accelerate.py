@@ -13,7 +13,7 @@ from systemorph.sim.dap.snapshot import Snapshot
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sim.profiler.driver import Counters, ProfilerDriver
+from systemorph.sim.profiler.driver import ProfilerCounters, ProfilerDriver
 from systemorph.sim.runtime.model import ModelArray, ModelGuest
 from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.settings import Settings
@@ -40,7 +40,7 @@ class AcceleratedRun:
     cycles: int
     instructions: int
     ledger: Ledger
-    profiler: Counters
+    profiler: ProfilerCounters
     regions: list[RegionRecord]
     timeline: list[Mark]
     recording: Recording | None = field(compare=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from systemorph.sim.dap.machine import Machine
-from systemorph.sim.harness.build import Build
+from systemorph.sim.harness.build import SimulatorBuild
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import drive, make_machine
 from systemorph.sim.runtime.settings import Settings
@@ -32,7 +32,7 @@ class _FoundError(Exception):
     pass
 
 
-def find_bad_run(system: Build, settings: Settings) -> BadRun | None:
+def find_bad_run(system: SimulatorBuild, settings: Settings) -> BadRun | None:
     """None if the state was right after every run."""
     clean, bad = run_job(system, _audit, (settings, 0))
     if bad is None or bad.number > clean + 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.fabric.driver import fabric_block
 from systemorph.sim.harness.block import Block
-from systemorph.sim.harness.build import Build, Simulator, build
+from systemorph.sim.harness.build import Simulator, SimulatorBuild, build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.profiler.driver import profiler_block
@@ -36,7 +36,7 @@ def system_blocks(settings: Settings) -> list[Block]:
     return [fabric_block(settings.geometry), profiler_block(settings.profiler)]
 
 
-def build_system(settings: Settings, simulator: Simulator = Simulator.VERILATOR) -> Build:
+def build_system(settings: Settings, simulator: Simulator = Simulator.VERILATOR) -> SimulatorBuild:
     return build(system_blocks(settings), simulator, waves=True)
 
 

@@ -17,6 +17,13 @@ _POLL_SECONDS = 0.02
 _REPORTED_LINES = 30
 
 
+class ToolFailure(ToolError):
+    """Its arguments are the tool's name and the lines that explain the failure."""
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.args[0]} failed:", *self.args[1:]])
+
+
 def run_tools(
     commands: Sequence[Command], folder: Path, advance: Callable[[], None] = lambda: None
 ) -> None:
@@ -28,7 +35,7 @@ def run_tools(
             while waiting or running:
                 while waiting and len(running) < _cores():
                     command, own = waiting.popleft(), everything.enter_context(ExitStack())
-                    output = own.enter_context(tempfile.TemporaryFile())
+                    output: IO[bytes] = own.enter_context(tempfile.TemporaryFile())
                     child = Child(
                         command, Group.OWN, cwd=folder, stdin=DEVNULL, stdout=output, stderr=output
                     )
@@ -40,7 +47,7 @@ def run_tools(
                     if child.process.returncode:
                         output.seek(0)
                         lines = output.read().decode(errors="replace").splitlines()
-                        raise ToolError("\n".join([f"{tool} failed:", *lines[:_REPORTED_LINES]]))
+                        raise ToolFailure(tool, *lines[:_REPORTED_LINES])
                     own.close()
                     advance()
         finally:

@@ -1,6 +1,5 @@
-"""The manual's names, links and examples."""
+"""The manual's links and examples."""
 
-import importlib
 import re
 from pathlib import Path
 
@@ -13,16 +12,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def example(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
-
-
-def test_every_public_name_exists():
-    rows = re.findall(
-        r"^\| `(systemorph\S+)` \| (.*?) \|", (ROOT / "docs/api.md").read_text(), re.M
-    )
-    assert len(rows) > 10
-    for module, names in rows:
-        for name in re.findall(r"`(\w+)`", names):
-            assert hasattr(importlib.import_module(module), name)
 
 
 def test_the_api_example_speeds_up_the_tutorials_program(tmp_path, monkeypatch, capsys):

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from amaranth import Value
 from typer.main import get_command
 
-from systemorph.cli.main import app
+from systemorph.cli.main import make_app
 from systemorph.rtl.profiler.config import PRESETS
 from systemorph.rtl.profiler.profiler import Profiler
 from systemorph.rtl.profiler.registers import Control, Register, Status
@@ -58,7 +58,7 @@ def signatures():
 
 def flags():
     found = {}
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(make_app()).commands.items():
         for position, each in enumerate(command.params):
             default = "(required)" if each.required else _default(each.default)
             if each.param_type_name == "argument":

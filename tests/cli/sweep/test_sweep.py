@@ -18,8 +18,8 @@ from distributed import LocalCluster
 from systemorph.cli.simulate import simulate
 from systemorph.cli.sweep import sweep
 from systemorph.cli.sweep.plot import write_plot
-from systemorph.cli.sweep.point import PointResult, source_digest
-from systemorph.cli.sweep.results import Point, Store, SweepRow, write_csv
+from systemorph.cli.sweep.point import PointResult, PointStatus, source_digest
+from systemorph.cli.sweep.results import ResultStore, SweepPoint, SweepRow, write_csv
 from systemorph.sw.errors import InputError
 from tests.cli.commands import SYSTEMORPH, systemorph
 from tests.guests import build_assembly
@@ -228,7 +228,7 @@ def test_a_changed_header_or_flag_makes_a_new_build(tmp_path):
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"version": 2, "outcome": {"status": "failed"}}'])
 def test_a_stored_point_that_cannot_be_read_is_run_again(tmp_path, damage):
-    store, outcome = Store(tmp_path), PointResult(status="verified", speedup=2.5)
+    store, outcome = ResultStore(tmp_path), PointResult(status=PointStatus.VERIFIED, speedup=2.5)
     store.save("key", outcome)
     assert store.load("key") == outcome
     (tmp_path / "sweep-points/key.json").write_bytes(damage)
@@ -257,11 +257,17 @@ def test_a_bad_option_is_refused_before_anything_is_written(tmp_path, options, m
 def test_the_plot_is_to_scale_and_names_stay_text(tmp_path):
     speedups = {("=1+1,<b>&", "small"): 2, ("=1+1,<b>&", "paper"): 3, ("b.c", "small"): 8}
     rows = [
-        SweepRow(Point(*axes, "default", "50%"), PointResult(status="verified", speedup=speedup))
+        SweepRow(
+            SweepPoint(*axes, "default", "50%"),
+            PointResult(status=PointStatus.VERIFIED, speedup=speedup),
+        )
         for axes, speedup in speedups.items()
     ]
     rows.append(
-        SweepRow(Point("b.c", "paper", "default", "50%"), PointResult(status="mismatch", speedup=9))
+        SweepRow(
+            SweepPoint("b.c", "paper", "default", "50%"),
+            PointResult(status=PointStatus.MISMATCH, speedup=9),
+        )
     )
     write_plot(tmp_path / "sweep.svg", rows, 0)
     _, *bars = (float(bar.get("width")) for bar in drawn(tmp_path / "sweep.svg", "rect"))
