@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from systemorph.cli.bench.suite import GROUPS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.accelerate import accelerate, make_machine
@@ -24,9 +24,10 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "headline": lambda settings: settings,
     "single-path": lambda settings: replace(settings, regions=RegionStyle.SINGLE_PATH),
     "latency-10M": lambda settings: replace(settings, synthesis_latency=10_000_000),
-    "32-bit-port": lambda settings: replace(settings, port_bits=32),
+    "32-bit-port": lambda settings: replace(settings, geometry=replace(PAPER, port_bits=32)),
     "caches": lambda settings: replace(settings, caches=True),
     "small": lambda settings: replace(settings, geometry=SMALL),
+    "fpga": lambda settings: replace(settings, geometry=FPGA),
 }
 _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
 

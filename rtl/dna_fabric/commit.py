@@ -7,38 +7,54 @@ saw a path that was not taken. An exit commits the registers and stores that com
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.load_queue import violations
+from systemorph.rtl.dna_fabric.memory.load_queue import violations
 from systemorph.rtl.dna_fabric.registers import Cause
-from systemorph.rtl.dna_fabric.unit import SERIAL_BITS, Configurable, add_memory, broadcast, tap
+from systemorph.rtl.dna_fabric.topology import write_ports
+from systemorph.rtl.dna_fabric.unit import (
+    ITERATION_BITS,
+    Configurable,
+    Slot,
+    add_memory,
+    broadcast,
+    tap,
+)
 from systemorph.rtl.dna_fabric.words import (
     FLAGS_REGISTER,
     HEADER,
     PROBE,
+    SERIAL_BITS,
     STATUS,
     WRITE_BACK,
+    WRITE_ENABLE,
     Action,
-    Mode,
     Unit,
 )
 
-# What became of the oldest iteration, in its commit clock.
+# What became of the oldest iteration, in its commit clock. The rest matters only with `leave`.
 VERDICT = {
     "commit": 1,
-    "instructions": 12,
-    "cycles": 12,
     "leave": 1,
     "cause": 5,
     "chain": 1,  # go on in `context`, unless interrupted
     "context": 8,
-    "resume": 32,
 }
+# What a committed iteration stood for in the guest, a clock after its verdict.
+TALLY = {"valid": 1, "instructions": 12, "cycles": 12}
+
+_ALL_PASSED = 31
+# A probe's target is needed only after a run, so one RAM holds them all.
+_WATCH = data.StructLayout({name: field.shape for name, field in PROBE if name != "target"})
 
 
 class CommitUnit(Configurable):
-    """Holds the guest's registers. `set_register` writes one from outside, between runs."""
+    """Holds the guest's registers. `set_register` writes one from outside, between runs.
+
+    `resume` is where the guest goes on, from the clock after a context is left.
+    """
 
     values: Any
     flags: Any
@@ -58,16 +74,17 @@ class CommitUnit(Configurable):
     ending: Signal
     last_iteration: Signal
     verdict: Any
+    tally: Any
+    resume: Signal
 
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry = geometry
-        self._iteration_bits = (geometry.iterations - 1).bit_length()
+        ports = len(write_ports(geometry))
         super().__init__(
-            geometry.banks,
+            geometry,
             {
-                "values": Out(tap(32)).array(FLAGS_REGISTER),
+                "values": Out(tap(32)).array(ports - 1),
                 "flags": Out(tap(STATUS.size)),
-                "enables": Out(tap(STATUS.size)).array(16),
+                "enables": Out(tap(STATUS.size)).array(ports),
                 "probes": Out(tap(STATUS.size)).array(geometry.probes),
                 "violations": In(violations(geometry)),
                 "interrupt": In(1),
@@ -81,149 +98,187 @@ class CommitUnit(Configurable):
                 "header": Out(HEADER),
                 "committed_stores": Out(SERIAL_BITS),
                 "ending": Out(1),  # no iteration after `last_iteration` can commit
-                "last_iteration": Out(SERIAL_BITS),
+                "last_iteration": Out(ITERATION_BITS),
                 "verdict": Out(broadcast(VERDICT)),
+                "tally": Out(broadcast(TALLY)),
+                "resume": Out(32),
             },
         )
-        self._retiring = Signal(name="retiring")
-        self._oldest = Signal(self._iteration_bits, name="oldest")
+        self._oldest = Signal(range(geometry.iterations), name="oldest")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        header, used = self.word(m, "header", HEADER, Unit.HEADER, 0)
-        due = self.due(m, "commit_due", header.commit, used)
+        timing = self.timing
+        slot = self.schedule(m, "header", HEADER, Unit.HEADER, 0)
+        retiring = Signal()
         m.d.comb += [
-            self.header.eq(header),
-            self._retiring.eq(
-                due & self.timing.advance & (self.timing.started >= header.commit.stage)
-            ),
-            self._oldest.eq(self.timing.newest - header.commit.stage),
+            self.header.eq(slot.word),
+            retiring.eq(slot.due & (timing.started >= slot.word.time.stage) & timing.advance),
         ]
-        passed = self._judge(m, header)
+        with m.If(retiring):
+            m.d.sync += self._oldest.eq(self._oldest + 1)
+        with m.If(timing.switch):
+            m.d.sync += self._oldest.eq(0)
+
+        words, fired = self._watch(m)
+        stops, passed = Signal(len(words)), Signal(5, init=_ALL_PASSED)
+        m.d.comb += stops.eq(fired & Cat(word.action != Action.COUNT for word in words))
+        for number in reversed(range(len(words))):
+            with m.If(stops[number]):
+                m.d.comb += passed.eq(number)
+        self._judge(m, retiring, words, stops, passed)
+        self._count(m, words, fired, stops)
         self._write_back(m, passed)
         return m
 
-    def _queue(self, m: Module, name: str, due: Value, time: Any, sample: Value) -> Value:
+    def _queue(self, m: Module, name: str, slot: Slot, due: Value, sample: Value) -> Value:
         """Keep a sample from its own time until its iteration is the oldest."""
-        queue = add_memory(m, f"{name}_queue", len(sample), self._geometry.iterations)
+        iterations = self._geometry.iterations
+        queue = add_memory(m, f"{name}_queue", len(sample), iterations, "distributed")
         write, read = queue.write_port(), queue.read_port(domain="comb")
         m.d.comb += [
             write.en.eq(due & self.timing.advance),
-            write.addr.eq(self.timing.newest - time.stage),
+            write.addr.eq(self.timing.newest - slot.word.time.stage),
             write.data.eq(sample),
             read.addr.eq(self._oldest),
         ]
         return Value.cast(read.data)
 
-    def _queue_predicate(
-        self, m: Module, name: str, port: Any, predicate: Any, time: Any, used: Value
-    ) -> tuple[Value, Value]:
-        """The predicate of the oldest iteration, and that which is being sampled now."""
-        due, sample = self.due(m, f"{name}_due", time, used), Signal(name=name)
-        with m.If(due):
-            m.d.comb += sample.eq(self.predicate(m, port, predicate, time))
-        return used & self._queue(m, name, due, time, sample), sample
-
-    def _judge(self, m: Module, header: Any) -> Signal:
-        """Give the verdict. Returns how many probes the iteration got past."""
-        verdict, count = self.verdict, self._geometry.probes
-        words, outcomes = [], []
+    def _watch(self, m: Module) -> tuple[list[Any], Signal]:
+        """The probes' words, and which of them fired in the oldest iteration."""
+        timing, words, fired = self.timing, [], []
+        stopping, stage = Signal(), Signal(5)
         for number, port in enumerate(self.probes):
-            name = f"probe{number}"
-            word, used = self.word(m, name, PROBE, Unit.PROBE, number)
+            slot = self.schedule(m, f"probe{number}", _WATCH, Unit.PROBE, number)
+            word, fires = slot.word, self.predicate(m, slot, port)
             words.append(word)
-            outcome, fires = self._queue_predicate(m, name, port, word.predicate, word.time, used)
-            outcomes.append(outcome)
-            stops_now = fires & (word.action != Action.COUNT) & ~self.ending
-            with m.If(stops_now & (self.timing.started >= word.time.stage)):
-                m.d.sync += self.last_iteration.eq(self.timing.newest - word.time.stage)
-                with m.If(self.timing.advance):
-                    m.d.sync += self.ending.eq(1)
-        with m.If(self.timing.switch):
+            fired.append(slot.used & self._queue(m, f"probe{number}", slot, slot.due, fires))
+            exists = timing.started >= word.time.stage
+            with m.If(slot.due & exists & (word.action != Action.COUNT) & fires):
+                m.d.comb += [stopping.eq(1), stage.eq(word.time.stage)]
+        newest, ending_stage = Signal(ITERATION_BITS), Signal(5)
+        with m.If(~self.ending & timing.advance):
+            m.d.sync += [self.ending.eq(stopping), newest.eq(timing.newest), ending_stage.eq(stage)]
+        with m.If(timing.switch):
             m.d.sync += self.ending.eq(0)
+        all_fired = Signal(len(fired), name="fired")
+        m.d.comb += [self.last_iteration.eq(newest - ending_stage), all_fired.eq(Cat(fired))]
+        return words, all_fired
 
-        fired, stops, counted = Signal(count), Signal(count), Signal(count)
-        passed = Signal(5, init=31)
-        decisive: Any = Signal(PROBE)
-        with m.If(self._retiring):
-            m.d.comb += fired.eq(Cat(outcomes))
-        m.d.comb += [verdict.instructions.eq(header.instructions), verdict.cycles.eq(header.cycles)]
-        with m.If(fired.any()):
-            m.d.comb += [
-                stops.eq(fired & Cat(word.action != Action.COUNT for word in words)),
-                counted.eq(fired & (stops ^ (stops - 1))),
-            ]
-            for field in ("instructions", "cycles"):
-                changes = [Mux(counted[n], word[field], 0)[:12] for n, word in enumerate(words)]
-                m.d.comb += getattr(verdict, field).eq(_total([header[field], *changes]))
-            for number, word in reversed(list(enumerate(words))):
-                with m.If(stops[number]):
-                    m.d.comb += [passed.eq(number), decisive.eq(word)]
+    def _judge(
+        self, m: Module, retiring: Signal, words: list[Any], stops: Signal, passed: Signal
+    ) -> None:
+        verdict, header = self.verdict, self.header
+        decisive: Any = Signal(_WATCH)
+        for number, word in reversed(list(enumerate(words))):
+            with m.If(stops[number]):
+                m.d.comb += decisive.eq(word)
 
         def marked(marks: Signal) -> Value:
             return marks.bit_select(self._oldest, 1)
 
-        stores = Signal(6)
-        m.d.comb += [verdict.resume.eq(header.head), verdict.context.eq(self.context)]
-        with m.If(self._retiring):
-            m.d.comb += verdict.leave.eq(1)
-            # Values are wrong after a misordered load, and probes with them. A refused access
-            # matters only if a guard does not discard it anyway.
-            with m.If(marked(self.violations.misordered)):
-                m.d.comb += verdict.cause.eq(Cause.ORDER)
-            with m.Elif(marked(self.violations.refused) & (decisive.action != Action.FAIL)):
-                m.d.comb += verdict.cause.eq(Cause.ADDRESS)
-            with m.Elif(stops.any()):
-                m.d.comb += [
-                    verdict.commit.eq(decisive.action == Action.EXIT),
-                    verdict.cause.eq(passed),
-                    verdict.resume.eq(decisive.target),
-                    verdict.chain.eq(decisive.chain),
-                    verdict.context.eq(decisive.context),
-                    stores.eq(decisive.stores),
-                ]
-            with m.Else():
-                m.d.comb += [verdict.commit.eq(1), stores.eq(header.stores)]
-                with m.If(marked(self.violations.restart)):
-                    m.d.comb += [verdict.cause.eq(Cause.RESTART), verdict.chain.eq(1)]
-                with m.Else():
-                    m.d.comb += [
-                        verdict.cause.eq(Cause.INTERRUPT),
-                        verdict.leave.eq(self.interrupt),
-                    ]
+        commits, leaves, exits, stores = Signal(), Signal(init=1), Signal(), Signal(6)
+        m.d.comb += verdict.context.eq(Mux(stops.any(), decisive.context, self.context))
+        # Values are wrong after a misordered load, and probes with them. A refused access
+        # matters only if a guard does not discard it anyway.
+        with m.If(marked(self.violations.misordered)):
+            m.d.comb += verdict.cause.eq(Cause.ORDER)
+        with m.Elif(marked(self.violations.refused) & (decisive.action != Action.FAIL)):
+            m.d.comb += verdict.cause.eq(Cause.ADDRESS)
+        with m.Elif(stops.any()):
+            m.d.comb += [
+                exits.eq(decisive.action == Action.EXIT),
+                commits.eq(exits),
+                verdict.cause.eq(passed),
+                verdict.chain.eq(decisive.chain),
+            ]
+        with m.Elif(marked(self.violations.restart)):
+            m.d.comb += [commits.eq(1), verdict.cause.eq(Cause.RESTART), verdict.chain.eq(1)]
+        with m.Else():
+            m.d.comb += [commits.eq(1), verdict.cause.eq(Cause.INTERRUPT)]
+            m.d.comb += leaves.eq(self.interrupt)
+        m.d.comb += [
+            verdict.commit.eq(retiring & commits),
+            verdict.leave.eq(retiring & leaves),
+            stores.eq(Mux(stops.any(), decisive.stores, header.stores)),
+        ]
         with m.If(verdict.commit):
             m.d.sync += self.committed_stores.eq(self.committed_stores + stores)
-        return passed
+
+        probe_bits = (len(words) - 1).bit_length()
+        targets = add_memory(m, "targets", 32, self._geometry.banks << probe_bits, "block")
+        write, read, exited = targets.write_port(), targets.read_port(), Signal()
+        loaded: Any = data.View(PROBE, self.loader.payload[: PROBE.size])
+        m.d.comb += [
+            write.en.eq(self.addressed(Unit.PROBE)),
+            write.addr.eq(Cat(self.loader.index[:probe_bits], self.loader.bank)),
+            write.data.eq(loaded.target),
+            read.en.eq(retiring),
+            read.addr.eq(Cat(passed[:probe_bits], self.timing.bank)),
+            self.resume.eq(Mux(exited, read.data, header.head)),
+        ]
+        with m.If(retiring):
+            m.d.sync += exited.eq(exits)
+
+    def _count(self, m: Module, words: list[Any], fired: Signal, stops: Signal) -> None:
+        """A context's words outlast its last commit by a clock, which the adders get."""
+        counted = Signal(len(words))
+        m.d.sync += self.tally.valid.eq(self.verdict.commit)
+        with m.If(self.verdict.commit):
+            stopped = Cat(0, *(stops[:number].any() for number in range(1, len(words))))
+            m.d.sync += counted.eq(fired & ~stopped)
+        for field in ("instructions", "cycles"):
+            changes = [Mux(counted[n], word[field], 0)[:12] for n, word in enumerate(words)]
+            m.d.comb += getattr(self.tally, field).eq(_total([*changes, self.header[field]]))
 
     def _write_back(self, m: Module, passed: Signal) -> None:
-        for number, register in enumerate(self.registers):
-            name = "flags" if number == FLAGS_REGISTER else f"r{number}"
-            word, used = self.word(m, name, WRITE_BACK, Unit.WRITE_BACK, number)
-            due = self.due(m, f"{name}_due", word.time, used)
-            port = self.flags if number == FLAGS_REGISTER else self.values[number]
-            sample = Signal(4 if number == FLAGS_REGISTER else 32, name=f"{name}_sample")
-            with m.If(due):
-                self.route(m, port, word.value, word.time)
-                m.d.comb += sample.eq(
-                    Mux(word.value.mode == Mode.CONSTANT, word.constant, port.data)
+        ports = zip(
+            write_ports(self._geometry).items(),
+            (*self.values, self.flags),
+            self.enables,
+            strict=True,
+        )
+        for (port, numbers), value_tap, enable_tap in ports:
+            slots = 1 << (len(numbers) - 1).bit_length()
+            write = self.schedule(m, f"write{port}", WRITE_BACK, Unit.WRITE_BACK, port, slots)
+            gate = self.schedule(m, f"enable{port}", WRITE_ENABLE, Unit.WRITE_ENABLE, port, slots)
+            sample = self.operand(m, write, "value", value_tap, write.word.constant)
+            enables = self.predicate(m, gate, enable_tap)
+            for number in numbers:
+                name = "flags" if number == FLAGS_REGISTER else f"r{number}"
+                due, gate_due = (
+                    slot.due & (slot.word.register == number) for slot in (write, gate)
                 )
-            value = self._queue(m, name, due, word.time, sample)
-            enabled, _ = self._queue_predicate(
-                m, f"{name}_enable", self.enables[number], word.predicate, word.predicate_time, used
-            )
-            with m.If(self.verdict.commit & used):
-                with m.If(enabled & (passed >= word.after)):
-                    m.d.comb += self.changed[number].eq(1)
-                    if number == FLAGS_REGISTER:
-                        m.d.sync += register.eq(value & word.flags | register[:4] & ~word.flags)
-                        m.d.sync += self.flags_written.eq(self.flags_written | word.flags)
-                    else:
-                        m.d.sync += [register.eq(value), self.written[number].eq(1)]
-            with m.If(self.set_register.valid & (self.set_register.number == number)):
-                m.d.comb += self.changed[number].eq(1)
-                m.d.sync += register.eq(self.set_register.value[: len(sample)])
+                width = 4 if number == FLAGS_REGISTER else 32
+                value = self._queue(m, name, write, due, sample[:width])
+                enabled = self._queue(m, f"{name}_enable", gate, gate_due, enables)
+                # The word has moved on by the commit. Its first sample comes before any commit.
+                word: Any = Signal(WRITE_BACK, name=f"{name}_word", reset_less=True)
+                used = Signal(name=f"{name}_used")
+                with m.If(due):
+                    m.d.sync += [used.eq(1), word.eq(write.word)]
+                with m.If(self.timing.switch):
+                    m.d.sync += used.eq(0)
+                takes = used & (enabled | ~word.conditional) & (passed >= word.after)
+                self._update(m, number, self.verdict.commit & takes, value, word.flags)
         with m.If(self.begin):
             m.d.sync += [self.written.eq(0), self.flags_written.eq(0)]
+
+    def _update(self, m: Module, number: int, commit: Value, value: Value, flags: Value) -> None:
+        register = self.registers[number]
+        is_set = self.set_register.valid & (self.set_register.number == number)
+        if number == FLAGS_REGISTER:
+            value = value & flags | register[:4] & ~flags
+        with m.If(commit):
+            m.d.comb += self.changed[number].eq(1)
+            m.d.sync += register.eq(value)
+            if number == FLAGS_REGISTER:
+                m.d.sync += self.flags_written.eq(self.flags_written | flags)
+            else:
+                m.d.sync += self.written[number].eq(1)
+        with m.If(is_set):
+            m.d.comb += self.changed[number].eq(1)
+            m.d.sync += register.eq(self.set_register.value[: len(value)])
 
 
 def _total(terms: list[Value]) -> Value:

@@ -1,12 +1,12 @@
 """The size of a DNA array. `PAPER` has the elements of Yoshida's table 1."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
 
-def _within(low: int, high: int, *, power_of_two: bool = False) -> Any:
+def _within(low: int, high: int, *, power_of_two: bool = False, default: Any = MISSING) -> Any:
     """A parameter, with the range that the fields of a configuration word can address."""
-    return field(metadata={"range": (low, high), "power_of_two": power_of_two})
+    return field(default=default, metadata={"range": (low, high), "power_of_two": power_of_two})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,24 +14,30 @@ class Geometry:
     name: str
     segments: int = _within(1, 4)
     smas: int = _within(1, 96)  # shift and ALU elements
-    amams: int = _within(0, 24)  # the same with a 16 x 16 multiplier
-    delays: int = _within(1, 64)  # DEL elements
+    amams: int = _within(0, 24)  # the same with a multiplier
+    delays: int = _within(0, 64)  # DEL elements
     rams: int = _within(0, 8)
     ram_words: int = _within(256, 4096, power_of_two=True)
     bridges: int = _within(0, 14)  # registers that carry a value into each segment from the others
     input_sources: int = _within(8, 32)  # choices of one element input, zero among them
     delay_depth: int = _within(2, 16, power_of_two=True)  # iterations that one DEL can hold
-    banks: int = _within(1, 8)
+    banks: int = _within(1, 16)
     contexts: int = _within(4, 256, power_of_two=True)  # that the sequencer can name and count for
     load_lanes: int = _within(1, 4)  # each is an LD, an LDA and a BLA
     store_lanes: int = _within(1, 4)  # each is an ST, an STA and a BSA
-    lane_slots: int = _within(2, 16, power_of_two=True)
-    buffer_lines: int = _within(2, 8, power_of_two=True)  # of 16 bytes, for each load lane
+    lane_slots: int = _within(2, 64, power_of_two=True)
+    buffer_lines: int = _within(2, 8, power_of_two=True)  # for each load lane, of `port_bits`
     load_history: int = _within(1, 16)  # loads that each lane remembers for the order check
     store_queue: int = _within(4, 32, power_of_two=True)
     probes: int = _within(2, 24)  # branches that the commit unit can watch
     iterations: int = _within(4, 32, power_of_two=True)  # in flight
-    shadow_registers: int = _within(0, 1)  # 1 trades clocks between contexts for area: shadow.py
+    shadow_registers: int = _within(0, 2)  # trades clocks between contexts for area: shadow.py
+    # The first geometry files lack what follows, and the defaults describe their arrays.
+    slots: int = _within(1, 64, power_of_two=True, default=1)  # operations that share an element
+    write_ports: int = _within(1, 16, power_of_two=True, default=16)  # shared by the registers
+    multiplier_bits: int = _within(16, 32, power_of_two=True, default=16)
+    load_latency: int = _within(2, 3, default=2)
+    port_bits: int = _within(32, 128, power_of_two=True, default=128)
 
     def __post_init__(self) -> None:
         for parameter in fields(self)[1:]:
@@ -43,6 +49,27 @@ class Geometry:
                 raise ValueError(f"{name} must be a power of two, not {value}")
         if (self.segments > 1) != (self.bridges > 0):
             raise ValueError("an array has bridges if and only if it has several segments")
+        if not self.shared and not (self.delays and self.write_ports == 16):
+            raise ValueError("with one slot, an array needs some delays and 16 write_ports")
+
+    @property
+    def shared(self) -> bool:
+        """Whether elements are shared in time, which gives each input a register file."""
+        return self.slots > 1
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether a multiplier adds a third input. A wide one would not repay the wires."""
+        return self.multiplier_bits == 16
+
+    @property
+    def operations(self) -> int:
+        """That the ALUs hold in one context."""
+        return (self.smas + self.amams) * self.slots
+
+    @property
+    def line_bytes(self) -> int:
+        return self.port_bits // 8
 
 
 PAPER = Geometry(
@@ -93,4 +120,32 @@ SMALL = Geometry(
     shadow_registers=1,
 )
 
-GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL)}
+FPGA = Geometry(
+    name="fpga",
+    segments=1,
+    smas=6,
+    amams=2,
+    delays=0,
+    rams=1,
+    ram_words=2048,
+    bridges=0,
+    input_sources=16,
+    delay_depth=2,
+    banks=16,
+    contexts=128,
+    load_lanes=2,
+    store_lanes=1,
+    lane_slots=32,
+    buffer_lines=4,
+    load_history=12,
+    store_queue=16,
+    probes=16,
+    iterations=16,
+    shadow_registers=2,
+    slots=32,
+    write_ports=8,
+    multiplier_bits=32,
+    load_latency=3,
+)
+
+GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL, FPGA)}

@@ -1,22 +1,61 @@
-"""The fabric's coprocessor registers. Addresses 0 to 15 are the guest's r0 to r14 and flags."""
+"""The fabric's registers, by word address. The first 16 are the guest's registers and flags."""
 
 from enum import IntEnum
 
 from amaranth.lib import data
 
+ADDRESS_BITS = 16
 WINDOWS = 3  # ranges of plain memory: any other address fails the iteration
 FENCES = 4  # ranges in which a store fails the iteration
 CAUSES = 32
 
 
 class Register(IntEnum):
-    RUN = 0x10  # write a context's number to run it
-    FILL = 0x11  # write the private word address of a list of table entries to load them
-    FORGET = 0x12  # write to empty every bank
-    WINDOW = 0x20  # pairs of start and end
-    FENCE = 0x30  # pairs of start and end
-    TOTALS = 0x4000  # + 4 * context + Total
-    LEAVES = 0x8000  # + CAUSES * context + cause: how often the context was left for that cause
+    RUN = 0x10
+    FILL = 0x11
+    FORGET = 0x12
+    STOP = 0x13
+    PRIVATE = 0x14
+    STATUS = 0x18
+    RESUME = 0x19
+    INSTRUCTIONS = 0x1A
+    REPLACED = 0x1B
+    LOADING = 0x1C
+    CLOCKS = 0x1D
+    WINDOW = 0x20
+    FENCE = 0x30
+    TOTALS = 0x4000
+    LEAVES = 0x8000
+
+
+WRITABLE = {
+    Register.RUN: "Runs the context of this number.",
+    Register.FILL: "Loads the list of table entries at this word of private memory.",
+    Register.FORGET: "Empties every bank.",
+    Register.STOP: "Ends the run at its next commit. No other write is taken while busy.",
+    Register.PRIVATE: "The byte address of private memory, a multiple of 16.",
+    Register.WINDOW: f"{WINDOWS} pairs of start and end: the memory that the array may touch.",
+    Register.FENCE: f"{FENCES} pairs of start and end: where it may not store.",
+}
+READABLE = {
+    Register.STATUS: "Whether it is busy. Once it is not, how the last run ended.",
+    Register.RESUME: "Where the guest goes on after the last run.",
+    Register.INSTRUCTIONS: "The guest's instructions that the last run retired.",
+    Register.REPLACED: "The cycles that the processor would have needed for them.",
+    Register.LOADING: "The last run's or fill's clocks that went on configuration.",
+    Register.CLOCKS: "All its clocks.",
+    Register.TOTALS: "Four counters for each context.",
+    Register.LEAVES: f"{CAUSES} counters for each context: how often it was left for each cause.",
+}
+
+STATUS_WORD = data.StructLayout(
+    {
+        "busy": 1,
+        "replay": 1,  # the instruction at RESUME must run on the processor even if it is patched
+        "flags_written": 4,
+        "written": 15,  # which registers the run changed
+    }
+)
 
 
 class Total(IntEnum):
@@ -35,17 +74,6 @@ class Cause(IntEnum):
     INTERRUPT = 31
 
 
-CONFLICT = data.StructLayout({"lane": 2, "slot": 4, "store": 6, "distance": 6})
-
-# The state of the last run, valid while the fabric is not busy.
-OUTCOME = data.StructLayout(
-    {
-        "resume": 32,
-        "instructions": 32,
-        "replaced": 32,
-        "loading": 32,  # clocks spent on configuration
-        "written": 15,  # which registers the run changed
-        "flags_written": 4,
-        "replay": 1,  # the instruction at `resume` must run on the DAP even if it is patched
-    }
+CONFLICT = data.StructLayout(
+    {"load_lane": 2, "load_slot": 6, "store_lane": 2, "store_slot": 6, "distance": 6}
 )

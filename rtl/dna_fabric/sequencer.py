@@ -6,24 +6,21 @@ large for one bank, runs without the DAP.
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from systemorph.rtl.dna_fabric.buffers import LINE_BITS
 from systemorph.rtl.dna_fabric.commit import VERDICT
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.unit import LOADER, TIMING, broadcast
-from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD
+from systemorph.rtl.dna_fabric.unit import TIMING, broadcast, encode
+from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
 
-STATES = ("IDLE", "FIND", "REQUEST", "LOAD", "RUN")  # in the order of their codes
+STATES = ("IDLE", "FIND", "LOAD", "START", "RUN")  # in the order of their codes
+LOAD = {"start": 1, "is_context": 1, "first": 28, "bank": 4}  # see Loader
 
 
 class Sequencer(wiring.Component):
-    """`run`, `fill` and `forget` are one-clock commands on `argument`, taken while not `busy`.
-
-    While `fetching`, the sequencer owns the memory port and reads private memory at `line`.
-    """
+    """`run`, `fill` and `forget` are one-clock commands on `argument`, taken while `idle`."""
 
     run: Signal
     fill: Signal
@@ -32,125 +29,137 @@ class Sequencer(wiring.Component):
     interrupt: Signal
     stall: Signal
     hold: Signal
-    drained: Signal
     interval: Signal
     verdict: Any
+    load: Any
+    loaded: Signal
     timing: Any
-    loader: Any
+    wraps: Signal
     context: Signal
     active: Signal
-    busy: Signal
-    fetching: Signal
-    line: Signal
-    read_data: Signal
+    idle: Signal
 
     def __init__(self, geometry: Geometry) -> None:
-        self._banks = geometry.banks
+        self._geometry = geometry
         super().__init__(
             {
-                **{name: In(1) for name in ("run", "fill", "forget", "interrupt")},
-                "argument": In(LINE_BITS),
-                "stall": In(1),
+                **{name: In(1) for name in ("run", "fill", "forget", "interrupt", "stall")},
+                "argument": In(28),
                 "hold": In(1),  # no context may begin
-                "drained": In(1),
                 "interval": In(7),
                 "verdict": In(broadcast(VERDICT)),
+                "load": Out(broadcast(LOAD)),
+                "loaded": In(1),
                 "timing": Out(broadcast(TIMING)),
-                "loader": Out(broadcast(LOADER)),
+                "wraps": Out(1),  # this is the interval's last phase
                 "context": Out(8),
                 "active": Out(1),  # working for `context`
-                "busy": Out(1),
-                "fetching": Out(1),
-                "line": Out(LINE_BITS),
-                "read_data": In(128),
+                "idle": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        timing, loader, verdict, banks = self.timing, self.loader, self.verdict, self._banks
-        tags = [Signal(8, name=f"tag{bank}") for bank in range(banks)]
-        resident = Signal(banks)
-        # Rank 0 is the bank that ran last.
-        rank_shape = range(max(banks, 2))
-        ranks = [Signal(rank_shape, init=bank, name=f"rank{bank}") for bank in range(banks)]
-        running_bank, filling_tables = Signal(3), Signal()
-
-        wanted, found, holder, victim = Signal(8), Signal(), Signal(3), Signal(3)
-        m.d.comb += wanted.eq(Mux(self.run, self.argument, self.context))
-        for bank in range(banks):
-            with m.If(resident[bank] & (tags[bank] == wanted)):
-                m.d.comb += [found.eq(1), holder.eq(bank)]
-            with m.If(ranks[bank] == banks - 1):
-                m.d.comb += victim.eq(bank)
-        m.d.comb += timing.bank.eq(Mux(timing.running, running_bank, holder))
+        timing, verdict, load, geometry = self.timing, self.verdict, self.load, self._geometry
+        wanted = Signal(range(geometry.contexts))
+        m.d.comb += wanted.eq(Mux(self.idle, self.argument, self.context))
+        found, holder = self._look_up(m, wanted)
+        running_bank, filling_tables = Signal(4), Signal()
 
         def enter() -> None:
-            m.d.sync += [self.context.eq(wanted), filling_tables.eq(0)]
-            with m.If(found & self.hold):
+            m.d.sync += [self.context.eq(wanted), filling_tables.eq(0), running_bank.eq(holder)]
+            with m.If(~found):
+                m.d.comb += [load.start.eq(1), load.is_context.eq(1)]
+                m.next = "LOAD"
+            if geometry.shared:
+                with m.Else():
+                    m.d.comb += timing.select.eq(1)
+                    m.next = "START"
+                return
+            with m.Elif(self.hold):
                 m.next = "FIND"
-            with m.Elif(found):
-                m.d.comb += timing.switch.eq(1)
-                m.next = "RUN"
             with m.Else():
-                offset = Const(0, (CONTEXT_WORDS - 1).bit_length())
-                m.d.sync += [self.line.eq(Cat(offset, wanted)), loader.bank.eq(victim)]
-                m.d.sync += resident.bit_select(victim, 1).eq(1)
-                for bank in range(banks):
-                    with m.If(victim == bank):
-                        m.d.sync += tags[bank].eq(wanted)
-                m.next = "REQUEST"
+                m.d.comb += [timing.select.eq(1), timing.switch.eq(1)]
+                m.next = "RUN"
 
-        word: Any = data.View(WORD, self.read_data)
-        m.d.comb += [loader.word.eq(word), loader.busy.eq(self.fetching | loader.write)]
         with m.FSM(name="sequencer") as fsm:
             ongoing = {state: fsm.ongoing(state) for state in STATES}
             with m.State("IDLE"):
                 with m.If(self.run):
                     enter()
                 with m.Elif(self.fill):
-                    m.d.sync += [self.line.eq(self.argument), filling_tables.eq(1)]
-                    m.next = "REQUEST"
-                with m.Elif(self.forget):
-                    m.d.sync += resident.eq(0)
+                    m.d.comb += load.start.eq(1)
+                    m.d.sync += filling_tables.eq(1)
+                    m.next = "LOAD"
             with m.State("FIND"):
                 enter()
-            with m.State("REQUEST"):
-                m.d.comb += [self.fetching.eq(1), loader.clear.eq(~filling_tables)]
-                m.next = "LOAD"
             with m.State("LOAD"):
-                m.d.comb += [self.fetching.eq(~word.final), loader.write.eq(1)]
-                with m.If(word.final & filling_tables):
+                with m.If(self.loaded & filling_tables):
                     m.next = "IDLE"
-                with m.Elif(word.final):
+                with m.Elif(self.loaded):
                     m.next = "FIND"
+            with m.State("START"):
+                with m.If(~self.hold):
+                    m.d.comb += timing.switch.eq(geometry.shared)
+                    m.next = "RUN"
             with m.State("RUN"):
                 with m.If(verdict.leave & verdict.chain & ~self.interrupt):
                     m.d.sync += self.context.eq(verdict.context)
                     m.next = "FIND"
                 with m.Elif(verdict.leave):
                     m.next = "IDLE"
-        with m.If(self.fetching):
-            m.d.sync += self.line.eq(self.line + 1)
+        with m.If(timing.switch):
+            m.d.sync += timing.running.eq(1)
+        with m.Elif(verdict.leave):
+            m.d.sync += timing.running.eq(0)
         m.d.comb += [
-            timing.running.eq(ongoing["RUN"]),
+            load.first.eq(Mux(self.fill, self.argument, wanted * CONTEXT_WORDS)),
+            timing.bank.eq(Mux(timing.running | ongoing["START"], running_bank, holder)),
             timing.advance.eq(timing.running & ~self.stall),
-            self.active.eq(self.run | ~ongoing["IDLE"] & ~filling_tables),
-            self.busy.eq(~ongoing["IDLE"] | ~self.drained),
+            self.idle.eq(ongoing["IDLE"]),
+            self.active.eq(self.run | ~self.idle & ~filling_tables),
+            self.wraps.eq(timing.phase + 1 == self.interval),
         ]
 
         with m.If(timing.switch):
-            m.d.sync += [running_bank.eq(holder), timing.phase.eq(0)]
-            m.d.sync += [timing.newest.eq(0), timing.started.eq(0)]
-            rank_of_holder = Cat(ranks).word_select(holder, len(ranks[0]))
-            for bank, rank in enumerate(ranks):
-                with m.If(holder == bank):
-                    m.d.sync += rank.eq(0)
-                with m.Elif(rank < rank_of_holder):
-                    m.d.sync += rank.eq(rank + 1)
+            m.d.sync += [timing.phase.eq(0), timing.newest.eq(0), timing.started.eq(0)]
         with m.Elif(timing.advance):
             m.d.sync += timing.phase.eq(timing.phase + 1)
-            with m.If(timing.phase + 1 == self.interval):
+            with m.If(self.wraps):
                 m.d.sync += [timing.phase.eq(0), timing.newest.eq(timing.newest + 1)]
                 m.d.sync += timing.started.eq(timing.started + ~timing.started[5])
+        self._age(m, running_bank)
         return m
+
+    def _look_up(self, m: Module, wanted: Signal) -> tuple[Signal, Signal]:
+        """Whether a bank holds the context, and which."""
+        banks = self._geometry.banks
+        resident, matches, found, holder = Signal(banks), Signal(banks), Signal(), Signal(4)
+        tags = [Signal.like(wanted, name=f"tag{bank}") for bank in range(banks)]
+        m.d.comb += [
+            matches.eq(resident & Cat(tag == wanted for tag in tags)),
+            found.eq(matches.any()),
+            holder.eq(encode(matches)),
+        ]
+        with m.If(self.load.is_context):
+            for bank, tag in enumerate(tags):
+                with m.If(self.load.bank == bank):
+                    m.d.sync += [resident[bank].eq(1), tag.eq(wanted)]
+        with m.If(self.forget):
+            m.d.sync += resident.eq(0)
+        return found, holder
+
+    def _age(self, m: Module, running_bank: Signal) -> None:
+        """The next load replaces the bank that ran longest ago. Rank 0 ran last."""
+        banks = self._geometry.banks
+        ranks = [Signal(range(max(banks, 2)), init=n, name=f"rank{n}") for n in range(banks)]
+        m.d.comb += self.load.bank.eq(encode(Cat(rank == banks - 1 for rank in ranks)))
+        began = Signal()
+        m.d.sync += began.eq(self.timing.switch)
+        with m.If(began):
+            running_rank = Cat(ranks).word_select(running_bank, len(ranks[0]))
+            for bank, rank in enumerate(ranks):
+                with m.If(running_bank == bank):
+                    m.d.sync += rank.eq(0)
+                with m.Elif(rank < running_rank):
+                    m.d.sync += rank.eq(rank + 1)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import Out
 
+from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.unit import Configurable, add_memory, tap, with_status
 from systemorph.rtl.dna_fabric.words import DELAY, LOOKUP, TABLE_ENTRY, TOKEN, Unit
 
@@ -13,25 +14,23 @@ from systemorph.rtl.dna_fabric.words import DELAY, LOOKUP, TABLE_ENTRY, TOKEN, U
 class Delay(Configurable):
     """Samples `a` at its phase. `out` then holds the sample of `depth` intervals earlier.
 
-    With a capacity of one it is a plain register: a bridge between segments.
+    With a capacity of one it is a plain register: a bridge, or a DEL that has a register file.
     """
 
     a: Any
     out: Signal
 
-    def __init__(self, banks: int, index: int, capacity: int) -> None:
+    def __init__(self, geometry: Geometry, index: int, capacity: int) -> None:
         self._index = index
         self._capacity = capacity
-        super().__init__(banks, {"a": Out(tap(TOKEN.size)), "out": Out(TOKEN.size)})
+        super().__init__(geometry, {"a": Out(tap(TOKEN.size)), "out": Out(TOKEN.size)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        word, used = self.word(m, "delay", DELAY, Unit.ELEMENT, self._index)
-        due = self.due(m, "due", word.time, used)
-        with m.If(due):
-            self.route(m, self.a, word.a, word.time)
-            with m.If(self.timing.advance):
-                m.d.sync += self.out.eq(self.a.data)
+        slot = self.schedule(m, "delay", DELAY, Unit.ELEMENT, self._index, self._geometry.slots)
+        a, samples_now = self.operand(m, slot, "a", self.a), slot.acts & self.timing.advance
+        with m.If(samples_now):
+            m.d.sync += self.out.eq(a)
         if self._capacity == 1:
             return m
 
@@ -39,42 +38,39 @@ class Delay(Configurable):
         write, read = samples.write_port(), samples.read_port(domain="comb")
         m.d.comb += [
             write.addr.eq(self.timing.newest),
-            write.data.eq(self.a.data),
-            write.en.eq(due & self.timing.advance),
-            read.addr.eq(self.timing.newest - word.depth),
+            write.data.eq(a),
+            write.en.eq(samples_now),
+            read.addr.eq(self.timing.newest - slot.word.depth),
         ]
-        with m.If(write.en):
-            with m.If(word.depth != 0):
-                m.d.sync += self.out.eq(read.data)
+        with m.If(samples_now & (slot.word.depth != 0)):
+            m.d.sync += self.out.eq(read.data)
         return m
 
 
 class Ram(Configurable):
-    """A look-up table, indexed by a bit field of `a`. Its words outlive a change of bank."""
+    """Look-up tables, indexed by a bit field of `a`. Their words outlive a change of bank."""
 
     a: Any
     out: Signal
 
-    def __init__(self, banks: int, index: int, words: int) -> None:
+    def __init__(self, geometry: Geometry, index: int) -> None:
         self._index = index
-        self._words = words
-        super().__init__(banks, {"a": Out(tap(32)), "out": Out(TOKEN.size)})
+        super().__init__(geometry, {"a": Out(tap(32)), "out": Out(TOKEN.size)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        word, used = self.word(m, "lookup", LOOKUP, Unit.ELEMENT, self._index)
-        due = self.due(m, "due", word.time, used)
-        table = add_memory(m, "table", 32, self._words)
+        slot = self.schedule(m, "lookup", LOOKUP, Unit.ELEMENT, self._index, self._geometry.slots)
+        word, a = slot.word, self.operand(m, slot, "a", self.a)
+        # Block RAM answers late, so each word has its Z flag beside it.
+        table = add_memory(m, "table", 33, self._geometry.ram_words, "block")
         write, read = table.write_port(), table.read_port()
-        entry: Any = data.View(TABLE_ENTRY, self.loader.word.payload[: TABLE_ENTRY.size])
+        entry: Any = data.View(TABLE_ENTRY, self.loader.payload[: TABLE_ENTRY.size])
         m.d.comb += [
-            write.en.eq(self.addressed(Unit.TABLE) & (self.loader.word.index == self._index)),
+            write.en.eq(self.addressed(Unit.TABLE) & (self.loader.index == self._index)),
             write.addr.eq(entry.address),
-            write.data.eq(entry.value),
-            read.en.eq(due & self.timing.advance),
-            self.out.eq(with_status(read.data)),
+            write.data.eq(Cat(entry.value, entry.value == 0)),
+            read.en.eq(slot.acts & self.timing.advance),
+            read.addr.eq(word.base + (a >> word.amount & word.mask)),
+            self.out.eq(with_status(read.data[:32], read.data[32])),
         ]
-        with m.If(due):
-            self.route(m, self.a, word.a, word.time)
-            m.d.comb += read.addr.eq(word.base + (self.a.data >> word.amount & word.mask))
         return m

@@ -11,6 +11,7 @@ from enum import Enum
 from functools import cache
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 
 
 class Kind(Enum):
@@ -83,3 +84,21 @@ def elements(geometry: Geometry) -> tuple[Element, ...]:
 def edge_sources(geometry: Geometry) -> tuple[int, ...]:
     """The choices of an input of a lane or of the commit unit."""
     return tuple(element.index for element in elements(geometry) if element.kind is not Kind.BRIDGE)
+
+
+def write_port(geometry: Geometry, register: int) -> int:
+    """The flags have a narrow port of their own.
+
+    The others are skewed, since small functions use the first few registers and the last few.
+    """
+    ports = geometry.write_ports
+    return register if register == FLAGS_REGISTER else (register + register // ports) % ports
+
+
+@cache
+def write_ports(geometry: Geometry) -> dict[int, list[int]]:
+    """The registers that each port writes back."""
+    ports: dict[int, list[int]] = {}
+    for register in range(FLAGS_REGISTER + 1):
+        ports.setdefault(write_port(geometry, register), []).append(register)
+    return ports

@@ -1,42 +1,84 @@
-"""What every configurable unit shares: its timing, its banks of words, and its input taps."""
+"""What every configurable unit shares: its timing, its schedule of slots, and its inputs."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, STATUS, WORD, Mode, Unit
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import (
+    EXTENSION_BITS,
+    PAYLOAD_BITS,
+    REGISTER_FILE,
+    STATUS,
+    Mode,
+    Unit,
+)
 
-SERIAL_BITS = 12  # iterations and stores have serial numbers, which wrap
+ITERATION_BITS = 6  # tells apart any two iterations in flight, and which is older
+SLOT_BITS = 6
 
 # The sequencer's broadcast.
 TIMING = {
+    "select": 1,  # read the first words of `bank`; in a shared array, before `switch`
     "switch": 1,  # the next clock is the first of `bank`
-    "bank": 3,
+    "bank": 4,
     "running": 1,
-    "advance": 1,  # low while the memory system stalls the array
+    "advance": 1,  # low while the memory unit stalls the array
     "phase": 7,
-    "newest": SERIAL_BITS,  # the iteration in stage 0
+    "newest": ITERATION_BITS,  # the iteration in stage 0
     "started": 6,  # the same, saturating
 }
-LOADER = {"busy": 1, "clear": 1, "write": 1, "bank": 3, "word": WORD}
+LOADER = {
+    "busy": 1,
+    "clear": 1,  # `bank` is about to be filled
+    "write": 1,
+    "bank": 4,
+    "unit": Unit,
+    "index": 8,
+    "slot": SLOT_BITS,
+    "last": 1,
+    "payload": PAYLOAD_BITS + EXTENSION_BITS,
+}
 
 
 def broadcast(fields: dict[str, Any]) -> wiring.Signature:
     return wiring.Signature({name: Out(shape) for name, shape in fields.items()})
 
 
-def add_memory(m: Module, name: str, shape: Any, depth: int) -> Any:
-    m.submodules[name] = memory.Memory(shape=shape, depth=depth, init=[])
+def add_memory(m: Module, name: str, shape: Any, depth: int, style: str | None = None) -> Any:
+    """`style` is `block` or `distributed`, where an FPGA's tools would choose badly.
+
+    Nothing may use what a block RAM reads from a word as it is written.
+    """
+    attrs: dict[str, Any] = {"ram_style": style} if style else {}
+    if style == "block":
+        attrs["no_rw_check"] = 1  # or Yosys adds a multiplexer to each bit
+    m.submodules[name] = memory.Memory(shape=shape, depth=max(depth, 2), init=[], attrs=attrs)
     return m.submodules[name]
 
 
-def tap(shape: Any) -> wiring.Signature:
-    """An input, as its unit sees it: the unit names a source, and gets it in the same clock."""
+def tap(width: int) -> wiring.Signature:
+    """An input, as its unit sees it. It names an output and a guest register, and gets both.
+
+    A tap that is as wide as a status takes the guest's flags.
+    """
     return wiring.Signature(
-        {"enable": Out(1), "from_register": Out(1), "index": Out(8), "data": In(shape)}
+        {"source": Out(8), "wire": In(width), "register": Out(4), "guest": In(width)}
     )
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The word that a unit runs next."""
+
+    word: Any
+    number: Value
+    used: Signal  # the running bank has words for the unit
+    due: Signal  # this is the word's phase
+    acts: Signal  # and it has an operation
 
 
 class Configurable(wiring.Component):
@@ -45,62 +87,109 @@ class Configurable(wiring.Component):
     timing: Any
     loader: Any
 
-    def __init__(self, banks: int, ports: dict[str, wiring.Member]) -> None:
-        self._banks = banks
+    def __init__(self, geometry: Geometry, ports: dict[str, wiring.Member]) -> None:
+        self._geometry = geometry
         super().__init__(
             {"timing": In(broadcast(TIMING)), "loader": In(broadcast(LOADER)), **ports}
         )
 
     def addressed(self, unit: Unit) -> Value:
-        return Value.cast(self.loader.busy & self.loader.write & (self.loader.word.unit == unit))
+        return Value.cast(self.loader.busy & self.loader.write & (self.loader.unit == unit))
 
-    def used(self, m: Module, name: str, written: Value) -> Signal:
-        """Whether the running bank has a word for this unit."""
-        by_bank = Signal(self._banks, name=f"{name}_banks")
-        used = Signal(name=f"{name}_used")
-        with m.If(self.loader.busy):
-            with m.If(written | self.loader.clear):
-                m.d.sync += by_bank.bit_select(self.loader.bank, 1).eq(written)
-        with m.If(self.timing.switch):
-            m.d.sync += used.eq(by_bank.bit_select(self.timing.bank, 1))
-        return used
-
-    def word(
-        self, m: Module, name: str, layout: data.Layout, unit: Unit, index: int
-    ) -> tuple[Any, Signal]:
-        """The running bank's word for one unit, and whether there is one."""
-        written = self.addressed(unit) & (self.loader.word.index == index)
-        words = add_memory(m, f"{name}_words", layout.size, max(self._banks, 2))
+    def schedule(
+        self, m: Module, name: str, layout: data.Layout, unit: Unit, index: int, slots: int = 1
+    ) -> Slot:
+        """Keep a unit's words, and step through those of the running bank."""
+        timing, loader, shared = self.timing, self.loader, self._geometry.shared
+        has_routes = "idle" in dict(layout)
+        width = layout["idle"].offset if has_routes and not shared else layout.size
+        slot_bits = (slots - 1).bit_length()
+        style = "block" if shared else None
+        words = add_memory(m, f"{name}_words", width + 1, self._geometry.banks * slots, style)
         write, read = words.write_port(), words.read_port()
+        written = self.addressed(unit) & (loader.index == index)
         m.d.comb += [
             write.en.eq(written),
+            write.addr.eq(Cat(loader.slot[:slot_bits], loader.bank)),
+            write.data.eq(Cat(loader.last, loader.payload)),
+        ]
+
+        due, acts = Signal(name=f"{name}_due"), Signal(name=f"{name}_acts")
+        bits: Value = read.data[1:]
+        number: Value = Const(0, 1)
+        step = timing.switch
+        if slots == 1:
+            m.d.comb += [read.en.eq(timing.select), read.addr.eq(timing.bank)]
+        else:
+            number = Signal(slot_bits, name=f"{name}_fetched")
+            following = Mux(read.data[0] | timing.select, 0, number + 1)[:slot_bits]
+            step = step | due & timing.advance
+            m.d.comb += read.en.eq(timing.select | step)
+            m.d.comb += read.addr.eq(Cat(following, timing.bank))
+            with m.If(read.en):
+                m.d.sync += number.eq(following)
+        if shared:
+            # Block RAM answers too late to steer a multiplexer, so it runs a slot ahead.
+            present = Signal(width + len(number), name=f"{name}_present", reset_less=True)
+            with m.If(step):
+                m.d.sync += present.eq(Cat(bits, number))
+            bits, number = present[:width], present[width:]
+
+        word: Any = data.View(layout, Cat(bits, Const(0, layout.size - width)))
+        used = self._used(m, name, written)
+        with m.If(used):
+            m.d.comb += due.eq(timing.running & (word.time.phase == timing.phase))
+        m.d.comb += acts.eq(due & ~word.idle if has_routes and shared else due)
+        return Slot(word, number, used, due, acts)
+
+    def _used(self, m: Module, name: str, written: Value) -> Signal:
+        by_bank = add_memory(m, f"{name}_banks", 1, self._geometry.banks, "distributed")
+        write, read = by_bank.write_port(), by_bank.read_port(domain="comb")
+        m.d.comb += [
+            write.en.eq(self.loader.busy & (written | self.loader.clear)),
             write.addr.eq(self.loader.bank),
-            write.data.eq(self.loader.word.payload),
-            read.en.eq(self.timing.switch),
+            write.data.eq(written),
             read.addr.eq(self.timing.bank),
         ]
-        return data.View(layout, read.data), self.used(m, name, written)
+        used = Signal(name=f"{name}_used")
+        with m.If(self.timing.select):
+            m.d.sync += used.eq(read.data)
+        return used
 
-    def due(self, m: Module, name: str, time: Any, used: Value) -> Signal:
-        due = Signal(name=name)
-        with m.If(used):
-            m.d.comb += due.eq(self.timing.running & (time.phase == self.timing.phase))
-        return due
+    def operand(
+        self, m: Module, slot: Slot, name: str, port: Any, constant: Value | None = None
+    ) -> Signal:
+        """The value of the input that the field `name` of the slot's word describes."""
+        word, timing = slot.word, self.timing
+        field = word[name]
+        m.d.comb += port.source.eq(field.source)
+        if name != "predicate":
+            m.d.comb += port.register.eq(field.register)
+        value = Signal(len(port.wire), name=f"{name}_operand")
+        first = timing.started == word.time.stage
+        m.d.comb += value.eq(port.wire)
 
-    def route(self, m: Module, port: Any, operand: Any, time: Any, register: Any = None) -> None:
-        """Point a tap at an operand. Call it under the condition in which the unit acts."""
-        first = self.timing.started == time.stage
-        from_register = (operand.mode == Mode.REGISTER) | (operand.mode == Mode.CARRIED) & first
-        number = operand.register if register is None else register
-        m.d.comb += [
-            port.enable.eq(1),
-            port.from_register.eq(from_register),
-            port.index.eq(Mux(port.from_register, number, operand.source)),
-        ]
+        if self._geometry.shared and "routes" in dict(word.shape()):
+            route = word.routes[name]
+            file = add_memory(m, f"{name}_file", len(value), REGISTER_FILE, "distributed")
+            write, read = file.write_port(), file.read_port(domain="comb")
+            m.d.comb += [
+                write.en.eq(slot.due & route.capture & timing.advance),
+                write.addr.eq(route.write + timing.newest),
+                write.data.eq(port.wire),
+                read.addr.eq(route.read + timing.newest),
+            ]
+            with m.If(route.buffered):
+                m.d.comb += value.eq(read.data)
+        with m.If((field.mode == Mode.REGISTER) | (field.mode == Mode.CARRIED) & first):
+            m.d.comb += value.eq(port.guest)
+        if constant is not None:
+            with m.If(field.mode == Mode.CONSTANT):
+                m.d.comb += value.eq(constant)
+        return value
 
-    def predicate(self, m: Module, port: Any, predicate: Any, time: Any) -> Value:
-        self.route(m, port, predicate, time, FLAGS_REGISTER)
-        return holds(predicate.test, port.data)
+    def predicate(self, m: Module, slot: Slot, port: Any) -> Value:
+        return holds(slot.word.predicate.test, self.operand(m, slot, "predicate", port))
 
 
 def holds(test: Any, status: Value) -> Value:
@@ -119,6 +208,15 @@ def holds(test: Any, status: Value) -> Value:
     return Value.cast(test.table.bit_select(Cat(condition, flags.enabled), 1))
 
 
-def with_status(value: Value) -> Value:
-    """A token with N and Z of its value, as loads and products make it."""
-    return Cat(value, Value.cast(False), Value.cast(False), value == 0, value[31])
+def with_status(value: Value, is_zero: Value) -> Value:
+    """A token with only N and Z, as loads and look-ups make it."""
+    return Cat(value, Const(0, 2), is_zero, value[31])
+
+
+def encode(one_hot: Value) -> Value:
+    """The number of the bit that is set."""
+    places = range(len(one_hot))
+    return Cat(
+        Cat(0, *(one_hot[place] for place in places if place >> bit & 1)).any()
+        for bit in range(max(1, places[-1].bit_length()))
+    )

@@ -1,19 +1,22 @@
 """Configuration words, defined once for the hardware and for synthesis.
 
 A context is the list of 128-bit words that fills one bank. It lies in private memory at word
-`context * CONTEXT_WORDS`. A unit that no word names stays idle.
+`context * CONTEXT_WORDS`. A unit's words follow each other, one for each slot, in order of phase.
+A unit that no word names stays idle.
 """
+
+from typing import Any
 
 from amaranth import signed
 from amaranth.lib import data, enum
 
-CONTEXT_WORDS = 512
+CONTEXT_WORDS = 1024
 FRAME_REGISTER = 13  # the base of the stack frame in HEADER
 FLAGS_REGISTER = 15  # holds NZCV in its low four bits
 ALL_FLAGS = 0xF
 MAX_INTERVAL = 127
-MAX_LANE_SLOTS = 16
-LINE_BYTES = 16
+REGISTER_FILE = 16  # entries, which is the depth of an FPGA's smallest RAM
+SERIAL_BITS = 12  # stores are numbered in program order, and the numbers wrap
 
 # What an element outputs: a value, its NZCV flags, and the state of the element's own predicate.
 STATUS = data.StructLayout({"v": 1, "c": 1, "z": 1, "n": 1, "enabled": 1})
@@ -66,7 +69,8 @@ class Opcode(enum.Enum, shape=4):
     MOVE = 9  # b
     PASS = 10  # b, with the flags in `detail.flags` from b's status and the others from a's
     TEST = 11  # Z = `detail.test` of a's status
-    MUL = 12  # a * b + c, on an AMAM only
+    MUL = 12  # a * b, and + c if it accumulates; on an AMAM only
+    COPY = 13  # as PASS, but the predicate's state comes with the operand too
 
 
 class Shift(enum.Enum, shape=2):
@@ -81,9 +85,20 @@ PRODUCT = data.StructLayout(
     {"partials": 4, "a_low_signed": 1, "b_low_signed": 1, "highs_signed": 1, "upper_word": 1}
 )
 
-ALU = data.StructLayout(
+# What an input of a shared unit does with its register file in one slot. With `capture` it keeps
+# the wire's value in entry `write`. With `buffered` it takes entry `read` in place of the wire.
+# The file rotates: the number of the newest iteration is added to both.
+ROUTE = data.StructLayout({"capture": 1, "write": 4, "buffered": 1, "read": 4})
+
+
+def _routed(fields: dict[str, Any], *inputs: str) -> data.StructLayout:
+    """Only a shared array stores the fields from `idle` on. An idle slot only captures."""
+    routes = data.StructLayout(dict.fromkeys(inputs, ROUTE))
+    return data.StructLayout({"time": TIME, **fields, "idle": 1, "routes": routes})
+
+
+ALU = _routed(
     {
-        "time": TIME,
         "a": OPERAND,
         "b": OPERAND,
         "c": OPERAND,
@@ -95,43 +110,50 @@ ALU = data.StructLayout(
         "shift_by_a": 1,
         "conditional": 1,  # with a false predicate, pass a on
         "detail": data.UnionLayout({"flags": 4, "test": TEST, "product": PRODUCT}),
-    }
+    },
+    *("a", "b", "c"),
 )
 
 # The output is the input of `depth` iterations ago.
-DELAY = data.StructLayout({"time": TIME, "a": OPERAND, "depth": 4})
+DELAY = _routed({"a": OPERAND, "depth": 4}, "a")
 
 # The output is word `base + (a >> amount & mask)` of the RAM.
-LOOKUP = data.StructLayout({"time": TIME, "a": OPERAND, "amount": 5, "mask": 12, "base": 12})
+LOOKUP = _routed({"a": OPERAND, "amount": 5, "mask": 12, "base": 12}, "a")
 
 _ACCESS = {
-    "time": TIME,
-    "last": 1,  # a lane's slots are sorted by phase
     "base": OPERAND,
     "index": OPERAND,
     "scale": 3,
     "offset": 32,  # the address is base + (index << scale) + offset
     "size": 2,  # log2 of the bytes
     "predicate": PREDICATE,
-    "position": 6,  # stores before this access in its iteration
 }
+# The stores before an access, counted from the first of the newest iteration.
+_ORDER = {"order": signed(SERIAL_BITS)}
 
 # A load that is not `ahead` waits for all older stores that it may overlap, so needs no check.
 # `stream` is +1 or -1 if it walks up or down through memory, so the next line is fetched early.
-LOAD = data.StructLayout({**_ACCESS, "signed": 1, "ahead": 1, "stream": signed(2)})
-STORE = data.StructLayout({**_ACCESS, "value": OPERAND, "outside_frame": 1})
+LOAD = _routed(
+    {**_ACCESS, "signed": 1, "ahead": 1, "stream": signed(2), **_ORDER},
+    *("base", "index", "predicate"),
+)
+STORE = _routed(
+    {**_ACCESS, "value": OPERAND, "outside_frame": 1, **_ORDER},
+    *("base", "index", "predicate", "value"),
+)
 
 WRITE_BACK = data.StructLayout(
     {
         "time": TIME,
+        "register": 4,
         "value": OPERAND,
         "constant": 32,
-        "predicate_time": TIME,
-        "predicate": PREDICATE,
+        "conditional": 1,  # whether it has a WRITE_ENABLE
         "after": 5,  # an exit by one of the first `after` probes comes before this write
         "flags": 4,  # which flags the flags register takes
     }
 )
+WRITE_ENABLE = data.StructLayout({"time": TIME, "register": 4, "predicate": PREDICATE})
 
 
 class Action(enum.Enum, shape=2):
@@ -148,16 +170,16 @@ PROBE = data.StructLayout(
         "instructions": signed(12),  # how this outcome changes the iteration's length
         "cycles": signed(12),
         "stores": 6,  # stores before an exit
-        "target": 32,  # where the guest goes on; the array only hands it back
         "chain": 1,  # go on in `context` instead of on the DAP
         "context": 8,
+        "target": 32,  # where the guest goes on; the array only hands it back
     }
 )
 
 HEADER = data.StructLayout(
     {
+        "time": TIME,  # of the commit
         "interval": 7,
-        "commit": TIME,
         "stores": 6,
         "instructions": 11,  # of an iteration in which no probe fires
         "cycles": 11,
@@ -171,14 +193,20 @@ HEADER = data.StructLayout(
 TABLE_ENTRY = data.StructLayout({"address": 12, "value": 32})
 
 
-class Unit(enum.Enum, shape=3):
+class Unit(enum.Enum, shape=4):
     HEADER = 0
     ELEMENT = 1
-    LOAD = 2  # index = MAX_LANE_SLOTS * lane + slot
+    LOAD = 2
     STORE = 3
-    WRITE_BACK = 4
-    PROBE = 5
-    TABLE = 6  # index = the RAM element
+    WRITE_BACK = 4  # index = the port
+    WRITE_ENABLE = 5
+    PROBE = 6
+    TABLE = 7  # index = the RAM element
+    EXTENSION = 8  # the next word's bits above its own payload, which are otherwise zero
 
 
-WORD = data.StructLayout({"unit": Unit, "index": 8, "final": 1, "payload": 116})
+PAYLOAD_BITS = 114
+EXTENSION_BITS = max(layout.size for layout in (ALU, LOAD, STORE)) - PAYLOAD_BITS
+# `last` ends a unit's slots, and `final` the context.
+WORD = data.StructLayout({"unit": Unit, "index": 8, "last": 1, "final": 1, "payload": PAYLOAD_BITS})
+WORD_BYTES = WORD.size // 8

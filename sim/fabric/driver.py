@@ -1,4 +1,4 @@
-"""The DAP's side of the DNA's coprocessor bus, inside a simulator job."""
+"""The DAP's side of the DNA's register port, inside a simulator job."""
 
 import mmap
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import systemorph.rtl.dna_fabric
+import systemorph.rtl.wishbone
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.registers import FENCES, OUTCOME, WINDOWS, Register
-from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
+from systemorph.rtl.dna_fabric.memory.port import OUTSTANDING, request_layout
+from systemorph.rtl.dna_fabric.registers import FENCES, STATUS_WORD, WINDOWS, Register
+from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD_BYTES
 from systemorph.sim.harness.block import Block, Shell
 from systemorph.sim.harness.shell_port import ShellPort, offsets
 
@@ -21,24 +23,23 @@ _SLOTS = {"MAILBOX": 0, "COMMANDS": 1, "GUEST": 2, "PRIVATE": 3, "TAGS": 4}
 # A command is two words: one of these with a register's number, and that register's value.
 _END, _WRITE, _READ = 0, 1 << 16, 1 << 17
 _COMMANDS_BYTES = 1 << 17
-_OUTCOME_WORDS = -(-OUTCOME.size // 32)
 _NO_LIMIT = 0xFFFF_FFFF
+_OUTCOME = (Register.RESUME, Register.INSTRUCTIONS, Register.REPLACED, Register.LOADING)
 
 
 class _Mailbox(Structure):
     _fields_ = (
-        *((name, c_uint32) for name in ("limit", "port_words", "line_bits", "miss_cycles")),
+        *((name, c_uint32) for name in ("limit", "jitter", "line_bits", "miss_cycles")),
         ("cycle", c_uint64),
         ("pc", c_uint32),
         ("clocks", c_uint32),
-        ("outcome", c_uint32 * _OUTCOME_WORDS),
     )
 
 
 class Response(NamedTuple):
-    """The fields after the first two are those of the fabric's `OUTCOME`."""
+    """The fields after the first two come from the fabric's registers."""
 
-    clocks: int  # edges of the RTL's clock while it was busy
+    clocks: int  # edges of the RTL's clock while it, or memory on its behalf, was busy
     values: list[int]  # of the registers that were read
     resume: int
     instructions: int
@@ -49,7 +50,8 @@ class Response(NamedTuple):
     replay: int
 
 
-_FIELDS = [(OUTCOME[name].offset, 2 ** OUTCOME[name].width - 1) for name in Response._fields[2:]]
+_STATUS_FIELDS = [STATUS_WORD[name] for name in ("written", "flags_written", "replay")]
+_STATUS_BITS = [(field.offset, 2**field.width - 1) for field in _STATUS_FIELDS]
 
 
 def _make_fabric(geometry: Geometry) -> "Component":
@@ -59,14 +61,18 @@ def _make_fabric(geometry: Geometry) -> "Component":
 
 
 def fabric_block(geometry: Geometry) -> Block:
+    request = request_layout(geometry.port_bits)
     return Block(
         name="fabric",
         module="dna_fabric",
         make=partial(_make_fabric, geometry),
-        sources=(Path(systemorph.rtl.dna_fabric.__file__).parent,),
+        sources=(
+            Path(systemorph.rtl.dna_fabric.__file__).parent,
+            Path(systemorph.rtl.wishbone.__file__),
+        ),
         parameters=geometry,
         lazy=True,
-        watched=r"(ld|st)\d\.(address|insert__data)|commit\.verdict__(commit|leave|cause)",
+        watched=r"(ld|st)\d\.(address|stored)|commit\.verdict__(commit|leave|cause)",
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),
@@ -75,21 +81,24 @@ def fabric_block(geometry: Geometry) -> Block:
                 **offsets(_Mailbox),
                 **{"END": _END, "WRITE": _WRITE, "READ": _READ},
                 **{"RUN": Register.RUN, "FILL": Register.FILL},
-                **{"OUTCOME_BITS": OUTCOME.size, "OUTCOME_WORDS": _OUTCOME_WORDS},
+                **{"PORT_BITS": geometry.port_bits, "REQUEST_BITS": request.size},
+                **{f"{name}_BIT".upper(): field.offset for name, field in request},
+                "OUTSTANDING": 2 * OUTSTANDING,
             },
         ),
     )
 
 
 class FabricDriver:
-    def __init__(self, dut: Any, geometry: Geometry, guest_memory: Any, port_bits: int = 128):
+    def __init__(self, dut: Any, geometry: Geometry, guest_memory: Any, jitter: int = 0):
+        """A `jitter` seed makes memory late, and not ready, at random."""
         self._port = ShellPort(dut, "fabric")
-        self._mailbox = _Mailbox(port_words=port_bits // 32)
+        self._mailbox = _Mailbox(jitter=jitter)
         self._commands = memoryview(bytearray(_COMMANDS_BYTES)).cast("I")
         # Contexts come first, then room for the entries of every RAM element.
         self._table_word = geometry.contexts * CONTEXT_WORDS
-        words = self._table_word + geometry.rams * geometry.ram_words + 1
-        self._private = mmap.mmap(-1, 16 * words)
+        words = self._table_word + geometry.rams * geometry.ram_words + 2 * OUTSTANDING
+        self._private = mmap.mmap(-1, WORD_BYTES * words)
         self._port.share(_SLOTS["MAILBOX"], self._mailbox)
         self._port.share(_SLOTS["COMMANDS"], self._commands)
         self._port.share(_SLOTS["GUEST"], guest_memory)
@@ -142,15 +151,15 @@ class FabricDriver:
             commands[at + 1] = value
             at += 2
         first_value = at + 1
-        for register in reads:
+        for register in (*reads, *_OUTCOME, Register.STATUS):
             commands[at] = _READ | register
             at += 2
         commands[at] = _END
         await self._port.request()
-        outcome = int.from_bytes(mailbox.outcome, "little")
-        fields = [outcome >> offset & mask for offset, mask in _FIELDS]
-        return Response(mailbox.clocks, commands[first_value:at:2].tolist(), *fields)
+        *values, status = commands[first_value:at:2].tolist()
+        fields = [*values[len(reads) :], *(status >> at & mask for at, mask in _STATUS_BITS)]
+        return Response(mailbox.clocks, values[: len(reads)], *fields)
 
     def _store(self, first_word: int, words: Sequence[int]) -> None:
-        image = b"".join(word.to_bytes(16, "little") for word in words)
-        self._private[16 * first_word : 16 * first_word + len(image)] = image
+        image = b"".join(word.to_bytes(WORD_BYTES, "little") for word in words)
+        self._private[WORD_BYTES * first_word : WORD_BYTES * first_word + len(image)] = image

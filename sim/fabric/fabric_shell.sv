@@ -1,4 +1,4 @@
-// Plays a list of coprocessor accesses into the fabric, one a clock, and serves its memory port.
+// Plays a list of accesses into the fabric's Wishbone port, and is the memory behind its other port.
 // driver.py lays out the buffers.
 module fabric_shell #(parameter int BUFFERS = 0) (input wire request, output reg done = 0);
   import harness::*;
@@ -10,88 +10,105 @@ module fabric_shell #(parameter int BUFFERS = 0) (input wire request, output reg
   harness_clock clock (.request, .done, .clk);
 
   reg [15:0] address = 0;
-  reg write = 0, reading = 0, interrupt = 0;
+  reg strobe = 0, write = 0, interrupt = 0;
   reg [31:0] write_data = 0;
   wire [31:0] read_data, head;
-  wire busy;
-  wire [32*OUTCOME_WORDS-1:0] outcome;
-  wire port_valid, port_write, port_private;
-  wire [27:0] line;
-  wire [127:0] line_out;
-  wire [15:0] line_mask;
-  reg [127:0] line_in = 0;
-  reg [6:0] waited = 0;
+  wire acknowledge, busy, port_valid;
+  reg port_ready = 1, answer_valid = 0;
+  reg [PORT_BITS-1:0] line_in = 0;
+  wire [REQUEST_BITS-1:0] port_request;
+  wire [31:0] line = port_request[ADDRESS_BIT+:32];
+  wire port_write = port_request[WRITE_BIT], port_private = port_request[PRIVATE_BIT];
+  wire [PORT_BITS-1:0] line_out = port_request[DATA_BIT+:PORT_BITS];
+  wire [PORT_BITS/8-1:0] line_mask = port_request[MASK_BIT+:PORT_BITS/8];
 
   dna_fabric dna (
-      .clk, .rst(1'b0), .address, .write, .write_data, .read_data, .interrupt, .busy, .waited,
-      .head, .outcome(outcome[OUTCOME_BITS-1:0]),
-      .port__valid(port_valid), .port__write(port_write), .port__private(port_private),
-      .port__line(line), .port__write_data(line_out), .port__write_mask(line_mask),
-      .port__read_data(line_in)
+      .clk, .rst(1'b0), .interrupt, .busy, .head,
+      .bus__cyc(strobe), .bus__stb(strobe), .bus__we(write), .bus__adr(address),
+      .bus__dat_w(write_data), .bus__dat_r(read_data), .bus__ack(acknowledge),
+      .memory__request__valid(port_valid), .memory__request__ready(port_ready),
+      .memory__request__payload(port_request), .memory__response__valid(answer_valid),
+      .memory__response__ready(), .memory__response__payload(line_in)
   );
-  assign outcome[32*OUTCOME_WORDS-1:OUTCOME_BITS] = 0;
 
-  int unsigned next = 0, clocks = 0, limit = 0, command;
-  int unsigned port_words = 4, line_bits = 0, miss_cycles = 0;
-  int unsigned waits, words, tag, tag_offset;
+  int unsigned line_bits = 0, miss_cycles = 0, jitter = 0;
+  int unsigned now = 0, blocked = 0, tag, tag_offset;
+  int unsigned asked = 0, answered = 0, due[OUTSTANDING];
+  logic [PORT_BITS-1:0] answers[OUTSTANDING], answer;
   int space;
 
-  // A narrow port or a cache miss stretches the clock: `waits` is counted, but has no edges.
-  always @(posedge clk) begin
-    waits = 0;
-    if (port_valid) begin
+  // Memory answers in the next clock. A cache miss blocks it for a time. With a `jitter` seed it
+  // is late and not ready at random, in spells of each kind.
+  task automatic serve_memory;
+    now++;
+    if (blocked != 0) blocked--;
+    if (jitter != 0) begin
+      jitter ^= jitter << 13;
+      jitter ^= jitter >> 17;
+      jitter ^= jitter << 5;
+    end
+    if (port_valid && port_ready) begin
       space = BUFFERS + (port_private ? PRIVATE_SLOT : GUEST_SLOT);
-      words = port_write ? 0 : 4;
-      for (int word = 0; word < 4; word++) begin
-        if (!port_write) line_in[32*word+:32] <= read32(space, {line, word[1:0], 2'b0});
-        else if (line_mask[4*word+:4] != 0) begin
-          write_masked(space, {line, word[1:0], 2'b0}, line_out[32*word+:32], line_mask[4*word+:4]);
-          words++;
-        end
-      end
-      waits = (words - 1) / port_words;
       if (miss_cycles != 0 && !port_private) begin
-        tag = {line, 4'b0} >> line_bits;
+        tag = line >> line_bits;
         tag_offset = 4 * tag % buffer_size(TAGS);
-        if (read32(TAGS, tag_offset) != tag) waits += miss_cycles;
+        if (read32(TAGS, tag_offset) != tag) blocked = miss_cycles;
         write32(TAGS, tag_offset, tag);
       end
+      for (int word = 0; word < PORT_BITS / 32; word++) begin
+        if (!port_write) answer[32*word+:32] = read32(space, line + 4 * word);
+        else write_masked(space, line + 4 * word, line_out[32*word+:32], line_mask[4*word+:4]);
+      end
+      if (!port_write) begin
+        answers[asked%OUTSTANDING] = answer;
+        due[asked%OUTSTANDING] = now + blocked + (now[6] ? jitter[3:0] : now[8] & jitter[0]);
+        asked++;
+      end
     end
-    waited <= waits[6:0];
+    port_ready <= blocked == 0 && !(now[7] && jitter[4]);
+    answer_valid <= 0;
+    if (answered != asked && int'(now - due[answered%OUTSTANDING]) >= 0) begin
+      answer_valid <= 1;
+      line_in <= answers[answered%OUTSTANDING];
+      answered++;
+    end else if (jitter != 0) line_in <= {(PORT_BITS / 32) {jitter}};
+  endtask
 
-    if (busy) begin
-      clocks += 1 + waits;
+  int unsigned next = 0, clocks = 0, limit = 0, command;
+
+  always @(posedge clk) begin
+    if (busy || blocked != 0) begin
+      clocks++;
       interrupt <= clocks >= limit;
-      top.guest_cycle += 1 + waits;
-      if (head != 0) top.guest_pc = head & ~1;
-    end else if (write && (address == RUN || address == FILL)) begin
-      write <= 0;  // `busy` rises with this edge
       top.guest_cycle += 1;
-    end else begin
+      if (head != 0) top.guest_pc = head & ~1;
+    end else if (strobe && write && (address == RUN || address == FILL)) begin
+      strobe <= 0;  // `busy` rises with this edge
+      top.guest_cycle += 1;
+    end else if (!strobe || acknowledge) begin
       if (next == 0) begin
         limit = read32(MAILBOX, LIMIT_AT);
-        port_words = read32(MAILBOX, PORT_WORDS_AT);
         line_bits = read32(MAILBOX, LINE_BITS_AT);
         miss_cycles = read32(MAILBOX, MISS_CYCLES_AT);
+        if (jitter == 0) jitter = read32(MAILBOX, JITTER_AT);
         clocks = 0;
         interrupt <= 0;
         top.guest_cycle = read64(MAILBOX, CYCLE_AT);
         top.guest_pc = read32(MAILBOX, PC_AT);
       end else if (address < RUN) top.guest_cycle += 1;  // a stub moves a register
-      if (reading) write32(COMMANDS, next - 4, read_data);
+      if (strobe && !write) write32(COMMANDS, next - 4, read_data);
       command = read32(COMMANDS, next);
       address <= command[15:0];
       write_data <= read32(COMMANDS, next + 4);
       write <= (command & WRITE) != 0;
-      reading <= (command & READ) != 0;
+      strobe <= command != END;
       next += 8;
       if (command == END) begin
         write32(MAILBOX, CLOCKS_AT, clocks);
-        for (int word = 0; word < OUTCOME_WORDS; word++)
-          write32(MAILBOX, OUTCOME_AT + 4 * word, outcome[32*word+:32]);
         next = 0;
         done <= request;
       end
     end
+    serve_memory();
   end
 endmodule

@@ -78,7 +78,7 @@ class _Run:
         self._machine, self._settings, self._after_run = machine, settings, after_run
         self._stopwatch = Stopwatch()
         self._profiler = ProfilerDriver(dut, settings.profiler)
-        fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.port_bits)
+        fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.jitter)
         if cache := machine.data_cache:
             fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
         array = ModelArray(fabric)

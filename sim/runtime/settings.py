@@ -32,6 +32,6 @@ class Settings(Policy):
     host_folder: Path | None = None
     waves: WaveWindow | None = None
     caches: bool = False
-    port_bits: int = 128  # that the array's memory moves in a clock
+    jitter: int = 0  # a seed that makes the array's memory late, and not ready, at random
     threshold: int = 96  # back edges that make a loop hot; fewer is sooner, and less sure
     ageing_period: int = 16_384  # branches; fewer follows phases, and loses slow loops

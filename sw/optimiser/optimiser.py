@@ -118,8 +118,7 @@ class Optimiser:
             if same or (plan.estimate.gain < job.gain and not self._policy.patch_all):
                 record.reason = Reason.NO_BETTER
                 return
-        geometry = self._policy.geometry
-        record.contexts = [ContextRecord.of(each, geometry) for each in plan.mappings.values()]
+        record.contexts = [ContextRecord.of(each) for each in plan.mappings.values()]
         job.region = Region(plan, self._seen.feedback, registers, record)
         self.patcher.watch(job.region)
 

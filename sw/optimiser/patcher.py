@@ -110,7 +110,7 @@ class Patcher:
         region.contexts = {head: self._free_contexts.pop(0) for head in mappings}
         table_base = partial(self._ram_space.place, region)
         for head, mapping in mappings.items():
-            words = context_words(mapping, self._geometry, region.contexts, table_base)
+            words = context_words(mapping, region.contexts, table_base)
             self._array.store_context(region.contexts[head], words)
 
         await self._array.empty_banks()  # a bank may hold a context's last user

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 
-from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.isa.instruction_set import State
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import Limit
@@ -58,7 +57,7 @@ class ContextRecord:
     iterations: int = 0
 
     @classmethod
-    def of(cls, mapping: Mapping, geometry: Geometry) -> "ContextRecord":
+    def of(cls, mapping: Mapping) -> "ContextRecord":
         loops, census = mapping.flow.carried is not None, mapping.census
         roles = (
             Role.ALU,
@@ -79,7 +78,7 @@ class ContextRecord:
             latency=mapping.commit + 1,
             elements={role.name.lower(): census[role] for role in roles if census[role]},
             code=list(dict.fromkeys(mapping.body.code)),
-            tasks=list_tasks(mapping, geometry),
+            tasks=list_tasks(mapping),
         )
 
 

@@ -12,6 +12,8 @@ class Limit(StrEnum):
     ALUS = "ALUs"
     MULTIPLIERS = "multipliers"
     RAMS = "RAM elements"
+    WRITE_PORTS = "write-back ports"
+    WORDS = "configuration words"
     PROBES = "branch probes"
     LANES = "lanes"
     LOAD_LANES = "load lanes"

@@ -6,6 +6,7 @@ A reduction then costs its recurrence one operation however many terms it has.
 import heapq
 
 from systemorph.rtl.dna_fabric import latencies
+from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.synthesis.errors import Limit, TooLargeError
 from systemorph.sw.synthesis.graph.addresses import linear
 from systemorph.sw.synthesis.graph.dataflow import Dataflow
@@ -18,13 +19,14 @@ _LONG_CHAIN = 4  # clocks of a recurrence from which a product is tried in place
 _DEEPEST_SUM = 12  # levels searched for that product's terms; more takes longer
 _MOST_PRODUCTS = 1  # in place of one chain; more shortens it further, but AMAMs are few
 _SHIFT_CLOCKS = 0.25  # usually free in the element that uses it, but a tie goes to no shift
-_LATENCIES = {Op.LOAD: latencies.LOAD, Op.LOOKUP: latencies.LOOKUP}
 
 
 class Balance:
     """Estimates when each node's value arrives, and offers better nodes of equal value."""
 
-    def __init__(self, flow: Dataflow) -> None:
+    def __init__(self, flow: Dataflow, geometry: Geometry) -> None:
+        self._geometry = geometry
+        self._latencies = {Op.LOAD: geometry.load_latency, Op.LOOKUP: latencies.LOOKUP}
         self._flow = flow
         self.users = flow.users()
         self._arrivals: dict[Node, float] = {}
@@ -57,8 +59,8 @@ class Balance:
         if node.op in SHIFTS and node.arguments[1].op is Op.CONSTANT:
             return latest + _SHIFT_CLOCKS
         if isinstance(node.detail, Product):
-            return latest + node.detail.latency
-        return latest + _LATENCIES.get(node.op, latencies.ALU)
+            return latest + latencies.product(self._geometry, node.detail.parts)
+        return latest + self._latencies.get(node.op, latencies.ALU)
 
     def _rebalance(self, root: Node) -> None:
         family = (Op.ADD, Op.SUB) if root.op in (Op.ADD, Op.SUB) else (root.op,)

@@ -11,6 +11,7 @@ from systemorph.sw.synthesis.graph.nodes import Node, Op, Table
 from systemorph.sw.synthesis.graph.preview import foreseen_waits, preview
 
 _ARRAY_GAP = 32  # unused stack bytes that suggest a local array rather than more spill slots
+_MOST_SHARING = 8  # look-ups on one RAM; more spares the load lanes, until the RAM is the limit
 _MOST_ENTRIES = 1024  # of a table; each takes a clock to fill, and RAM from other regions
 
 
@@ -40,7 +41,7 @@ def plan_memory(
     pinned: dict[int, int] = {}
     for load in flow.loads if flow.carried and assumptions.tables else ():
         found = _as_table(load, steady)
-        if found is None or len(tables) == geometry.rams:
+        if found is None or len(tables) == geometry.rams * min(geometry.slots, _MOST_SHARING):
             continue
         table, _ = found
         if (

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric import latencies
 from systemorph.sw.isa.ir import MASK, Cond, signed
 from systemorph.sw.synthesis.graph.predicates import Predicate, atoms
 
@@ -49,8 +48,8 @@ class Product(NamedTuple):
     upper_word: bool = False
 
     @property
-    def latency(self) -> int:
-        return self.partials.bit_count() * latencies.PARTIAL_PRODUCT
+    def parts(self) -> int:
+        return self.partials.bit_count()
 
 
 class Table(NamedTuple):

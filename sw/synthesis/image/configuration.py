@@ -3,26 +3,38 @@
 from collections.abc import Callable, Iterable
 from collections.abc import Mapping as Map
 from enum import Enum
+from itertools import groupby
 from typing import Any
 
 from amaranth import Shape
 from amaranth.lib import data
 
 from systemorph.rtl.dna_fabric import words
-from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.topology import edge_sources, elements
-from systemorph.rtl.dna_fabric.words import MAX_LANE_SLOTS, Action, Mode, Unit
+from systemorph.rtl.dna_fabric.topology import Kind
+from systemorph.rtl.dna_fabric.words import REGISTER_FILE, Action, Mode, Unit
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.graph.nodes import Product, Table
+from systemorph.sw.synthesis.mapping.binding import Binding
 from systemorph.sw.synthesis.mapping.mapper import Mapping
-from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Register, Role, Task
-from systemorph.sw.synthesis.mapping.place import MIRRORED
+from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Port, Register, Role, Task
+from systemorph.sw.synthesis.mapping.sites import MIRRORED, Site
 from systemorph.sw.synthesis.mapping.work import Delay, Lookup, Operation, Test, Transfer
 
 Fields = dict[str, Any]  # of a word, by name; nested where its layout is
 Entry = tuple[Unit, int, data.Layout, Fields]
+_STAGES = 1 << words.TIME["stage"].width  # only a relay, which does not care, can be later
 _PROBE_FIELDS = ("action", "instructions", "cycles", "stores", "target")
+_LAYOUTS: dict[Kind | Unit, data.Layout] = {
+    **dict.fromkeys((Kind.SMA, Kind.AMAM), words.ALU),
+    **dict.fromkeys((Kind.DEL, Kind.BRIDGE), words.DELAY),
+    Kind.RAM: words.LOOKUP,
+    Kind.LD: words.LOAD,
+    Unit.STORE: words.STORE,
+    Unit.PROBE: words.PROBE,
+    Unit.WRITE_BACK: words.WRITE_BACK,
+    Unit.WRITE_ENABLE: words.WRITE_ENABLE,
+}
 
 
 def pack(layout: data.Layout, values: Fields) -> int:
@@ -43,10 +55,15 @@ def pack(layout: data.Layout, values: Fields) -> int:
 
 
 def pack_words(entries: Iterable[Entry]) -> list[int]:
-    image = [
-        pack(words.WORD, {"unit": unit, "index": index, "payload": pack(layout, fields)})
-        for unit, index, layout, fields in entries
-    ]
+    """Each unit's entries must follow each other, in the order of its slots."""
+    image = []
+    for (unit, index), slots in groupby(entries, key=lambda entry: entry[:2]):
+        for _, _, layout, fields in slots:
+            extension, payload = divmod(pack(layout, fields), 1 << words.PAYLOAD_BITS)
+            if extension:
+                image.append(pack(words.WORD, {"unit": Unit.EXTENSION, "payload": extension}))
+            image.append(pack(words.WORD, {"unit": unit, "index": index, "payload": payload}))
+        image[-1] |= pack(words.WORD, {"last": 1})
     image[-1] |= pack(words.WORD, {"final": 1})
     return image
 
@@ -63,10 +80,7 @@ def table_words(element: int, base: int, table: Table, content: bytes) -> list[i
 
 
 def context_words(
-    mapping: Mapping,
-    geometry: Geometry,
-    chained: Map[Location, int],
-    table_base: Callable[[int, Table], int],
+    mapping: Mapping, chained: Map[Location, int], table_base: Callable[[int, Table], int]
 ) -> list[int]:
     """`chained` gives the contexts that exits go on in, by head.
 
@@ -75,8 +89,8 @@ def context_words(
     flow, interval = mapping.flow, mapping.interval
     frame_start, frame_end = flow.frame or (0, 0)
     header = {
+        "time": _time(mapping.commit, interval),
         "interval": interval,
-        "commit": _time(mapping.commit, interval),
         "stores": len(flow.stores),
         "instructions": flow.instructions,
         "cycles": flow.cycles,
@@ -85,43 +99,49 @@ def context_words(
         "frame_end": frame_end,
     }
     entries: list[Entry] = [(Unit.HEADER, 0, words.HEADER, header)]
-    for unit, lanes in ((Unit.LOAD, mapping.load_lanes), (Unit.STORE, mapping.store_lanes)):
-        layout = words.LOAD if unit is Unit.LOAD else words.STORE
-        for number, lane in enumerate(lanes):
-            for slot, task in enumerate(lane):
-                fields = _routing(task, mapping, geometry) | _transfer(task, mapping)
-                fields["last"] = task is lane[-1]
-                entries.append((unit, MAX_LANE_SLOTS * number + slot, layout, fields))
-
-    placed = mapping.placement.elements
-    writes: dict[int, Fields] = {}
-    for task in mapping.wiring.times:
-        fields = _routing(task, mapping, geometry)
-        match task.work:
-            case Operation() as operation:
-                fields |= _operation(operation, task.test, task in mapping.placement.mirrored)
-                entries.append((Unit.ELEMENT, placed[task], words.ALU, fields))
-            case Lookup(table, amount):
-                base = table_base(placed[task], table)
-                fields |= {"amount": amount, "mask": table.entries - 1, "base": base}
-                entries.append((Unit.ELEMENT, placed[task], words.LOOKUP, fields))
-            case Delay(depth):
-                entries.append((Unit.ELEMENT, placed[task], words.DELAY, fields | {"depth": depth}))
-            case Probe() as probe:
-                fields |= {name: getattr(probe, name) for name in _PROBE_FIELDS}
-                if probe.action is Action.EXIT and probe.target in chained:
-                    fields |= {"chain": 1, "context": chained[probe.target]}
-                entries.append((Unit.PROBE, flow.probes.index(probe), words.PROBE, fields))
-            case Write(register, after=after, flags=flags):
-                if task.role is Role.WRITE_ENABLE:
-                    fields["predicate_time"] = fields.pop("time")
-                writes.setdefault(register, {"after": after, "flags": flags}).update(fields)
-    entries += [(Unit.WRITE_BACK, r, words.WRITE_BACK, fields) for r, fields in writes.items()]
+    for site, slots in mapping.slots.items():
+        layout = _LAYOUTS[site.kind or site.unit]
+        for phase, slot in slots.items():
+            fields: Fields = {"time": {"phase": phase}, "idle": 1}
+            if task := slot.task:
+                fields = _inputs(task, mapping.binding) | _work(task, mapping, chained, table_base)
+            for port, source in slot.captures.items():
+                _add_capture(fields, site, port, source, mapping.binding)
+            entries.append((site.unit, site.index, layout, fields))
     return pack_words(entries)
 
 
 def _time(clock: int, interval: int) -> Fields:
-    return {"stage": clock // interval, "phase": clock % interval}
+    return {"stage": clock // interval % _STAGES, "phase": clock % interval}
+
+
+def _work(
+    task: Task,
+    mapping: Mapping,
+    chained: Map[Location, int],
+    table_base: Callable[[int, Table], int],
+) -> Fields:
+    binding = mapping.binding
+    match task.work:
+        case Operation() as operation:
+            return _operation(operation, task.test, binding.mirrored.get(task, False))
+        case Lookup(table, amount):
+            base = table_base(binding.sites[task].index, table)
+            return {"amount": amount, "mask": table.entries - 1, "base": base}
+        case Delay(depth):
+            return {"depth": depth}
+        case Transfer() as transfer:
+            return _transfer(task, transfer, mapping)
+        case Probe() as probe:
+            fields = {name: getattr(probe, name) for name in _PROBE_FIELDS}
+            if probe.action is Action.EXIT and probe.target in chained:
+                fields |= {"chain": 1, "context": chained[probe.target]}
+            return fields
+        case Write(register) if task.role is Role.WRITE_ENABLE:
+            return {"register": register}
+        case Write(register, after=after, flags=flags):
+            gated = sum(other.work is task.work for other in binding.times) > 1
+            return {"register": register, "after": after, "flags": flags, "conditional": gated}
 
 
 def _operation(operation: Operation, test: Test, mirrored: bool) -> Fields:
@@ -135,23 +155,22 @@ def _operation(operation: Operation, test: Test, mirrored: bool) -> Fields:
     } | ({} if shift is None else {"shift": shift, "amount": amount, "shift_by_a": not amount})
 
 
-def _transfer(task: Task, mapping: Mapping) -> Fields:
-    assert isinstance(task.work, Transfer)
-    access, scale, offset, stream = task.work
-    size = access.size.bit_length() - 1
-    fields = {"scale": scale, "offset": offset, "size": size, "position": access.position}
+def _transfer(task: Task, transfer: Transfer, mapping: Mapping) -> Fields:
+    access, scale, offset, stream = transfer
+    stage = mapping.binding.times[task] // mapping.interval
+    fields = {"scale": scale, "offset": offset, "size": access.size.bit_length() - 1}
+    fields["order"] = access.position - stage * len(mapping.flow.stores)
     if task.role is Role.STORE:
         return fields | {"outside_frame": not access.in_frame}
     return fields | {"signed": access.signed, "stream": stream, "ahead": task in mapping.ahead}
 
 
-def _routing(task: Task, mapping: Mapping, geometry: Geometry) -> Fields:
+def _inputs(task: Task, binding: Binding) -> Fields:
     """When the task acts, and where each of its inputs comes from."""
-    placed = mapping.placement.elements
-    fields: Fields = {"time": _time(mapping.wiring.times[task], mapping.interval)}
-    renamed = {"a": "b", "b": "a"} if task in mapping.placement.mirrored else {}
+    site, time = binding.sites[task], _time(binding.times[task], binding.interval)
+    fields: Fields = {"time": time}
     for port, operand in task.inputs.items():
-        name = renamed.get(port, port)
+        name = binding.port(task, port)
         setting: Fields
         if operand == ZERO:
             setting = {}
@@ -160,14 +179,25 @@ def _routing(task: Task, mapping: Mapping, geometry: Geometry) -> Fields:
         elif isinstance(operand, Register):
             setting = {"mode": Mode.REGISTER, "register": operand.number}
         else:
-            choices = edge_sources(geometry)
-            if task in mapping.wiring.segments:
-                choices = elements(geometry)[placed[task]].inputs["abc".index(name)]
-            setting = {"source": 1 + choices.index(placed[mapping.wiring.sources[task][port]])}
+            source, buffered = binding.feeds[task, port]
+            setting = {"source": site.sources[name][binding.sites[source].index]}
             if operand.register is not None:
                 setting |= {"mode": Mode.CARRIED, "register": operand.register}
+            if buffered:
+                entry = (
+                    binding.captures[site, name, source].entry - time["stage"] - operand.distance
+                )
+                route = {"buffered": 1, "read": entry % REGISTER_FILE}
+                fields.setdefault("routes", {})[name] = route
         if name == "predicate":
             setting.pop("register", None)
             setting["test"] = task.test._asdict()
         fields[name] = setting
     return fields
+
+
+def _add_capture(fields: Fields, site: Site, port: Port, source: Task, binding: Binding) -> None:
+    clock, _, entry = binding.captures[site, port, source]
+    route = {"capture": 1, "write": (entry - clock // binding.interval) % REGISTER_FILE}
+    fields.setdefault("routes", {}).setdefault(port, {}).update(route)
+    fields.setdefault(port, {})["source"] = site.sources[port][binding.sites[source].index]

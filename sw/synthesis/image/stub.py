@@ -35,7 +35,7 @@ def transferred_registers(entry: Location, mappings: Contexts) -> tuple[list[int
 
 
 def _reads(mapping: Mapping) -> set[int]:
-    operands = [operand for task in mapping.wiring.times for operand in task.inputs.values()]
+    operands = [operand for task in mapping.binding.times for operand in task.inputs.values()]
     registers = {operand.number for operand in operands if isinstance(operand, Register)}
     carried = (operand.register for operand in operands if isinstance(operand, Wire))
     return registers | {register for register in carried if register is not None}

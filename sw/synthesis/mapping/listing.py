@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.topology import elements
 from systemorph.rtl.dna_fabric.words import Opcode
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.mapping.mapper import Mapping
@@ -22,16 +20,14 @@ class TaskLine(NamedTuple):
     fixed: tuple[str, ...]  # registers and constants
 
 
-def list_tasks(mapping: Mapping, geometry: Geometry) -> list[TaskLine]:
-    wiring, layout = mapping.wiring, elements(geometry)
-    line_of = {task: line for line, task in enumerate(wiring.times)}
+def list_tasks(mapping: Mapping) -> list[TaskLine]:
+    binding = mapping.binding
+    line_of = {task: line for line, task in enumerate(binding.times)}
     names = [*mapping.flow.graph.isa.registers, "flags"]
-    units = {task: layout[index].name for task, index in mapping.placement.elements.items()}
-    units |= {task: f"st{n}" for n, lane in enumerate(mapping.store_lanes) for task in lane}
 
     def feeding(task: Task, distance: int) -> tuple[int, ...]:
         ports = (port for port, wire in task.wires() if wire.distance == distance)
-        return tuple(line_of[wiring.sources[task][port]] for port in ports)
+        return tuple(line_of[binding.feeds[task, port].source] for port in ports)
 
     def fixed(task: Task) -> Iterator[str]:
         for operand in task.inputs.values():
@@ -44,13 +40,13 @@ def list_tasks(mapping: Mapping, geometry: Geometry) -> list[TaskLine]:
         TaskLine(
             task.role,
             _operation(task, names),
-            units.get(task, "commit"),
+            binding.sites[task].name,
             clock,
             feeding(task, 0),
             feeding(task, 1),
             tuple(fixed(task)),
         )
-        for task, clock in wiring.times.items()
+        for task, clock in binding.times.items()
     ]
 
 

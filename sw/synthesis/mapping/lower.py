@@ -1,7 +1,15 @@
 """From data flow to tasks: each element takes a shift, an operation and a predicate at once."""
 
 from systemorph.rtl.dna_fabric import latencies
-from systemorph.rtl.dna_fabric.words import ALL_FLAGS, LINE_BYTES, LOAD, Condition, Opcode, Shift
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import (
+    ALL_FLAGS,
+    FLAGS_REGISTER,
+    LOAD,
+    Condition,
+    Opcode,
+    Shift,
+)
 from systemorph.sw.isa.ir import signed
 from systemorph.sw.synthesis.graph.balance import RECURRENT, Balance
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Probe, Write
@@ -28,18 +36,21 @@ _MOVE, _PASS = Operation(Opcode.MOVE), Operation(Opcode.PASS, ALL_FLAGS)
 _Unpredicated = tuple[Operand, Operand, Operation]  # an ALU's a, b and work
 
 
-def lower(flow: Dataflow, *, careful: bool, split_products: bool) -> Netlist:
+def lower(flow: Dataflow, geometry: Geometry, *, careful: bool, split_products: bool) -> Netlist:
     """With `split_products`, a wide product takes several AMAMs rather than several clocks."""
-    return _Lowering(flow, careful, split_products).run()
+    return _Lowering(flow, geometry, careful, split_products).run()
 
 
 class _Lowering:
-    def __init__(self, flow: Dataflow, careful: bool, split_products: bool) -> None:
+    def __init__(
+        self, flow: Dataflow, geometry: Geometry, careful: bool, split_products: bool
+    ) -> None:
+        self._geometry = geometry
         self._flow = flow
         self._logic = flow.graph.logic
         self._careful = careful
         self._split_products = split_products
-        self._balance = Balance(flow)
+        self._balance = Balance(flow, geometry)
         self._netlist = Netlist(flow)
         self._operands: dict[Node, Operand] = {}
         self._shared: dict[object, Wire] = {}
@@ -60,12 +71,17 @@ class _Lowering:
             value, enable = write.value, write.predicate
             if write.whole in needed:
                 value, enable = write.whole, True
-            self._netlist.tasks += [
-                Task(Role.WRITE, write, {"value": self._value(value)}),
-                self._gated(Role.WRITE_ENABLE, write, enable),
-            ]
+            self._netlist.tasks.append(Task(Role.WRITE, write, {"value": self._written(value)}))
+            if enable is not True:
+                self._netlist.tasks.append(self._gated(Role.WRITE_ENABLE, write, enable))
         self._close_loop()
         return self._netlist
+
+    def _written(self, node: Node) -> Operand:
+        """A shared write-back port cannot read the guest's registers."""
+        operand = self._value(node)
+        from_guest = isinstance(operand, Register) and operand.number != FLAGS_REGISTER
+        return self._copy(operand) if from_guest and self._geometry.shared else operand
 
     def _close_loop(self) -> None:
         """Wire each changing register's readers to its producer in the previous iteration."""
@@ -109,7 +125,8 @@ class _Lowering:
                 a, b = map(self._value, node.arguments)
                 return a if a == b else self._alu(a, b, Operation(Opcode.PASS, node.number))
             case Op.ADD:
-                return self._accumulated_product(node) or self._exactly(node)
+                fused = self._geometry.accumulates and self._accumulated_product(node)
+                return fused or self._exactly(node)
             case _:
                 return self._exactly(node)
 
@@ -160,7 +177,7 @@ class _Lowering:
                 continue
             # The addend is read in the first clock of a product, so a late one would delay it.
             early = arrival(addend) <= min(max(map(arrival, product.arguments)), RECURRENT - 1)
-            fits = product.detail.partials == 1 or (early and not self._split_products)
+            fits = product.detail.parts == 1 or (early and not self._split_products)
             if fits and self._balance.users[product] == 1:
                 return self._product(product, self._value(addend))
         return None
@@ -172,8 +189,11 @@ class _Lowering:
 
         def multiply(partials: int) -> Wire:
             part = product._replace(partials=partials)
-            task = Task(Role.PRODUCT, Operation(Opcode.MUL, part), {"a": a, "b": b, "c": addend})
-            return self._element(task, part.latency)
+            task = Task(Role.PRODUCT, Operation(Opcode.MUL, part), {"a": a, "b": b})
+            if self._geometry.accumulates:
+                task.inputs["c"] = addend
+            task.issue = latencies.product_issue(self._geometry, part.parts)
+            return self._element(task, latencies.product(self._geometry, part.parts))
 
         if not self._split_products or product.upper_word:
             return multiply(product.partials)
@@ -201,9 +221,9 @@ class _Lowering:
         wild = any(index.signs < _TAME_SIGNS for index in indices)
         when = load.predicate if wild or self._careful else True
         stride = signed(self._flow.stride(load) or 0)
-        stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= LINE_BYTES else 0
+        stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= self._geometry.line_bytes else 0
         task = self._access(Role.LOAD, load, when, stream)
-        task.latency = latencies.LOAD
+        task.latency = self._geometry.load_latency
         self._netlist.tasks.append(task)
         return Wire(task)
 

@@ -5,8 +5,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Literal, NamedTuple
 
+from systemorph.rtl.dna_fabric.words import ALL_FLAGS, Opcode
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
-from systemorph.sw.synthesis.mapping.work import NEVER, Test, Transfer, Work
+from systemorph.sw.synthesis.mapping.work import (
+    ALWAYS,
+    COPY_A,
+    COPY_B,
+    NEVER,
+    Delay,
+    Operation,
+    Test,
+    Transfer,
+    Work,
+)
 
 
 class Role(StrEnum):
@@ -60,6 +71,7 @@ class Task:
     inputs: dict[Port, Operand]
     test: Test = NEVER  # of the input "c" or "predicate"
     latency: int = 0  # of its output, if it has one
+    issue: int = 1  # clocks until its site can begin another task
     invariant: bool = False  # its output never changes, so it needs no delays
 
     @property
@@ -67,8 +79,25 @@ class Task:
         assert isinstance(self.work, Transfer)
         return self.work.access
 
+    @property
+    def passes_on(self) -> bool:
+        return isinstance(self.work, Delay) or self.work is COPY_A or self.work is COPY_B
+
     def wires(self) -> Iterator[tuple[Port, Wire]]:
         return ((port, wire) for port, wire in self.inputs.items() if isinstance(wire, Wire))
+
+    def zeros(self) -> list[Port]:
+        """The inputs that must read zero, which takes their wire. Other ZEROs go unread."""
+        unread = set()
+        if self.role is not Role.PRODUCT and self.test in (NEVER, ALWAYS):
+            unread = {"c", "predicate"}
+        if isinstance(work := self.work, Operation) and not work.conditional:
+            moves = work.opcode is Opcode.MOVE and (work.shift is None or work.amount)
+            if moves or (work.opcode, work.detail) == (Opcode.PASS, ALL_FLAGS):
+                unread.add("a")
+        return [
+            port for port, operand in self.inputs.items() if operand == ZERO and port not in unread
+        ]
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.words import Condition, Opcode, Shift
+from systemorph.rtl.dna_fabric.words import ALL_FLAGS, Condition, Opcode, Shift
 from systemorph.sw.synthesis.graph.dataflow import Access, Probe, Write
 from systemorph.sw.synthesis.graph.nodes import Product, Table
 
@@ -43,4 +43,5 @@ class Transfer(NamedTuple):
 
 
 Work = Operation | Lookup | Delay | Transfer | Probe | Write
-NEVER = Test()
+NEVER, ALWAYS = Test(), Test(table=0b1111)
+COPY_A, COPY_B = Operation(Opcode.COPY, conditional=True), Operation(Opcode.COPY, ALL_FLAGS)

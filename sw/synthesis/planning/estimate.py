@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from systemorph.rtl.dna_fabric import latencies
-from systemorph.rtl.dna_fabric.words import LINE_BYTES
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.memory.store_queue import drain_width
+from systemorph.rtl.dna_fabric.words import WORD_BYTES
 from systemorph.sw.hotpath.body import AGAIN, Leave
 from systemorph.sw.isa.ir import signed
 from systemorph.sw.isa.location import Location
@@ -14,7 +16,6 @@ from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
 from systemorph.sw.synthesis.image.stub import stub_cycles
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
-from systemorph.sw.synthesis.mapping.netlist import Role
 
 _SCATTERED_MISSES = 0.6  # of loads with no stride; more shuns loops that may stall on the port
 _SURE = 0.999  # nothing is taken to repeat for ever; more makes a loop's entry count for less
@@ -54,21 +55,24 @@ class Estimate:
         return (self.replaced - self.cost) / self.iterations
 
 
-def transfers(flow: Dataflow) -> float:
+def transfers(flow: Dataflow, geometry: Geometry) -> float:
     """Uses of the memory port in one iteration."""
+    line_bytes = geometry.line_bytes
 
     def lines(accesses: list[Access], scattered: float) -> float:
         streams: dict[object, float] = {}
         for access in accesses:
             stride = flow.stride(access) if flow.carried else None
-            share = scattered if stride is None else min(1, abs(signed(stride)) / LINE_BYTES)
-            streams[access.sum.terms, access.sum.offset // LINE_BYTES] = share
+            share = scattered if stride is None else min(1, abs(signed(stride)) / line_bytes)
+            streams[access.sum.terms, access.sum.offset // line_bytes] = share
         return sum(streams.values())
 
     # Stores are gathered only while they follow each other into one line.
-    targets = [(store.sum.terms, store.sum.offset // LINE_BYTES) for store in flow.stores]
+    targets = [(store.sum.terms, store.sum.offset // line_bytes) for store in flow.stores]
     runs = sum(target != targets[index - 1] for index, target in enumerate(targets))
-    return lines(flow.loads, _SCATTERED_MISSES) + max(runs, lines(flow.stores, 1))
+    return lines(flow.loads, _SCATTERED_MISSES) + max(
+        runs, lines(flow.stores, 1), len(flow.stores) / drain_width(geometry)
+    )
 
 
 def estimate_visit(mapping: Mapping, guest: GuestView) -> Visit:
@@ -87,8 +91,10 @@ def estimate_visit(mapping: Mapping, guest: GuestView) -> Visit:
         commits[index] = sum(each.probability * commits[each.to] for each in step.successors)
         replaced += reach[index] * commits[index] * guest.cycles(step.instruction)
 
-    busy = transfers(mapping.flow)
-    last_pass = max(mapping.commit, (mapping.commit + busy) * _UNHIDDEN) + latencies.SWITCH
+    busy = transfers(mapping.flow, mapping.geometry)
+    last_pass = max(mapping.commit, (mapping.commit + busy) * _UNHIDDEN) + latencies.switch(
+        mapping.geometry
+    )
     return Visit(
         iterations=passes * sum(reach[copy * length] for copy in range(body.copies)),
         replaced=passes * replaced,
@@ -134,5 +140,7 @@ def estimate_region(
 
 
 def _load_clocks(mapping: Mapping) -> int:
-    words = 1 + mapping.census.total() - mapping.census[Role.WRITE_ENABLE]  # with the header
-    return words + latencies.CONFIGURE
+    binding = mapping.binding
+    extensions = len(binding.captures) + sum(feed.buffered for feed in binding.feeds.values()) // 2
+    words = 1 + sum(map(len, mapping.slots.values())) + extensions  # about; with the header
+    return words * WORD_BYTES // mapping.geometry.line_bytes + latencies.CONFIGURE

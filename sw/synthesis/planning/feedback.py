@@ -12,8 +12,11 @@ from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.assumptions import Feedback, Wait
+from systemorph.sw.synthesis.graph.dataflow import Access
 from systemorph.sw.synthesis.image.stub import stub_cycles
 from systemorph.sw.synthesis.mapping.mapper import Mapping
+from systemorph.sw.synthesis.mapping.netlist import Role
+from systemorph.sw.synthesis.mapping.sites import sites_of
 from systemorph.sw.synthesis.planning.planner import Plan
 
 _NOTABLE = 0.08  # of the region's cycles; less remaps for smaller gains
@@ -66,7 +69,7 @@ def diagnose(
         wastes[Waste.BANKS] = loading // 2  # a smaller region would still load some
     for head, activity in activities.items():
         mapping = plan.mappings[head]
-        refill = mapping.commit + latencies.SWITCH
+        refill = mapping.commit + latencies.switch(mapping.geometry)
         round_trip = refill + stub_cycles(plan.head, plan.mappings)
         for cause, count in activity.leaves.items():
             waste = count * (refill if cause == Cause.RESTART else round_trip)
@@ -102,8 +105,15 @@ def diagnose(
 
 def _wait(mapping: Mapping, conflict: int) -> Wait:
     fields: Any = CONFLICT.from_bits(conflict)
-    load = mapping.load_lanes[fields.lane][fields.slot].access
-    store = mapping.flow.stores[fields.store]
+
+    def access(role: Role, lane: int, slot: int) -> Access:
+        site = sites_of(mapping.geometry).by_role[role][lane]
+        task = list(mapping.slots[site].values())[slot].task
+        assert task
+        return task.access
+
+    load = access(Role.LOAD, fields.load_lane, fields.load_slot)
+    store = access(Role.STORE, fields.store_lane, fields.store_slot)
     return Wait(load.site, store.site, mapping.flow.trips(store, load, fields.distance))
 
 

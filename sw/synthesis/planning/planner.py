@@ -22,8 +22,10 @@ _WORTH_MORE_ELEMENTS = 0.96  # the most that a larger mapping may cost, of a sma
 _WORTH_A_CONTEXT = 0.02  # the least that it must add to the gain; less crowds the banks
 _WORTH_PATCHING = 1.15  # the least speed-up; less patches more loops, and more that lose
 _EXTRA_CONTEXTS = 2  # beyond the banks; more covers more code, and reloads more
+_MOST_CONTEXTS = 10  # more covers more code, and leaves other regions fewer banks
 _RARE_EXIT = 0.05  # uses in a visit below which an exit gets no context; less plans for longer
 _STEPS_PER_ALU = 2.5  # of the largest body to try; more finds a few that fit, and many that do not
+_MOST_OPERATIONS = 120  # that size it; more saves a few switches of context, and maps for longer
 _REAL_LOOP = 0.5  # the chance of repeating from which pipelining gains more than running on would
 _LONG_LOOP = 0.98  # the same, from which a replay at the end costs less than early exits would
 
@@ -91,7 +93,7 @@ class Planner:
 
     def __post_init__(self) -> None:
         self._single_path = self.style is RegionStyle.SINGLE_PATH
-        self._most_steps = int(_STEPS_PER_ALU * (self.geometry.smas + self.geometry.amams))
+        self._most_steps = int(_STEPS_PER_ALU * min(self.geometry.operations, _MOST_OPERATIONS))
         self._registers: dict[Location, Map[int, int]] = {}  # seen or foreseen, by head
 
     def plan(self, head: Location, registers: Map[int, int]) -> Plan:
@@ -101,7 +103,8 @@ class Planner:
         mappings, exits = {head: choice.mapping}, dict(choice.exits)
         best = latest = Plan(mappings, self._estimate(mappings))
         hopeless: set[Location] = set()
-        while len(mappings) < self.geometry.banks + _EXTRA_CONTEXTS and not self._single_path:
+        most_contexts = min(self.geometry.banks + _EXTRA_CONTEXTS, _MOST_CONTEXTS)
+        while len(mappings) < most_contexts and not self._single_path:
             ends = {t: n for t, n in latest.estimate.open_exits.items() if t not in hopeless}
             target = max(ends, key=ends.__getitem__, default=None)
             if target is None or ends[target] < _RARE_EXIT:

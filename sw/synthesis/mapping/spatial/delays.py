@@ -8,12 +8,11 @@ from typing import NamedTuple
 from systemorph.rtl.dna_fabric import latencies
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.topology import Kind
-from systemorph.rtl.dna_fabric.words import Opcode
 from systemorph.sw.synthesis.errors import Limit, ShortageError
 from systemorph.sw.synthesis.mapping.netlist import Port, Role, Task, Wire
-from systemorph.sw.synthesis.mapping.partition import capacity
 from systemorph.sw.synthesis.mapping.schedule import Times
-from systemorph.sw.synthesis.mapping.work import Delay, Operation
+from systemorph.sw.synthesis.mapping.spatial.partition import capacity
+from systemorph.sw.synthesis.mapping.work import COPY_A, Delay
 
 _FOREVER = 1 << 16
 
@@ -125,7 +124,7 @@ class Connector:
             free = self._free[segment]
             shallow = task.role is Role.DELAY and task.work == Delay(0)
             if shallow and free[Kind.DEL] < 0 and self._spare_alus[segment] > 0:
-                task.role, task.work = Role.ALU, Operation(Opcode.PASS, conditional=True)
+                task.role, task.work = Role.ALU, COPY_A
                 free[Kind.DEL] += 1
                 self._spare_alus[segment] -= 1
         for kind, limit in ((Kind.BRIDGE, Limit.BRIDGES), (Kind.DEL, Limit.DELAYS)):

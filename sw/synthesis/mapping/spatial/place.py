@@ -11,28 +11,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.topology import Kind, elements
-from systemorph.rtl.dna_fabric.words import Opcode
+from systemorph.rtl.dna_fabric.topology import elements
 from systemorph.sw.synthesis.errors import Limit, ShortageError
-from systemorph.sw.synthesis.mapping.delays import Wiring
-from systemorph.sw.synthesis.mapping.lanes import Lanes
 from systemorph.sw.synthesis.mapping.netlist import Role, Task
-from systemorph.sw.synthesis.mapping.work import Operation
+from systemorph.sw.synthesis.mapping.sites import KINDS, can_mirror
+from systemorph.sw.synthesis.mapping.spatial.delays import Wiring
+from systemorph.sw.synthesis.mapping.spatial.lanes import Lanes
 
-# Each opcode that can take its operands the other way round, and the opcode that it then is.
-MIRRORED = {
-    Opcode.SUB: Opcode.RSB,
-    Opcode.RSB: Opcode.SUB,
-    **{opcode: opcode for opcode in (Opcode.ADD, Opcode.AND, Opcode.OR, Opcode.XOR)},
-}
-_MIRRORABLE = {Operation(opcode) for opcode in MIRRORED}  # with no shift, and not conditional
-_KINDS = {
-    Role.ALU: (Kind.SMA, Kind.AMAM),
-    Role.PRODUCT: (Kind.AMAM,),
-    Role.LOOKUP: (Kind.RAM,),
-    Role.DELAY: (Kind.DEL,),
-    Role.BRIDGE: (Kind.BRIDGE,),
-}
 _REPAIRS = 1500  # more routes more crowded arrays, and is slower to give up
 _TABU = 4  # repairs for which a moved task stays; more breaks longer cycles, but bars good swaps
 _UPHILL = 0.1  # the chance of a move for the worse; more leaves dead ends sooner, and settles later
@@ -66,7 +51,7 @@ class ElementPlacer:
             task: [
                 element.index
                 for element in elements(geometry)
-                if element.segment == segment and element.kind in _KINDS[task.role]
+                if element.segment == segment and element.kind in KINDS[task.role]
             ]
             for task, segment in wiring.segments.items()
         }
@@ -74,7 +59,7 @@ class ElementPlacer:
         # A task's own wires and those of its readers change when it moves.
         self._concerned: dict[Task, dict[Task, None]] = defaultdict(dict)
         for task in self._tasks:
-            sources, mirror = wiring.sources[task], "bac" if task.work in _MIRRORABLE else "abc"
+            sources, mirror = wiring.sources[task], "bac" if can_mirror(task) else "abc"
             self._wires[task] = [("abc".index(p), mirror.index(p), sources[p]) for p in sources]
             for end in (task, *sources.values()):
                 self._concerned[end][task] = None

@@ -1,13 +1,10 @@
-"""Giving scheduled loads and stores their lanes, within the limits of the memory queues."""
-
-from collections import defaultdict
-from collections.abc import Mapping
+"""Giving scheduled loads and stores their lanes."""
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.synthesis.errors import Limit, ShortageError
 from systemorph.sw.synthesis.mapping.dependences import Dependence
 from systemorph.sw.synthesis.mapping.netlist import Role, Task
-from systemorph.sw.synthesis.mapping.schedule import Times, commit_time
+from systemorph.sw.synthesis.mapping.schedule import Times
 
 Lanes = list[list[Task]]  # each in order of phase
 
@@ -49,32 +46,3 @@ def holds(lanes: Lanes, times: Times, interval: int) -> dict[Task, int]:
         for lane in lanes
         for task, following in zip(lane, lane[1:] + lane[:1], strict=True)
     }
-
-
-def leads(may_alias: list[Dependence], times: Times, interval: int) -> dict[Task, int]:
-    """The loads that run ahead of a store that they may overlap, and by how many clocks."""
-    found: dict[Task, int] = defaultdict(int)
-    for d in may_alias:
-        if (lead := times[d.before] + d.gap(interval) - times[d.after]) > 0:
-            found[d.after] = max(found[d.after], lead)
-    return dict(found)
-
-
-def check_queues(
-    lanes: Lanes, ahead: Mapping[Task, int], times: Times, interval: int, geometry: Geometry
-) -> None:
-    commit = commit_time(times)
-    if commit // interval >= geometry.iterations:
-        raise ShortageError(Limit.COMMIT_QUEUE)
-    stores = [task for task in times if task.role is Role.STORE]
-    for store in stores:
-        older = (commit - times[store]) // interval * len(stores) + store.access.position
-        if older >= geometry.store_queue:
-            raise ShortageError(Limit.STORE_QUEUE)
-    for lane in lanes:
-        remembered = [task for task in lane if task in ahead]
-        for load in remembered:
-            offsets = ((times[other] - times[load]) % interval for other in remembered)
-            entries = sum(len(range(offset, ahead[load], interval)) for offset in offsets)
-            if entries > geometry.load_history:
-                raise ShortageError(Limit.LOAD_QUEUE)

@@ -1,0 +1,117 @@
+"""The load queue: finds the iterations that memory accesses have spoiled."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.registers import CONFLICT
+from systemorph.rtl.dna_fabric.unit import ITERATION_BITS, SLOT_BITS, broadcast
+from systemorph.rtl.dna_fabric.words import SERIAL_BITS
+
+# `mask` is empty if it touched nothing. `number` counts the stores before it.
+ACCESS = data.StructLayout(
+    {
+        "valid": 1,
+        "address": 30,
+        "mask": 4,
+        "number": SERIAL_BITS,
+        "iteration": ITERATION_BITS,
+        "slot": SLOT_BITS,
+    }
+)
+REFUSAL = {"valid": 1, "iteration": ITERATION_BITS}
+
+
+def violations(geometry: Geometry) -> wiring.Signature:
+    """One bit an iteration in flight."""
+    return broadcast(dict.fromkeys(("refused", "misordered", "restart"), geometry.iterations))
+
+
+class LoadQueue(wiring.Component):
+    """Remembers each lane's latest loads that ran ahead, and checks every store against them.
+
+    A store that overlaps a younger load marks its own iteration: `misordered` if the load belongs
+    to it, else `restart`. Marks stay until `clear`.
+    """
+
+    loads: Any
+    stores: Any
+    refusals: Any
+    advance: Signal
+    clear: Signal
+    violations: Any
+    conflict: Any
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        lanes = geometry.load_lanes + geometry.store_lanes
+        super().__init__(
+            {
+                "loads": In(ACCESS).array(geometry.load_lanes),
+                "stores": In(ACCESS).array(geometry.store_lanes),
+                "refusals": In(broadcast(REFUSAL)).array(lanes),
+                "advance": In(1),
+                "clear": In(1),
+                "violations": Out(violations(geometry)),
+                "conflict": Out(CONFLICT),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        iteration_bits = (self._geometry.iterations - 1).bit_length()
+        conflict: Any = Signal(CONFLICT, name="last_conflict")  # `distance` is the load's iteration
+        store_iteration = Signal(ITERATION_BITS)
+        m.d.comb += self.conflict.eq(conflict)
+        m.d.comb += self.conflict.distance.eq(conflict.distance - store_iteration)
+
+        def mark(marks: Signal, access: Any) -> None:
+            m.d.sync += marks.bit_select(access.iteration[:iteration_bits], 1).eq(1)
+
+        histories = [self._remember(m, lane) for lane in range(len(self.loads))]
+        for store_lane, store in enumerate(self.stores):
+            own, later = Signal(name=f"own{store_lane}"), Signal(name=f"later{store_lane}")
+            checks = store.valid & self.advance
+            for lane, (filled, history) in enumerate(histories):
+                for entry, load in enumerate(history):
+                    younger = (store.number - load.number)[SERIAL_BITS - 1]
+                    overlaps = (load.address == store.address) & (load.mask & store.mask).any()
+                    with m.If(checks & filled[0] & filled[entry] & overlaps & younger):
+                        with m.If(load.iteration == store.iteration):
+                            m.d.comb += own.eq(1)
+                        with m.Else():
+                            m.d.comb += later.eq(1)
+                        m.d.sync += store_iteration.eq(store.iteration)
+                        m.d.sync += [conflict.load_lane.eq(lane), conflict.load_slot.eq(load.slot)]
+                        m.d.sync += conflict.distance.eq(load.iteration)
+                        m.d.sync += conflict.store_lane.eq(store_lane)
+                        m.d.sync += conflict.store_slot.eq(store.slot)
+            with m.If(own):
+                mark(self.violations.misordered, store)
+            with m.If(later):
+                mark(self.violations.restart, store)
+
+        for refusal in self.refusals:
+            with m.If(refusal.valid):
+                mark(self.violations.refused, refusal)
+        with m.If(self.clear):
+            for name in self.violations.signature.members:
+                m.d.sync += getattr(self.violations, name).eq(0)
+        return m
+
+    def _remember(self, m: Module, lane: int) -> tuple[Signal, list[Any]]:
+        """A lane's history, newest first, and which entries are filled."""
+        load, depth = self.loads[lane], self._geometry.load_history
+        filled = Signal(depth, name=f"filled{lane}")
+        history = [Signal(ACCESS, name=f"load{lane}_{n}", reset_less=True) for n in range(depth)]
+        with m.If(load.valid & self.advance):
+            m.d.sync += filled.eq(Cat(1, filled))
+            m.d.sync += [
+                older.eq(newer) for older, newer in zip(history, [load, *history[:-1]], strict=True)
+            ]
+        with m.If(self.clear):
+            m.d.sync += filled.eq(0)
+        return filled, history

@@ -1,0 +1,1 @@
+"""Binding where an element has one task: schedule, then add DELs and bridges, then place."""
