@@ -2,7 +2,7 @@
 PYTHON ?= python3
 SRC ?= examples/fir.c
 OUT ?= build/sim
-BLOCK ?= profiler
+BLOCK ?= $(if $(GEOMETRY),fabric,profiler)
 DEVICE ?= ecp5
 BIN := .venv/bin
 
@@ -19,7 +19,8 @@ waves: setup
 	gtkwave "$(OUT)/waves.fst" "$(OUT)/waves.gtkw"
 
 fpga: .venv/installed-fpga
-	@$(BIN)/systemorph fpga $(BLOCK) --device $(DEVICE) --out build/fpga/$(BLOCK)-$(DEVICE) $(ARGS)
+	@$(BIN)/systemorph fpga $(BLOCK) --device $(DEVICE) --out build/fpga/$(BLOCK)-$(DEVICE) \
+		$(if $(GEOMETRY),--geometry "$(GEOMETRY)") $(ARGS)
 
 bench-selector: setup-dev
 	@$(BIN)/python bench/selector/run.py $(ARGS)

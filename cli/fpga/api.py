@@ -11,7 +11,8 @@ from systemorph.cli.output import prepare_folder, write_report
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.errors import InputError
 
-_DAP_CLOCK_MHZ = 100
+# What nextpnr is asked for. The profiler must keep up with the DAP.
+_PROFILER_MHZ, _FABRIC_MHZ = 100, 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,10 @@ def build_for_fpga(
 
     block, sources = design.block, write_sources(design, out)
     muxes = f"{block.module}.interconnect" if is_fabric else None
-    area = flow.synthesise(out, sources[0].name, block.module, part, mux_module=muxes)
+    wrapped = is_fabric and device == "ecp5"
+    area = flow.synthesise(
+        out, sources[0].name, block.module, part, mux_module=muxes, wrapped=wrapped
+    )
 
     def report(placement: RoutedDesign | None) -> None:
         routed = asdict(placement) if placement else {"fmax_mhz": None, "logic_cells": None}
@@ -58,9 +62,8 @@ def build_for_fpga(
         options = ["--out-of-context"] if device == "ecp5" else []
         if is_fabric:
             options += ["--router", "router2"]  # the usual one would take hours
-        placement = flow.place_and_route(
-            out, part, clock_mhz=_DAP_CLOCK_MHZ, seed=seed, options=options
-        )
+        clock_mhz = _FABRIC_MHZ if is_fabric else _PROFILER_MHZ
+        placement = flow.place_and_route(out, part, clock_mhz=clock_mhz, seed=seed, options=options)
         report(placement)
     return FpgaResult(sources=sources, part=part, area=area, placement=placement)
 

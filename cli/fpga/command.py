@@ -12,6 +12,10 @@ def fpga(
     block: Annotated[Literal["profiler", "fabric"], typer.Argument(help="What to build.")],
     out: Annotated[Path, typer.Option(help="A folder for the Verilog, logs and report.json.")],
     device: Annotated[Literal["ecp5", "ice40"], typer.Option(help="The FPGA family.")] = "ecp5",
+    geometry: Annotated[
+        str | None,
+        typer.Option(help="The fabric's size: paper, small, fpga or a file. Without it: small."),
+    ] = None,
     preset: Annotated[
         Literal["default", "small"] | None,
         typer.Option(help="The profiler's size. Without it: default on ecp5, small on ice40."),
@@ -34,16 +38,18 @@ def fpga(
     """Write a block as Verilog, and find its area and clock with Yosys and nextpnr."""
     from systemorph.cli.fpga.api import build_for_fpga, summary
     from systemorph.cli.fpga.design import Design, write_sources
+    from systemorph.cli.geometry_file import load_geometry
     from systemorph.cli.profiler_config import profiler_config
-    from systemorph.rtl.dna_fabric.geometry import SMALL
 
     if block == "profiler":
+        if geometry is not None:
+            raise InputError("--geometry is for the fabric; the profiler has --preset and --set")
         size = preset or ("small" if device == "ice40" else "default")
         design = Design(profiler_config(size, changes or ()), rvfi)
     elif preset or changes or rvfi:
         raise InputError("--preset, --set and --rvfi are for the profiler, not the fabric")
     else:
-        design = Design(SMALL)
+        design = Design(load_geometry("small" if geometry is None else geometry))
     if verilog_only:
         print(*write_sources(design, out), sep="\n")
     else:

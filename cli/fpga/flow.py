@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from systemorph.cli.fpga import wrapper
 from systemorph.cli.fpga.tools import run_tool, run_yosys
 from systemorph.cli.output import write_file
 from systemorph.sim.harness.progress import progress
@@ -73,12 +74,19 @@ class RoutedDesign:
 
 
 def synthesise(
-    folder: Path, source: str, top: str, part: Part, *, mux_module: str | None = None
+    folder: Path,
+    source: str,
+    top: str,
+    part: Part,
+    *,
+    mux_module: str | None = None,
+    wrapped: bool = False,
 ) -> Area:
     """Read `source` in `folder`, and write netlist.json and netlist.v there.
 
     `mux_module` is a part of a large design that is all multiplexers. ABC maps those poorly, and
-    does far better on the rest a module at a time.
+    does far better on the rest a module at a time. If `wrapped`, on an ECP5, netlist.json has a
+    register on each port. The area and netlist.v are always those of `top` alone.
     """
     flow = f"{_SYNTHESIS[part.family]} -top {top}"
     steps = [flow]
@@ -91,10 +99,14 @@ def synthesise(
         f"read_verilog {source}",
         _PLAIN_MAPPING,
         *steps,
-        "write_json netlist.json",
         "tee -q -o cells.json stat -json",
         "write_verilog -noattr netlist.v",
     ]
+    if wrapped:
+        name, text = wrapper.MODULE, wrapper.timing_wrapper((folder / source).read_text(), top)
+        write_file(folder / f"{name}.v", text.encode())
+        script += [f"read_verilog {name}.v", f"hierarchy -top {name}", "flatten", "opt_clean"]
+    script.append("write_json netlist.json")
     with progress(f"Synthesising {top} for the {part.name}"):
         run_yosys("synthesis", script, folder)
     return _area(json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"])

@@ -51,6 +51,8 @@ def test_parameters_change_a_preset():
         ("profiler --set edge_sets=100", "power of two"),
         ("profiler --set address_bits=64", "from 8 to 32"),
         ("fabric --rvfi", "for the profiler"),
+        ("profiler --geometry fpga", "for the fabric"),
+        ("fabric --geometry huge", "no geometry 'huge'"),
         ("fabric --device ice40", "no iCE40 holds"),
     ],
 )
