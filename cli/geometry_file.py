@@ -1,7 +1,8 @@
 """An array's geometry, by name or from a user's TOML file (docs/sweep.md)."""
 
+import re
 import tomllib
-from dataclasses import fields, replace
+from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ FORMAT_VERSION = 1
 
 _MOST_BYTES = 64 << 10
 _PARAMETERS = [field.name for field in fields(Geometry) if field.name != "name"]
-_PRESETS = " or ".join(GEOMETRIES)
+_REQUIRED = [field.name for field in fields(Geometry)[1:] if field.default is MISSING]
+_PRESETS = " or ".join(", ".join(GEOMETRIES).rsplit(", ", 1))
 
 
 def load_geometry(name: str | Path) -> Geometry:
@@ -48,12 +50,26 @@ def _parse(table: dict[str, Any]) -> Geometry:
         if type(value) is not int:
             raise ValueError(f"{key} must be a whole number without quotes, not {value!r}")
     if base is None:
-        if missing := [key for key in _PARAMETERS if key not in table]:
+        if missing := [key for key in _REQUIRED if key not in table]:
             raise ValueError(f"it lacks {', '.join(missing)}; give them, or a `base` of {_PRESETS}")
         geometry = Geometry(name="custom", **table)
     elif isinstance(base, str) and base in GEOMETRIES:
-        geometry = replace(GEOMETRIES[base], name="custom", **table)
+        geometry = _changed(GEOMETRIES[base], table)
     else:
         raise ValueError(f"base must be {_PRESETS}, not {base!r}")
     same = (each for each in GEOMETRIES.values() if each == replace(geometry, name=each.name))
     return next(same, geometry)
+
+
+def _changed(base: Geometry, table: dict[str, Any]) -> Geometry:
+    """A rule may be broken by a figure that the file never mentions, so the error shows those."""
+    try:
+        return replace(base, name="custom", **table)
+    except ValueError as error:
+        named = [key for key in _PARAMETERS if re.search(rf"\b{key}\b", str(error))]
+        inherited = [f"{key} = {getattr(base, key)}" for key in named if key not in table]
+        if not inherited:
+            raise
+        raise ValueError(
+            f"{error}; the base gives {' and '.join(inherited)}, which the file can change"
+        ) from None

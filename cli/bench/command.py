@@ -16,8 +16,9 @@ def bench(
     variant: Annotated[
         list[str] | None,
         typer.Option(
-            help="headline, single-path, latency-10M, 32-bit-port, caches, small, or all. "
-            "May be repeated.",
+            help="headline, single-path, latency-10M, 32-bit-port, caches, small, fpga, or all. "
+            "small and fpga are those geometries, and 32-bit-port is paper with port_bits = 32; "
+            "each builds its own simulator. May be repeated.",
             show_default="headline",
         ),
     ] = None,

@@ -37,7 +37,7 @@ def sim(
         typer.Option(metavar="HEAD|FUNCTION", help="Record only this region's runs on the array."),
     ] = None,
     geometry: Annotated[
-        str, typer.Option(help="The array: paper, small or a TOML file.")
+        str, typer.Option(help="The array: paper, small, fpga or a TOML file.")
     ] = "paper",
     profiler: Annotated[
         str, typer.Option(help="Its size: default, small, or changes such as edge_sets=64.")

@@ -24,7 +24,9 @@ def sweep(
     ],
     geometry: Annotated[
         list[str] | None,
-        typer.Option(help="paper, small or a TOML file. May be repeated.", show_default="paper"),
+        typer.Option(
+            help="paper, small, fpga or a TOML file. May be repeated.", show_default="paper"
+        ),
     ] = None,
     profiler: Annotated[
         list[str] | None,

@@ -9,7 +9,7 @@ from amaranth.hdl import Fragment
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.main import main
-from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
 from systemorph.sim.fabric.driver import fabric_block
 from systemorph.sw.errors import InputError
 from tests.guests import ROOT
@@ -17,9 +17,11 @@ from tests.guests import ROOT
 MANUAL = (ROOT / "docs/sweep.md").read_text()
 STATED = {
     key: [int(figure) for figure in figures]
-    for key, *figures in re.findall(r"^\| `(\w+)`" + r" \| (\d+)" * 4, MANUAL, re.MULTILINE)
+    for key, *figures in re.findall(r"^\| `(\w+)`" + r" \| (\d+)" * 5, MANUAL, re.MULTILINE)
 }
 LEAST, MOST = ({key: figures[column] for key, figures in STATED.items()} for column in (0, 1))
+# With one slot, the least delays and write ports are too few.
+SMALLEST_SHARED, SMALLEST = LEAST | {"slots": 2}, LEAST | {"delays": 1, "write_ports": 16}
 
 
 @pytest.fixture
@@ -42,20 +44,41 @@ def test_the_manuals_example_changes_its_base(write):
 
 
 def test_a_presets_figures_are_that_preset_and_share_its_simulator(write):
-    for column, preset in ((2, PAPER), (3, SMALL)):
+    for column, preset in ((2, PAPER), (3, SMALL), (4, FPGA)):
         keys = {key: figures[column] for key, figures in STATED.items()}
         assert load_geometry(write(**keys)) == preset == load_geometry(preset.name.title())
 
 
-@pytest.mark.parametrize(("corner", "beyond"), [(LEAST, -1), (MOST, 1)], ids=["least", "most"])
-def test_each_stated_limit_is_accepted_and_the_next_value_refused(write, corner, beyond):
+def test_a_file_without_the_newer_keys_or_a_base_means_what_it_did(write):
+    newer = ("slots", "write_ports", "multiplier_bits", "load_latency", "port_bits")
+    for column, preset in ((2, PAPER), (3, SMALL)):
+        keys = {key: figures[column] for key, figures in STATED.items() if key not in newer}
+        assert load_geometry(write(**keys)) == preset
+
+
+@pytest.mark.parametrize(
+    ("base", "keys"),
+    [(PAPER, {"slots": 4}), (FPGA, {"slots": 1, "delays": 4, "write_ports": 16})],
+)
+def test_a_base_can_be_given_other_slots(write, base, keys):
+    assert load_geometry(write(base=base.name, **keys)) == replace(base, name="custom", **keys)
+
+
+@pytest.mark.parametrize(
+    ("corner", "limits", "beyond"),
+    [(SMALLEST, LEAST, -1), (SMALLEST_SHARED, LEAST, -1), (MOST, MOST, 1)],
+    ids=["least", "least shared", "most"],
+)
+def test_each_stated_limit_is_accepted_and_the_next_value_refused(write, corner, limits, beyond):
     assert asdict(load_geometry(write(**corner))) == {"name": "custom", **corner}
-    for key, value in corner.items():
+    for key, value in limits.items():
         with pytest.raises(InputError, match=f"{key} must be from {LEAST[key]} to {MOST[key]}"):
             load_geometry(write(**corner | {key: value + beyond}))
 
 
-@pytest.mark.parametrize("corner", [LEAST, pytest.param(MOST, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "corner", [SMALLEST, SMALLEST_SHARED, pytest.param(MOST, marks=pytest.mark.long)]
+)
 def test_an_array_at_the_limits_can_be_generated(write, corner):
     fabric = fabric_block(load_geometry(write(**corner))).make()
     parts = [name for _, name, _ in Fragment.get(fabric, None).subfragments]
@@ -72,15 +95,17 @@ START = b'version = 1\nbase = "small"\n'
         (b'version = 2\nbase = "small"', "version = 1"),
         (b'version = true\nbase = "small"', "version = 1"),
         (b"version = 1\nsmas = 4", "it lacks segments, amams"),
-        (b'version = 1\nbase = "huge"', "base must be paper or small, not 'huge'"),
-        (b"version = 1\nbase = [1]", "base must be paper or small"),
+        (b'version = 1\nbase = "huge"', "base must be paper, small or fpga, not 'huge'"),
+        (b"version = 1\nbase = [1]", "base must be paper, small or fpga"),
+        (b'version = 1\nbase = "fpga"\nslots = 1', "16 write.*delays = 0 and write_ports = 8"),
+        (START + b"port_bits = 48", "port_bits must be a power of two, not 48$"),
         (START + b"alus = 4", "'alus' is not one of"),
         (START + b"[array]\nsmas = 4", "'array' is not one of"),
         (START + b'smas = "4"', "smas must be a whole number"),
         (START + b"smas = 4.5", "smas must be a whole number"),
         (START + b"smas = true", "smas must be a whole number"),
         (START + b"lane_slots = 6", "lane_slots must be a power of two"),
-        (START + b"segments = 2", "bridges"),
+        (START + b"segments = 2", "bridges = 0"),
         (START + b"smas = 4\nSMAS = 5\n", "not TOML.*line 4"),
         (START + b"smas 4", "not TOML.*line 3"),
         (START + b"smas = " + b"[" * 5000, "not TOML"),
@@ -97,7 +122,7 @@ def test_a_malformed_file_is_named_with_its_fault(write, content, message):
 @pytest.mark.parametrize("command", ["sim", "sweep"])
 def test_a_command_refuses_before_it_does_anything(command, write, tmp_path, monkeypatch, capsys):
     subject, out = str(ROOT / "examples/fir.c"), tmp_path / "out"
-    for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or small")):
+    for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or fpga")):
         options = ["--geometry", str(geometry), "--out", str(out)]
         monkeypatch.setattr(sys, "argv", ["systemorph", command, subject, *options])
         with pytest.raises(SystemExit, match="2"):
