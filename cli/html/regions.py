@@ -100,9 +100,8 @@ class RegionSections:
 
     def _context(self, context: ContextRecord, is_open: bool) -> Markup:
         graph = tag("figure", tag("h3", "Data flow"), tag("div.scroll", dataflow(context.tasks)))
-        array = tag(
-            "figure.array", tag("h3", "Placement"), placement(context.tasks, self._geometry)
-        )
+        placed = placement(context.tasks, self._geometry, context.interval)
+        array = tag("figure.array", tag("h3", "Placement"), placed)
         return fold(
             ["Context ", tag("code", f"{context.head:#x}")],
             tag("p", (key(text, role) for role, text in _ROLES.items())),

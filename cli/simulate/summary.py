@@ -12,6 +12,7 @@ from systemorph.sw.selector.result import Selection
 _SHOWN_BLOCKS = 6
 _SHOWN_REGIONS = 12
 _ELEMENT_NAMES = {"alu": "ALU", "product": "AMAM", "lookup": "RAM", "delay": "DEL"}
+_OPERATION_NAMES = {"alu": "ALU", "product": "multiply", "lookup": "look-up", "delay": "copy"}
 
 
 def summarise(comparison: Comparison, settings: Settings, selection: Selection | None) -> str:
@@ -20,7 +21,7 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
     for name, output in (("Output", run.snapshot.stdout), ("Errors", run.snapshot.stderr)):
         if output.start:
             lines += [f"{name}:", *(f"  {line}" for line in output.text.splitlines())]
-    lines += _regions(run.regions)
+    lines += _regions(run.regions, settings.geometry.shared)
     lines += [
         f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA",
         f"  {run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA"
@@ -47,7 +48,7 @@ def _bad_run(run: BadRun | None) -> str:
     )
 
 
-def _regions(regions: list[RegionRecord]) -> Iterator[str]:
+def _regions(regions: list[RegionRecord], shared: bool) -> Iterator[str]:
     yield "Hot paths:" if regions else "Hot paths: none"
     tried = [region for region in regions if region.status is not Status.SKIPPED] or regions
     shown = sorted(tried, key=lambda region: -region.cycles_saved)[:_SHOWN_REGIONS]
@@ -59,17 +60,19 @@ def _regions(regions: list[RegionRecord]) -> Iterator[str]:
             gain = f"saved {region.cycles_saved:,}" if region.entries else "never entered again"
             yield f"  {place}: patched at cycle {region.patched_at:,}, {gain}"
             busiest_first = sorted(region.contexts, key=lambda context: -context.cycles)
-            yield from (f"    {_context(context)}" for context in busiest_first if context.cycles)
+            yield from (f"    {_context(each, shared)}" for each in busiest_first if each.cycles)
         else:
             yield f"  {place}: {region.status}, {region.explanation}"
     if len(shown) < len(regions):
         yield f"  and {len(regions) - len(shown)} more in report.json"
 
 
-def _context(context: ContextRecord) -> str:
-    elements = ", ".join(
-        f"{count} {_ELEMENT_NAMES.get(role, role)}" for role, count in context.elements.items()
-    )
+def _context(context: ContextRecord, shared: bool) -> str:
+    """Where elements are `shared`, the counts are of slots, and exceed the array's elements."""
+    names = _OPERATION_NAMES if shared else _ELEMENT_NAMES
+    elements = ", ".join(f"{n} {names.get(role, role)}" for role, n in context.elements.items())
+    if shared and elements:
+        elements = f"slots: {elements}"
     if context.interval is None:
         timing = f"once in {context.latency} clocks"
     else:

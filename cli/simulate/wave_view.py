@@ -12,6 +12,7 @@ from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import Cause
 from systemorph.rtl.dna_fabric.sequencer import STATES
 from systemorph.rtl.dna_fabric.topology import Kind, elements
+from systemorph.rtl.dna_fabric.unit import ITERATION_BITS
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Opcode
 from systemorph.sim.runtime.recorder import Marker, Recording
 from systemorph.sw.hotpath import tables
@@ -89,7 +90,7 @@ class _View:
             add("clk", "top.fabric.clk")
             add("state", f"{_DNA}.sequencer.sequencer_state", 3, "states")
             add("context", f"{_DNA}.sequencer.context", 8, "dec")
-            add("iteration", f"{_DNA}.sequencer.timing__newest", 12, "dec")
+            add("iteration", f"{_DNA}.sequencer.timing__newest", ITERATION_BITS, "dec")
             add("phase", f"{_DNA}.sequencer.timing__phase", 7, "dec")
             add("advance", f"{_DNA}.sequencer.timing__advance")
         with group("Commit"):
@@ -104,11 +105,14 @@ class _View:
                 add(name, f"{_DNA}.commit.registers__{number}", 32)
         with group("Memory port", closed=True):
             add("valid", "top.fabric.port_valid")
+            add("ready", "top.fabric.port_ready")
             add("write", "top.fabric.port_write")
-            add("address / 16", "top.fabric.line", 28)
-            add("read data", "top.fabric.line_in", 128)
-            add("write data", "top.fabric.line_out", 128)
-            add("write mask", "top.fabric.line_mask", 16)
+            add("private", "top.fabric.port_private")
+            add("address", "top.fabric.line", 32)
+            add("write data", "top.fabric.line_out", geometry.port_bits)
+            add("write mask", "top.fabric.line_mask", geometry.line_bytes)
+            add("response", "top.fabric.answer_valid")
+            add("read data", "top.fabric.line_in", geometry.port_bits)
         with group("Profiler"):
             add("clk", f"{_PROFILER}.clk")
             add("branch", f"{_PROFILER}.tap_valid")
@@ -132,7 +136,7 @@ class _View:
         if kind in (Kind.LD, None):
             self._add(f"{name} address", f"{scope}.address", 32)
         if kind is None:
-            self._add(f"{name} data", f"{scope}.insert__data", 32)
+            self._add(f"{name} data", f"{scope}.stored", 32)
         else:
             self._add(f"{name} value", f"{scope}_value", 32)
 

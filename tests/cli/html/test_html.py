@@ -234,6 +234,29 @@ def test_the_graph_and_its_placement_use_the_same_elements(browser, sim):
     assert browser.each(*wires).count("inline") == 1
 
 
+def test_a_shared_array_has_a_cell_for_each_operation_under_its_element(browser, source, tmp_path):
+    simulate([source], out=tmp_path, geometry="fpga", synthesis_latency=2000)
+    region = max(show(browser, tmp_path)["regions"], key=lambda region: region["cycles_saved"])
+    context = max(region["contexts"], key=lambda context: context["cycles"])
+    browser.value("document.querySelector('.pair').id = 'first'")
+    cells = boxes(browser, "#first .placement .node rect")
+    assert not any(overlap(*pair) for pair in combinations(cells, 2))
+    assert len({cell["top"] for cell in cells}) <= context["interval"]
+    for role in ("alu", "load"):
+        assert len(browser.each(f"#first .placement rect.{role}")) == context["elements"][role]
+    columns = dict(browser.each("#first .unit", "[e.textContent, e.getAttribute('x')]"))
+    owners = browser.each("#first .placement .node title", "e.textContent.split('\\n')[0]")
+    middles = browser.each("#first .placement .node text", "e.getAttribute('x')")
+    assert [columns[owner] for owner in owners] == middles
+
+
+def test_a_small_array_is_not_magnified(browser, sim):
+    show(browser, sim)
+    browser.resize(1280)
+    scales = "e.getBoundingClientRect().width / e.viewBox.baseVal.width"
+    assert max(browser.each(".placement", scales)) <= 1.01
+
+
 def test_each_loop_that_stayed_on_the_dap_has_its_reason(browser, sim):
     rejected = [r for r in show(browser, sim)["regions"] if r["status"] == "rejected"]
     (text,) = (each for each in browser.each("section") if each.startswith("Hot loops that"))

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -39,19 +40,29 @@ def simulate(out, *options, **environment):
     return result, json.loads((out / "report.json").read_text())
 
 
-def changes(waves, *names):
-    """The values of some signals, at each time when one of them changes."""
+def as_vcd(waves):
     text = subprocess.run(["fst2vcd", waves], capture_output=True, text=True, check=True).stdout
-    header, _, body = text.partition("$enddefinitions")
-    scopes, codes = [], {}
+    return text.split("$enddefinitions")
+
+
+def declared(header):
+    """Each signal's width, and its code."""
+    scopes, signals = [], {}
     for words in map(str.split, header.splitlines()):
         if words[:1] == ["$scope"]:
             scopes.append(words[2])
         elif words[:1] == ["$upscope"]:
             scopes.pop()
         elif words[:1] == ["$var"]:
-            codes[".".join([*scopes, words[4]])] = words[3]
-    wanted, values, times = [codes[name] for name in names], {}, []
+            signals[".".join([*scopes, words[4]])] = int(words[2]), words[3]
+    return signals
+
+
+def changes(waves, *names):
+    """The values of some signals, at each time when one of them changes."""
+    header, body = as_vcd(waves)
+    signals = declared(header)
+    wanted, values, times = [signals[name][1] for name in names], {}, []
     for step in body.split("\n#")[1:]:
         time, _, step = step.partition("\n")
         found = re.findall(r"^b?([01]+?) ?((?<= )\S+|(?<=^.)\S+)$", step, re.MULTILINE)
@@ -120,6 +131,23 @@ def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
     assert re.search(r"^marker [1-9]", printed, re.MULTILINE)
     assert re.search(r"markername\] Apatch 0x", saved)
     assert re.search(r"markername\] .exit 0x", saved)
+
+
+@pytest.mark.parametrize("geometry", ["small", "fpga"])
+def test_the_view_names_recorded_signals_and_a_store_lane_shows_its_data(geometry, tmp_path):
+    simulate(tmp_path, "--geometry", geometry, "--waves-region", "fill")
+    waves = tmp_path / "waves.fst"
+    widths = {name: width for name, (width, _) in declared(as_vcd(waves)[0]).items()}
+    traces = re.findall(
+        r"^\+.* ([\w.]+)(?:\[(\d+):0\])?$", (tmp_path / "waves.gtkw").read_text(), re.MULTILINE
+    )
+    assert {name: widths.get(name) for name, _ in traces} == {
+        name: int(top or 0) + 1 for name, top in traces
+    }
+    stores = changes(waves, "top.fabric.dna.st0.address", "top.fabric.dna.st0.stored")
+    # In one call of `fill`, a word's value rises with its index.
+    seeds = Counter((value ^ 0x3F000000) - address // 4 for _, address, value in stores if address)
+    assert max(seeds.values()) > 500
 
 
 def test_a_mismatch_is_located_and_its_command_replays_it(unrecorded, tmp_path):
