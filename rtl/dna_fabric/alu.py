@@ -8,12 +8,14 @@ from amaranth.lib.wiring import Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.multiplier import iterative_multiplier, pipelined_multiplier
+from systemorph.rtl.dna_fabric.shifter import shift
 from systemorph.rtl.dna_fabric.unit import Configurable, holds, tap
-from systemorph.rtl.dna_fabric.words import ALU, STATUS, TOKEN, Opcode, Shift, Unit
+from systemorph.rtl.dna_fabric.words import ALU, STATUS, TOKEN, Opcode, Unit
 
-# Finding that a sum is zero would end the longest path, so with `tests_value` the next clock does.
+# Testing a sum would lengthen the longest path, so with `tests_value` the next clock sets N and Z.
 _RESULT = data.StructLayout({"value": 32, "status": STATUS, "tests_value": 1})
 _ADDING = (Opcode.ADD, Opcode.SUB, Opcode.RSB, Opcode.ADC, Opcode.SBC)
+_MOVING = (Opcode.MOVE, Opcode.PASS, Opcode.COPY)
 
 
 class Alu(Configurable):
@@ -30,6 +32,7 @@ class Alu(Configurable):
     def __init__(self, geometry: Geometry, index: int, *, multiplier: bool) -> None:
         self._index = index
         self._multiplier = multiplier
+        self._shifts_by_a = multiplier or geometry.smas_shift_by_a
         self._accumulates = multiplier and geometry.accumulates
         super().__init__(
             geometry,
@@ -62,46 +65,24 @@ class Alu(Configurable):
             else:
                 done, product = pipelined_multiplier(m, timing, begin, *factors)
             with m.If(done & timing.advance):
-                m.d.sync += result.eq(Cat(product, Const(0, 3), product[31], 0, 1))
-        following = _operate(m, word, a, b, holds(word.test, c[-STATUS.size :]))
+                m.d.sync += result.eq(Cat(product, Const(0, STATUS.size), 1))
+        shifted = shift(m, word, b[:32], a if self._shifts_by_a else None)
+        following = _operate(m, word, a, b, shifted, holds(word.test, c[-STATUS.size :]))
         with m.If(slot.acts & timing.advance & (word.opcode != Opcode.MUL)):
             m.d.sync += result.eq(following)
 
         status = result.status
         zero = status.z | result.tests_value & (result.value == 0)
+        negative = status.n | result.tests_value & result.value[31]
         m.d.comb += self.out.eq(
-            Cat(result.value, status.v, status.c, zero, status.n, status.enabled)
+            Cat(result.value, status.v, status.c, zero, negative, status.enabled)
         )
         return m
 
 
-def _shift(m: Module, word: Any, a: Value, b: Value) -> Signal:
-    """The shifted b, with the last bit shifted out above it. One rotator serves every kind."""
-    amount, rotated, kept, shifted = Signal(8), Signal(32), Signal(32), Signal(33)
-    left, rotates = word.shift == Shift.LSL, word.shift == Shift.ROR
-    sign = b[31] & (word.shift == Shift.ASR)
-    ones = Const(0xFFFF_FFFF, 32)
-    m.d.comb += amount.eq(Mux(word.shift_by_a, a[:8], word.amount))
-    # Left by n is right by ~n and by one more, which spares the amount a carry chain.
-    turned = Mux(left, b.rotate_right(1), b)
-    steps = Mux(left, ~amount[:5], amount[:5])
-    for bit in range(5):
-        turned = Mux(steps[bit], turned.rotate_right(1 << bit), turned)
-    m.d.comb += rotated.eq(turned)
-    with m.If(rotates):
-        m.d.comb += kept.eq(ones)
-    with m.Elif(amount[5:] == 0):
-        m.d.comb += kept.eq(Mux(left, ones << amount[:5], ones >> amount[:5]))
-    beyond = ~rotates & (amount[6:].any() | amount[5] & amount[:5].any())  # over 32
-    carry = Mux(beyond, sign, Mux(left, rotated[0], rotated[31]))
-    m.d.comb += shifted.eq(Cat(rotated & kept | sign.replicate(32) & ~kept, carry))
-    return shifted
-
-
-def _operate(m: Module, word: Any, a: Signal, b: Signal, enabled: Value) -> Any:
-    shifted = _shift(m, word, a[:32], b[:32])
+def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enabled: Value) -> Any:
+    """The sum comes last, so it passes only one multiplexer."""
     x, y, opcode = a[:32], shifted[:32], word.opcode
-    value, flags, tests_value = Signal(32), Signal(4), Signal()
 
     def among(*opcodes: Opcode) -> Value:
         return Value.cast(opcode.as_value().matches(*(each.value for each in opcodes)))
@@ -113,35 +94,27 @@ def _operate(m: Module, word: Any, a: Signal, b: Signal, enabled: Value) -> Any:
         right.eq(Mux(among(Opcode.SUB, Opcode.SBC), ~y, y)),
         total.eq((Cat(1, left) + Cat(carry_in, right))[1:]),  # one carry chain, not two
     ]
-    logic = Signal(32)
-    with m.Switch(opcode):
-        for code, bitwise in (
-            (Opcode.AND, x & y),
-            (Opcode.OR, x | y),
-            (Opcode.XOR, x ^ y),
-            (Opcode.BIC, x & ~y),
-        ):
-            with m.Case(code):
-                m.d.comb += logic.eq(bitwise)
-        with m.Case(Opcode.TEST):
-            pass
-        with m.Default():
-            m.d.comb += logic.eq(y)
+    overflow = (left[31] == right[31]) & (left[31] != total[31])
 
-    with m.If(word.conditional & ~enabled):
-        m.d.comb += [value.eq(x), flags.eq(a[32:36])]
-    with m.Elif(among(*_ADDING)):
-        overflow = (left[31] == right[31]) & (left[31] != total[31])
-        m.d.comb += [value.eq(total), flags.eq(Cat(overflow, total[32], 0, total[31]))]
-        m.d.comb += tests_value.eq(1)
+    # Two signals pick one of four functions of x and y, which fills a LUT4.
+    joins, spares = among(Opcode.OR, Opcode.XOR), among(Opcode.XOR, Opcode.BIC)
+    logic = Mux(joins, Mux(spares, x ^ y, x | y), Mux(spares, x & ~y, x & y))
+    passes_a, moves = word.conditional & ~enabled, among(*_MOVING)
+    unsummed, flags, tests_value = Signal(32), Signal(4), Signal()
+    m.d.comb += unsummed.eq(Mux(passes_a, x, Mux(moves, y, logic)))
+    with m.If(passes_a):
+        m.d.comb += flags.eq(a[32:36])
+    with m.Elif(among(Opcode.PASS, Opcode.COPY)):
+        m.d.comb += flags.eq(b[32:36] & word.detail.flags | a[32:36] & ~word.detail.flags)
+    with m.Elif(opcode == Opcode.TEST):
+        m.d.comb += flags.eq(Cat(Const(0, 2), holds(word.detail.test, a[32:])))
     with m.Else():
-        m.d.comb += value.eq(logic)
-        with m.If(among(Opcode.PASS, Opcode.COPY)):
-            from_b = word.detail.flags
-            m.d.comb += flags.eq(b[32:36] & from_b | a[32:36] & ~from_b)
-        with m.Elif(opcode == Opcode.TEST):
-            m.d.comb += flags.eq(Cat(Const(0, 2), holds(word.detail.test, a[32:])))
-        with m.Else():
-            m.d.comb += [flags.eq(Cat(0, shifted[32], 0, logic[31])), tests_value.eq(1)]
+        m.d.comb += [flags[1].eq(shifted[32]), tests_value.eq(1)]
+
+    outcome = Signal(36)
+    with m.If(among(*_ADDING) & ~passes_a):
+        m.d.comb += outcome.eq(Cat(total[:32], overflow, total[32]))
+    with m.Else():
+        m.d.comb += outcome.eq(Cat(unsummed, flags))
     copied = Mux(word.conditional, a[-1], b[-1])
-    return Cat(value, flags, Mux(opcode == Opcode.COPY, copied, enabled), tests_value)
+    return Cat(outcome, Mux(opcode == Opcode.COPY, copied, enabled), tests_value)

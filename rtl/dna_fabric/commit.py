@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.load_queue import violations
+from systemorph.rtl.dna_fabric.one_hot import before, encode, lowest, select
 from systemorph.rtl.dna_fabric.registers import Cause
 from systemorph.rtl.dna_fabric.topology import write_ports
 from systemorph.rtl.dna_fabric.unit import (
@@ -121,13 +122,14 @@ class CommitUnit(Configurable):
             m.d.sync += self._oldest.eq(0)
 
         words, fired = self._watch(m)
-        stops, passed = Signal(len(words)), Signal(5, init=_ALL_PASSED)
+        stops, decisive = Signal(len(words)), Signal(len(words))
+        passed = Signal(5, init=_ALL_PASSED)
         m.d.comb += stops.eq(fired & Cat(word.action != Action.COUNT for word in words))
-        for number in reversed(range(len(words))):
-            with m.If(stops[number]):
-                m.d.comb += passed.eq(number)
-        self._judge(m, retiring, words, stops, passed)
-        self._count(m, words, fired, stops)
+        with m.If(stops.any()):
+            m.d.comb += passed.eq(encode(decisive))
+        m.d.comb += decisive.eq(lowest(stops))
+        self._judge(m, retiring, words, stops.any(), decisive, passed)
+        self._count(m, words, fired & ~before(stops))
         self._write_back(m, passed)
         return m
 
@@ -147,62 +149,66 @@ class CommitUnit(Configurable):
     def _watch(self, m: Module) -> tuple[list[Any], Signal]:
         """The probes' words, and which of them fired in the oldest iteration."""
         timing, words, fired = self.timing, [], []
-        stopping, stage = Signal(), Signal(5)
+        stopping = Signal(len(self.probes))
         for number, port in enumerate(self.probes):
             slot = self.schedule(m, f"probe{number}", _WATCH, Unit.PROBE, number)
             word, fires = slot.word, self.predicate(m, slot, port)
             words.append(word)
             fired.append(slot.used & self._queue(m, f"probe{number}", slot, slot.due, fires))
-            exists = timing.started >= word.time.stage
-            with m.If(slot.due & exists & (word.action != Action.COUNT) & fires):
-                m.d.comb += [stopping.eq(1), stage.eq(word.time.stage)]
-        newest, ending_stage = Signal(ITERATION_BITS), Signal(5)
-        with m.If(~self.ending & timing.advance):
-            m.d.sync += [self.ending.eq(stopping), newest.eq(timing.newest), ending_stage.eq(stage)]
+            with m.If(slot.due & (timing.started >= word.time.stage)):
+                m.d.comb += stopping[number].eq((word.action != Action.COUNT) & fires)
+
+        stopped, newest = Signal(len(words)), Signal(ITERATION_BITS)
+        with m.If(stopped.any()):
+            with m.If(~self.ending):
+                stage = select(lowest(stopped), [word.time.stage for word in words])
+                m.d.sync += [self.ending.eq(1), self.last_iteration.eq(newest - stage)]
+        with m.Elif(timing.advance):
+            m.d.sync += [stopped.eq(stopping), newest.eq(timing.newest)]
         with m.If(timing.switch):
-            m.d.sync += self.ending.eq(0)
+            m.d.sync += [stopped.eq(0), self.ending.eq(0)]
         all_fired = Signal(len(fired), name="fired")
-        m.d.comb += [self.last_iteration.eq(newest - ending_stage), all_fired.eq(Cat(fired))]
+        m.d.comb += all_fired.eq(Cat(fired))
         return words, all_fired
 
     def _judge(
-        self, m: Module, retiring: Signal, words: list[Any], stops: Signal, passed: Signal
+        self,
+        m: Module,
+        retiring: Signal,
+        words: list[Any],
+        stopped: Value,
+        decisive: Signal,
+        passed: Signal,
     ) -> None:
         verdict, header = self.verdict, self.header
-        decisive: Any = Signal(_WATCH)
-        for number, word in reversed(list(enumerate(words))):
-            with m.If(stops[number]):
-                m.d.comb += decisive.eq(word)
 
         def marked(marks: Signal) -> Value:
             return marks.bit_select(self._oldest, 1)
 
-        commits, leaves, exits, stores = Signal(), Signal(init=1), Signal(), Signal(6)
-        m.d.comb += verdict.context.eq(Mux(stops.any(), decisive.context, self.context))
+        def of_decisive(field: str) -> Value:
+            return select(decisive, [word[field] for word in words])
+
+        is_exit = (decisive & Cat(word.action == Action.EXIT for word in words)).any()
+        commits, leaves, exits, cause = Signal(), Signal(init=1), Signal(), Signal(5)
+        m.d.comb += verdict.context.eq(Mux(stopped, of_decisive("context"), self.context))
         # Values are wrong after a misordered load, and probes with them. A refused access
         # matters only if a guard does not discard it anyway.
         with m.If(marked(self.violations.misordered)):
-            m.d.comb += verdict.cause.eq(Cause.ORDER)
-        with m.Elif(marked(self.violations.refused) & (decisive.action != Action.FAIL)):
-            m.d.comb += verdict.cause.eq(Cause.ADDRESS)
-        with m.Elif(stops.any()):
-            m.d.comb += [
-                exits.eq(decisive.action == Action.EXIT),
-                commits.eq(exits),
-                verdict.cause.eq(passed),
-                verdict.chain.eq(decisive.chain),
-            ]
+            m.d.comb += cause.eq(Cause.ORDER)
+        with m.Elif(marked(self.violations.refused)):
+            m.d.comb += cause.eq(Mux(stopped & ~is_exit, passed, Cause.ADDRESS))
+        with m.Elif(stopped):
+            m.d.comb += [exits.eq(is_exit), commits.eq(is_exit), cause.eq(passed)]
+            m.d.comb += verdict.chain.eq(of_decisive("chain"))
         with m.Elif(marked(self.violations.restart)):
-            m.d.comb += [commits.eq(1), verdict.cause.eq(Cause.RESTART), verdict.chain.eq(1)]
+            m.d.comb += [commits.eq(1), cause.eq(Cause.RESTART), verdict.chain.eq(1)]
         with m.Else():
-            m.d.comb += [commits.eq(1), verdict.cause.eq(Cause.INTERRUPT)]
-            m.d.comb += leaves.eq(self.interrupt)
-        m.d.comb += [
-            verdict.commit.eq(retiring & commits),
-            verdict.leave.eq(retiring & leaves),
-            stores.eq(Mux(stops.any(), decisive.stores, header.stores)),
-        ]
+            m.d.comb += [commits.eq(1), cause.eq(Cause.INTERRUPT), leaves.eq(self.interrupt)]
+        with m.If(retiring):
+            m.d.comb += [verdict.commit.eq(commits), verdict.leave.eq(leaves)]
+            m.d.comb += verdict.cause.eq(cause)
         with m.If(verdict.commit):
+            stores = Mux(stopped, of_decisive("stores"), header.stores)
             m.d.sync += self.committed_stores.eq(self.committed_stores + stores)
 
         probe_bits = (len(words) - 1).bit_length()
@@ -220,13 +226,12 @@ class CommitUnit(Configurable):
         with m.If(retiring):
             m.d.sync += exited.eq(exits)
 
-    def _count(self, m: Module, words: list[Any], fired: Signal, stops: Signal) -> None:
+    def _count(self, m: Module, words: list[Any], reached: Value) -> None:
         """A context's words outlast its last commit by a clock, which the adders get."""
         counted = Signal(len(words))
         m.d.sync += self.tally.valid.eq(self.verdict.commit)
         with m.If(self.verdict.commit):
-            stopped = Cat(0, *(stops[:number].any() for number in range(1, len(words))))
-            m.d.sync += counted.eq(fired & ~stopped)
+            m.d.sync += counted.eq(reached)
         for field in ("instructions", "cycles"):
             changes = [Mux(counted[n], word[field], 0)[:12] for n, word in enumerate(words)]
             m.d.comb += getattr(self.tally, field).eq(_total([*changes, self.header[field]]))

@@ -63,6 +63,11 @@ class Geometry:
         return self.multiplier_bits == 16
 
     @property
+    def smas_shift_by_a(self) -> bool:
+        """A shared array leaves variable shifts to its AMAMs, which shortens its longest path."""
+        return not (self.shared and self.amams)
+
+    @property
     def operations(self) -> int:
         """That the ALUs hold in one context."""
         return (self.smas + self.amams) * self.slots

@@ -9,6 +9,8 @@ LOOKUP = 1
 DELAY = 1  # and an interval for each step of its depth
 BRIDGE = 1
 
+STORE_TO_LOAD = 0  # to the first load that reads what it wrote, by forwarding
+LOAD_TO_STORE = 1  # to the first store that is checked against it
 ACCESS_TO_COMMIT = 2  # to the first commit that knows whether it was refused or misordered
 SAMPLE_TO_COMMIT = 1  # from a probe or a write-back taking its input
 CONFIGURE = 2  # added to a switch if the context is in no bank, with a clock for each transfer
@@ -22,16 +24,6 @@ def product(geometry: Geometry, partials: int) -> int:
 def product_issue(geometry: Geometry, partials: int) -> int:
     """Until its element can begin something else. A wide multiplier is pipelined."""
     return 1 if geometry.multiplier_bits == 32 else partials
-
-
-def store_to_load(geometry: Geometry) -> int:
-    """To the first load that reads what a store wrote. A load looks in its last clock."""
-    return 2 - geometry.load_latency
-
-
-def load_to_store(geometry: Geometry) -> int:
-    """To the first store that is checked against a load."""
-    return 1 - store_to_load(geometry)
 
 
 def switch(geometry: Geometry) -> int:

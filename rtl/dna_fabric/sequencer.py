@@ -12,7 +12,8 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.commit import VERDICT
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.unit import TIMING, broadcast, encode
+from systemorph.rtl.dna_fabric.one_hot import encode
+from systemorph.rtl.dna_fabric.unit import TIMING, broadcast
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
 
 STATES = ("IDLE", "FIND", "LOAD", "START", "RUN")  # in the order of their codes

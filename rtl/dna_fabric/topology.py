@@ -24,6 +24,8 @@ class Kind(Enum):
 
 
 _INPUTS = {Kind.SMA: 3, Kind.AMAM: 3, Kind.DEL: 1, Kind.RAM: 1, Kind.BRIDGE: 1, Kind.LD: 0}
+# Block RAM answers too late in a clock for the inputs that lead to a shifter or a multiplier.
+_LONG_PATHS = ((Kind.SMA, 1), (Kind.AMAM, 0), (Kind.AMAM, 1))
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def elements(geometry: Geometry) -> tuple[Element, ...]:
             optional = [
                 other for other, site in enumerate(sites) if site[2] == segment and other != index
             ]
+        if geometry.shared and (kind, port) in _LONG_PATHS:
+            optional = [other for other in optional if sites[other][0] is not Kind.RAM]
         # A hash scatters the wires evenly, and the same way on every machine.
         optional.sort(key=lambda other: hashlib.sha256(f"{name}.{port}.{other}".encode()).digest())
         return tuple(sorted((always + optional)[: geometry.input_sources - 1]))

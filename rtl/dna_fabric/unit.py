@@ -79,6 +79,7 @@ class Slot:
     used: Signal  # the running bank has words for the unit
     due: Signal  # this is the word's phase
     acts: Signal  # and it has an operation
+    first: Value  # which is for the first iteration
 
 
 class Configurable(wiring.Component):
@@ -115,7 +116,7 @@ class Configurable(wiring.Component):
         ]
 
         due, acts = Signal(name=f"{name}_due"), Signal(name=f"{name}_acts")
-        bits: Value = read.data[1:]
+        word: Any = data.View(layout, Cat(read.data[1:], Const(0, layout.size - width)))
         number: Value = Const(0, 1)
         step = timing.switch
         if slots == 1:
@@ -128,19 +129,37 @@ class Configurable(wiring.Component):
             m.d.comb += read.addr.eq(Cat(following, timing.bank))
             with m.If(read.en):
                 m.d.sync += number.eq(following)
+        first = timing.started == word.time.stage
         if shared:
-            # Block RAM answers too late to steer a multiplexer, so it runs a slot ahead.
-            present = Signal(width + len(number), name=f"{name}_present", reset_less=True)
-            with m.If(step):
-                m.d.sync += present.eq(Cat(bits, number))
-            bits, number = present[:width], present[width:]
+            word, number, first = self._decode(m, name, step, word, number, steps=slots > 1)
 
-        word: Any = data.View(layout, Cat(bits, Const(0, layout.size - width)))
         used = self._used(m, name, written)
         with m.If(used):
             m.d.comb += due.eq(timing.running & (word.time.phase == timing.phase))
         m.d.comb += acts.eq(due & ~word.idle if has_routes and shared else due)
-        return Slot(word, number, used, due, acts)
+        return Slot(word, number, used, due, acts, first)
+
+    def _decode(
+        self, m: Module, name: str, step: Value, fetched: Any, number: Value, *, steps: bool
+    ) -> tuple[Any, Value, Value]:
+        """Block RAM answers too late to steer a multiplexer, so it runs a slot ahead.
+
+        That also leaves time for what depends on the iteration: `first`, and each entry to read.
+        """
+        timing, first = self.timing, Signal(name=f"{name}_first")
+        word: Any = Signal(fetched.shape(), name=f"{name}_word", reset_less=True)
+        slot = Signal(len(number), name=f"{name}_slot")
+
+        def by_then(count: Value) -> Value:
+            return Mux(timing.running, count + (number == 0), 0)
+
+        with m.If(step):
+            m.d.sync += [word.eq(fetched), slot.eq(number)]
+            m.d.sync += first.eq(by_then(timing.started) == fetched.time.stage)
+            for port, _ in word.routes.shape() if "routes" in dict(word.shape()) else ():
+                entry = fetched.routes[port].read + by_then(timing.newest)
+                m.d.sync += word.routes[port].read.eq(entry)
+        return word, slot, first if steps else timing.started == word.time.stage
 
     def _used(self, m: Module, name: str, written: Value) -> Signal:
         by_bank = add_memory(m, f"{name}_banks", 1, self._geometry.banks, "distributed")
@@ -165,27 +184,38 @@ class Configurable(wiring.Component):
         m.d.comb += port.source.eq(field.source)
         if name != "predicate":
             m.d.comb += port.register.eq(field.register)
-        value = Signal(len(port.wire), name=f"{name}_operand")
-        first = timing.started == word.time.stage
-        m.d.comb += value.eq(port.wire)
-
-        if self._geometry.shared and "routes" in dict(word.shape()):
-            route = word.routes[name]
-            file = add_memory(m, f"{name}_file", len(value), REGISTER_FILE, "distributed")
-            write, read = file.write_port(), file.read_port(domain="comb")
-            m.d.comb += [
-                write.en.eq(slot.due & route.capture & timing.advance),
-                write.addr.eq(route.write + timing.newest),
-                write.data.eq(port.wire),
-                read.addr.eq(route.read + timing.newest),
-            ]
-            with m.If(route.buffered):
-                m.d.comb += value.eq(read.data)
-        with m.If((field.mode == Mode.REGISTER) | (field.mode == Mode.CARRIED) & first):
-            m.d.comb += value.eq(port.guest)
+        width = len(port.wire)
+        from_guest = (field.mode == Mode.REGISTER) | (field.mode == Mode.CARRIED) & slot.first
+        is_fixed = from_guest if constant is None else from_guest | (field.mode == Mode.CONSTANT)
+        value, fixed = Signal(width, name=f"{name}_operand"), Signal(width, name=f"{name}_fixed")
+        m.d.comb += fixed.eq(port.guest)
         if constant is not None:
             with m.If(field.mode == Mode.CONSTANT):
-                m.d.comb += value.eq(constant)
+                m.d.comb += fixed.eq(constant)
+        if not (self._geometry.shared and "routes" in dict(word.shape())):
+            with m.If(is_fixed):
+                m.d.comb += value.eq(fixed)
+            with m.Else():
+                m.d.comb += value.eq(port.wire)
+            return value
+
+        route = word.routes[name]
+        file = add_memory(m, f"{name}_file", width, REGISTER_FILE, "distributed")
+        write, read = file.write_port(), file.read_port(domain="comb")
+        m.d.comb += [
+            write.en.eq(slot.due & route.capture & timing.advance),
+            write.addr.eq(route.write + timing.newest),
+            write.data.eq(port.wire),
+            read.addr.eq(route.read),
+        ]
+        # Two LUT4s a bit, with both late inputs in the second: the first gives it either the
+        # fixed value, or which of those two to take.
+        early = Signal(width, name=f"{name}_early")
+        with m.If(is_fixed):
+            m.d.comb += early.eq(fixed)
+        with m.Else():
+            m.d.comb += early.eq(route.buffered.replicate(width))
+        m.d.comb += value.eq(Mux(is_fixed, early, early & read.data | ~early & port.wire))
         return value
 
     def predicate(self, m: Module, slot: Slot, port: Any) -> Value:
@@ -211,12 +241,3 @@ def holds(test: Any, status: Value) -> Value:
 def with_status(value: Value, is_zero: Value) -> Value:
     """A token with only N and Z, as loads and look-ups make it."""
     return Cat(value, Const(0, 2), is_zero, value[31])
-
-
-def encode(one_hot: Value) -> Value:
-    """The number of the bit that is set."""
-    places = range(len(one_hot))
-    return Cat(
-        Cat(0, *(one_hot[place] for place in places if place >> bit & 1)).any()
-        for bit in range(max(1, places[-1].bit_length()))
-    )

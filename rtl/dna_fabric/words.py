@@ -68,7 +68,7 @@ class Opcode(enum.Enum, shape=4):
     BIC = 8
     MOVE = 9  # b
     PASS = 10  # b, with the flags in `detail.flags` from b's status and the others from a's
-    TEST = 11  # Z = `detail.test` of a's status
+    TEST = 11  # Z = `detail.test` of a's status; the value means nothing
     MUL = 12  # a * b, and + c if it accumulates; on an AMAM only
     COPY = 13  # as PASS, but the predicate's state comes with the operand too
 

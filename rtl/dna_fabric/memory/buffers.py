@@ -15,8 +15,9 @@ from amaranth.lib.wiring import In, Out
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.port import Port, line_bits, memory_port, private_reads
 from systemorph.rtl.dna_fabric.memory.ranges import RANGE, within
+from systemorph.rtl.dna_fabric.one_hot import encode
 from systemorph.rtl.dna_fabric.registers import WINDOWS
-from systemorph.rtl.dna_fabric.unit import add_memory, encode
+from systemorph.rtl.dna_fabric.unit import add_memory
 
 
 def fetch(geometry: Geometry) -> wiring.Signature:

@@ -1,10 +1,11 @@
 """Memory lanes: LDA and LD, STA and ST.
 
 A lane makes its address in the slot's clock, and a store enters the store queue then. In the next
-clock a store is checked, against the ranges and against the loads that ran ahead of it.
+clock a store is checked, against the ranges and against the loads that ran ahead of it, and a load
+searches the store queue.
 
-A load is checked and looked up in the slot's clock or, with a `load_latency` of 3, in the next. In
-the clock after that it picks its bytes from the buffers and the store queue.
+A load is checked and looked up in the buffers in the slot's clock or, with a `load_latency` of 3,
+in the next. In the clock after that it picks its bytes.
 """
 
 from typing import Any
@@ -146,9 +147,14 @@ class LoadLane(_Lane):
         self._prefetch(m, asking.access.address, asking.word.stream)
 
         taking = self._a_clock_later(m, "taking", asking)
-        m.d.comb += self.access.eq(taking.access)
-        m.d.comb += self.access.valid.eq(taking.access.valid & taking.word.ahead)
-        word, value = self._merge(m, taking), Signal(32)
+        searching = asking if self._geometry.load_latency == 3 else taking
+        m.d.comb += [
+            self.access.eq(searching.access),
+            self.access.valid.eq(searching.access.valid & searching.word.ahead),
+            self.forward.number.eq(searching.access.number),
+            self.forward.address.eq(searching.access.address),
+        ]
+        word, value = self._merge(m, searching, taking), Signal(32)
         half = word.word_select(taking.byte[1], 16)
         byte = word.word_select(taking.byte, 8)
         with m.If(taking.wanted & self.timing.advance):
@@ -170,25 +176,29 @@ class LoadLane(_Lane):
             self.fetch.prefetch.eq(self.timing.advance & self.fetch.valid & stream[0] & half_way),
         ]
 
-    def _merge(self, m: Module, taking: Any) -> Signal:
+    def _merge(self, m: Module, searching: Any, taking: Any) -> Signal:
         """The loaded word. The buffers and the queue move on during a stall, so it is held."""
-        fresh, forwarded = Signal(), Signal(4)
+        forward, forwarded = self.forward, Signal(4)
         word, held = Signal(32), Signal(32, reset_less=True)
-        m.d.sync += fresh.eq(self.timing.advance)
-        m.d.comb += [
-            self.forward.valid.eq(fresh & taking.wanted),
-            self.forward.number.eq(taking.access.number),
-            self.forward.address.eq(taking.access.address),
-        ]
-        for byte in range(4):
-            from_buffers = self.fetch.arrives & (fresh | ~forwarded[byte])
-            earlier = Mux(from_buffers, self.fetch.word, held)
-            source = Mux(self.forward.mask[byte], self.forward.data, earlier)
-            m.d.comb += word.word_select(byte, 8).eq(source.word_select(byte, 8))
         with m.If(taking.wanted):
             m.d.sync += held.eq(word)
-            with m.If(fresh):
-                m.d.sync += forwarded.eq(self.forward.mask)
+        if searching is taking:
+            fresh = Signal()
+            m.d.sync += fresh.eq(self.timing.advance)
+            m.d.comb += forward.valid.eq(fresh & taking.wanted)
+            with m.If(forward.valid):
+                m.d.sync += forwarded.eq(forward.mask)
+            known = Mux(fresh, 0, forwarded)
+        else:
+            m.d.comb += forward.valid.eq(searching.wanted)
+            with m.If(self.timing.advance):
+                m.d.sync += [forwarded.eq(forward.mask), held.eq(forward.data)]
+            known = forwarded
+        for byte in range(4):
+            source = Mux(self.fetch.arrives & ~known[byte], self.fetch.word, held)
+            if searching is taking:
+                source = Mux(forward.mask[byte], forward.data, source)
+            m.d.comb += word.word_select(byte, 8).eq(source.word_select(byte, 8))
         return word
 
 

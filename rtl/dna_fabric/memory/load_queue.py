@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Const, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.one_hot import lowest, select
 from systemorph.rtl.dna_fabric.registers import CONFLICT
 from systemorph.rtl.dna_fabric.unit import ITERATION_BITS, SLOT_BITS, broadcast
 from systemorph.rtl.dna_fabric.words import SERIAL_BITS
@@ -72,27 +73,28 @@ class LoadQueue(wiring.Component):
             m.d.sync += marks.bit_select(access.iteration[:iteration_bits], 1).eq(1)
 
         histories = [self._remember(m, lane) for lane in range(len(self.loads))]
+        filled = Cat(each for each, _ in histories)
+        loads = [(lane, load) for lane, (_, each) in enumerate(histories) for load in each]
+        records = [Cat(Const(lane, 2), load.slot, load.iteration) for lane, load in loads]
         for store_lane, store in enumerate(self.stores):
-            own, later = Signal(name=f"own{store_lane}"), Signal(name=f"later{store_lane}")
-            checks = store.valid & self.advance
-            for lane, (filled, history) in enumerate(histories):
-                for entry, load in enumerate(history):
-                    younger = (store.number - load.number)[SERIAL_BITS - 1]
-                    overlaps = (load.address == store.address) & (load.mask & store.mask).any()
-                    with m.If(checks & filled[0] & filled[entry] & overlaps & younger):
-                        with m.If(load.iteration == store.iteration):
-                            m.d.comb += own.eq(1)
-                        with m.Else():
-                            m.d.comb += later.eq(1)
-                        m.d.sync += store_iteration.eq(store.iteration)
-                        m.d.sync += [conflict.load_lane.eq(lane), conflict.load_slot.eq(load.slot)]
-                        m.d.sync += conflict.distance.eq(load.iteration)
-                        m.d.sync += conflict.store_lane.eq(store_lane)
-                        m.d.sync += conflict.store_slot.eq(store.slot)
-            with m.If(own):
-                mark(self.violations.misordered, store)
-            with m.If(later):
-                mark(self.violations.restart, store)
+            same_word = Signal(len(loads), name=f"same_word{store_lane}")
+            with m.If(store.valid & filled.any()):
+                m.d.comb += same_word.eq(Cat(load.address == store.address for _, load in loads))
+            overtook = Cat(
+                (load.mask & store.mask).any() & (store.number - load.number)[SERIAL_BITS - 1]
+                for _, load in loads
+            )
+            hits = same_word & filled & overtook
+            own = Cat(load.iteration == store.iteration for _, load in loads)
+            with m.If(same_word.any() & hits.any()):
+                fields = Cat(conflict.load_lane, conflict.load_slot, conflict.distance)
+                m.d.sync += fields.eq(select(lowest(hits), records))
+                m.d.sync += [conflict.store_lane.eq(store_lane), conflict.store_slot.eq(store.slot)]
+                m.d.sync += store_iteration.eq(store.iteration)
+                with m.If((hits & own).any()):
+                    mark(self.violations.misordered, store)
+                with m.If((hits & ~own).any()):
+                    mark(self.violations.restart, store)
 
         for refusal in self.refusals:
             with m.If(refusal.valid):

@@ -93,11 +93,11 @@ class StoreQueue(wiring.Component):
                         m.d.sync += address.eq(insert.address)
             with m.If(insert.valid & self._beyond(head, insert.number)):
                 m.d.comb += self.stall.eq(1)
+            entered = Signal(depth)
+            with m.If(enters):
+                m.d.comb += entered.eq(1 << slot)
             for byte in range(4):
-                chosen = Signal(depth, name=f"added{byte}")
-                with m.If(enters & insert.mask[byte]):
-                    m.d.comb += chosen.eq(1 << slot)
-                added[byte] |= chosen
+                added[byte] |= entered & insert.mask[byte].replicate(depth)
 
         window = [
             (read(entries, slot), Cat(read(ram, slot) for ram in values))
@@ -157,8 +157,10 @@ class StoreQueue(wiring.Component):
         union: Any = 0
         count: Any = 0
         for offset, (entry, value) in enumerate(window):
-            fits = (entry.mask == 0) | (entry.address[word_bits:] == line)
-            taken &= present[offset] & fits if offset else present[0]
+            taken &= present[offset]
+            for earlier, _ in window[:offset]:
+                same_line = entry.address[word_bits:] == earlier.address[word_bits:]
+                taken &= (entry.mask == 0) | (earlier.mask == 0) | same_line
             mask = Signal(len(store.mask), name=f"gathered{offset}")
             with m.If(taken):
                 m.d.comb += mask.eq(entry.mask << Cat(Const(0, 2), entry.address[:word_bits]))
@@ -166,8 +168,9 @@ class StoreQueue(wiring.Component):
                 with m.If(mask[byte]):
                     m.d.comb += merged.word_select(byte, 8).eq(value.word_select(byte % 4, 8))
             union, count = union | mask, count + taken
+        writes = (Cat(present) & Cat(entry.mask.any() for entry, _ in window)).any()
         m.d.comb += [store.line.eq(line), store.data.eq(merged)]
-        m.d.comb += [store.mask.eq(union), self.drain.valid.eq(~self.empty & store.mask.any())]
+        m.d.comb += [store.mask.eq(union), self.drain.valid.eq(~self.empty & writes)]
         with m.If(~self.empty & (self.drain.ready | ~self.drain.valid)):
             m.d.sync += head.eq(head + count)
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric import latencies
-from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.synthesis.graph.assumptions import Assumptions
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Site
 from systemorph.sw.synthesis.graph.nodes import Op
@@ -28,14 +27,14 @@ class Dependence(NamedTuple):
 
 
 def find_dependences(
-    netlist: Netlist, assumptions: Assumptions, geometry: Geometry
+    netlist: Netlist, assumptions: Assumptions
 ) -> tuple[list[Dependence], list[Dependence]]:
     """Those to keep, and those from a store to a load that may alias, which the hardware checks."""
     seen: dict[tuple[Site, Site], int] = {}
     waits = assumptions.waits | foreseen_waits(netlist.flow, assumptions.registers)
     for load_site, store_site, trips in waits:
         seen[load_site, store_site] = min(trips, seen.get((load_site, store_site), trips))
-    ordered, may_alias, store_to_load = [], [], latencies.store_to_load(geometry)
+    ordered, may_alias = [], []
     for task in netlist.tasks:
         for _, wire in task.wires():
             ordered.append(Dependence(wire.task, task, wire.task.latency, wire.distance, True))
@@ -44,14 +43,14 @@ def find_dependences(
             conflict = seen.get((load.access.site, store.access.site))
             wait, alias = _distances(netlist.flow, store.access, load.access, conflict)
             if store.access in load.access.passed and 0 in (wait, alias):
-                ordered.append(Dependence(load, store, latencies.load_to_store(geometry), 0))
+                ordered.append(Dependence(load, store, latencies.LOAD_TO_STORE, 0))
                 wait, alias = wait or None, 0
             elif alias == 0 and assumptions.in_order:
                 wait = 0
             if wait is not None:
-                ordered.append(Dependence(store, load, store_to_load, wait))
+                ordered.append(Dependence(store, load, latencies.STORE_TO_LOAD, wait))
             if alias is not None:
-                may_alias.append(Dependence(store, load, store_to_load, alias))
+                may_alias.append(Dependence(store, load, latencies.STORE_TO_LOAD, alias))
     return ordered, may_alias
 
 

@@ -96,7 +96,7 @@ def _check_size(netlist: Netlist, geometry: Geometry) -> None:
 class _Mapper:
     def __init__(self, netlist: Netlist, assumptions: Assumptions, geometry: Geometry) -> None:
         self._netlist = netlist
-        self._ordered, self._may_alias = find_dependences(netlist, assumptions, geometry)
+        self._ordered, self._may_alias = find_dependences(netlist, assumptions)
         self._geometry = geometry
         self._loops = netlist.flow.carried is not None
 

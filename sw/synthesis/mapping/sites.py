@@ -7,7 +7,7 @@ from typing import get_args
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.topology import Kind, edge_sources, elements, write_port, write_ports
-from systemorph.rtl.dna_fabric.words import Opcode, Unit
+from systemorph.rtl.dna_fabric.words import Opcode, Shift, Unit
 from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe, Write
 from systemorph.sw.synthesis.mapping.netlist import Port, Role, Task
 from systemorph.sw.synthesis.mapping.work import Operation, Transfer
@@ -91,6 +91,8 @@ class Sites:
         match task.work:
             case Probe() as probe:
                 return [self._probes[flow.probes.index(probe)]]
+            case Operation(shift=Shift(), amount=0) if not self._geometry.smas_shift_by_a:
+                return self.by_role[Role.PRODUCT]
             case Write(register):
                 return [self._ports[task.role, write_port(self._geometry, register)]]
         return self.by_role[task.role]
