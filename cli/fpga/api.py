@@ -42,10 +42,9 @@ def build_for_fpga(
     (out / "report.json").unlink(missing_ok=True)
 
     block, sources = design.block, write_sources(design, out)
-    muxes = f"{block.module}.interconnect" if is_fabric else None
     wrapped = is_fabric and device == "ecp5"
     area = flow.synthesise(
-        out, sources[0].name, block.module, part, mux_module=muxes, wrapped=wrapped
+        out, sources[0].name, block.module, part, by_module=is_fabric, wrapped=wrapped
     )
 
     def report(placement: RoutedDesign | None) -> None:
@@ -62,6 +61,7 @@ def build_for_fpga(
         options = ["--out-of-context"] if device == "ecp5" else []
         if is_fabric:
             options += ["--router", "router2"]  # the usual one would take hours
+            options += ["--placer-heap-timingweight", "30"]  # it has room to trade wire for time
         clock_mhz = _FABRIC_MHZ if is_fabric else _PROFILER_MHZ
         placement = flow.place_and_route(out, part, clock_mhz=clock_mhz, seed=seed, options=options)
         report(placement)

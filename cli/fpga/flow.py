@@ -50,9 +50,14 @@ _SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
 _PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300;&mfs"
 _MUXES = Path(__file__).with_name("ecp5_muxes.v")
 _MUX_TREES = [
+    "select *.interconnect",
     *("proc", "opt", "pmux2shiftx", "opt", "wreduce", "techmap", "opt -fast -mux_undef"),
     "muxcover -mux4=210 -mux8=400 -mux16=790 -nodecode",  # a LUT4 costs 100
+    "select *.rotator",  # not optimised first, which would join its trees at their leaves
+    *("proc", "techmap", "muxcover -mux4=210 -nodecode"),
+    "select -add *.interconnect",
     f"techmap -map {_MUXES.name}",
+    "select -clear",
 ]
 # The LUT4 sites that a cell takes. An ECP5's carry cell and LUT RAM are made of them.
 _LUT4_SITES = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6, "SB_LUT4": 1}
@@ -79,22 +84,22 @@ def synthesise(
     top: str,
     part: Part,
     *,
-    mux_module: str | None = None,
+    by_module: bool = False,
     wrapped: bool = False,
 ) -> Area:
     """Read `source` in `folder`, and write netlist.json and netlist.v there.
 
-    `mux_module` is a part of a large design that is all multiplexers. ABC maps those poorly, and
-    does far better on the rest a module at a time. If `wrapped`, on an ECP5, netlist.json has a
+    `by_module` is for the fabric. ABC maps its interconnect and rotators poorly, and does far
+    better on the rest a module at a time. If `wrapped`, on an ECP5, netlist.json has a
     register on each port. The area and netlist.v are always those of `top` alone.
     """
     flow = f"{_SYNTHESIS[part.family]} -top {top}"
     steps = [flow]
-    if mux_module:
+    if by_module:
         steps = [f"{flow} -noflatten", "flatten", "opt_clean"]
-    if mux_module and part.family == "ecp5":
+    if by_module and part.family == "ecp5":
         write_file(folder / _MUXES.name, _MUXES.read_bytes())
-        steps = [f"hierarchy -top {top}", f"cd {mux_module}", *_MUX_TREES, "cd", *steps]
+        steps = [f"hierarchy -top {top}", *_MUX_TREES, *steps]
     script = [
         f"read_verilog {source}",
         _PLAIN_MAPPING,

@@ -36,7 +36,9 @@ class Rotator(wiring.Component):
         stages += [(self.extra, 1)] * self._has_extra
         value: Value = self.value
         for first in range(0, len(stages), 2):
-            value = turn(value, stages[first : first + 2])
+            turned = Signal(32, name=f"turned{first // 2}")
+            m.d.comb += turned.eq(turn(value, stages[first : first + 2]))
+            value = turned
         m.d.comb += self.rotated.eq(value)
         return m
 
