@@ -72,7 +72,8 @@ def fabric_block(geometry: Geometry) -> Block:
         ),
         parameters=geometry,
         lazy=True,
-        watched=r"(ld|st)\d\.(address|stored)|commit\.verdict__(commit|leave|cause)",
+        watched=r"(ld|st)\d\.(address|stored)|(sma|amam)\d+\.operation"
+        r"|commit\.verdict__(commit|leave|cause)",
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),

@@ -22,16 +22,25 @@ def leads(may_alias: list[Dependence], binding: Binding) -> dict[Task, int]:
     return dict(found)
 
 
+def early_stores(binding: Binding, geometry: Geometry) -> dict[Task, int]:
+    """The stores that would find the queue full of uncommitted ones, and when they would not."""
+    commit = commit_time(binding.times)
+    stores = [task for task in binding.times if task.role is Role.STORE]
+    found = {}
+    for store in stores:
+        iterations = (geometry.store_queue - 1 - store.access.position) // len(stores) + 1
+        if binding.times[store] < (time := commit + 1 - iterations * binding.interval):
+            found[store] = time
+    return found
+
+
 def check_queues(binding: Binding, ahead: Mapping[Task, int], geometry: Geometry) -> None:
     times, interval = binding.times, binding.interval
     commit = commit_time(times)
     if commit // interval >= geometry.iterations:
         raise ShortageError(Limit.COMMIT_QUEUE)
-    stores = [task for task in times if task.role is Role.STORE]
-    for store in stores:
-        older = (commit - times[store]) // interval * len(stores) + store.access.position
-        if older >= geometry.store_queue:
-            raise ShortageError(Limit.STORE_QUEUE)
+    if early_stores(binding, geometry):
+        raise ShortageError(Limit.STORE_QUEUE)
     for load, lead in ahead.items():
         in_lane = (other for other in ahead if binding.sites[other] is binding.sites[load])
         offsets = ((times[other] - times[load]) % interval for other in in_lane)

@@ -1,7 +1,8 @@
 """Modulo scheduling with placement and routing, one task at a time, the longest way to go first.
 
 A recurrence is placed as a whole, and moved to a later start if it does not close. When a task
-cannot be routed, the attempt begins again with that task right behind its producers.
+cannot be routed, the attempt begins again with that task right behind its producers. Stores
+that would overrun their queue are held back in the same way.
 """
 
 import heapq
@@ -17,13 +18,14 @@ from systemorph.sw.synthesis.errors import Limit, ShortageError
 from systemorph.sw.synthesis.mapping.binding import Binding
 from systemorph.sw.synthesis.mapping.dependences import Dependence
 from systemorph.sw.synthesis.mapping.netlist import COMMITTING, Netlist, Port, Role, Task, Wire
+from systemorph.sw.synthesis.mapping.queues import early_stores
 from systemorph.sw.synthesis.mapping.schedule import earliest, heights
 from systemorph.sw.synthesis.mapping.sites import Site, can_mirror, sites_of
 from systemorph.sw.synthesis.mapping.temporal.reservations import Reservations
 from systemorph.sw.synthesis.mapping.temporal.router import Router
 
 # Each of these finds a shorter interval more often, and is slower to give up.
-_ATTEMPTS = 4
+_ATTEMPTS = 5
 _RECURRENCE_STARTS = 8
 _CLOCKS_TRIED = 4  # in which a task has a free site
 
@@ -33,7 +35,7 @@ Group = list[Task]  # a recurrence, or one task that is in none
 class TemporalBinder:
     def __init__(self, netlist: Netlist, dependences: list[Dependence], geometry: Geometry) -> None:
         self._tasks, self._dependences = netlist.tasks, dependences
-        self._sites = sites_of(geometry)
+        self._geometry, self._sites = geometry, sites_of(geometry)
         self._choices = {task: self._sites.of(task, netlist.flow) for task in netlist.tasks}
         self._multiplies = bool(netlist.having(Role.PRODUCT))
         self._into: dict[Task, list[Dependence]] = defaultdict(list)
@@ -60,6 +62,7 @@ class TemporalBinder:
         if height is None:
             raise ShortageError(Limit.RECURRENCE)
         self._height = height
+        self._release: dict[Task, int] = {}
         # The commit unit has no register files, so it must take a value while it is on the wire.
         urgent = {self._group_of[t] for t in self._tasks if t.role in COMMITTING and any(t.wires())}
         for _ in range(_ATTEMPTS):
@@ -67,11 +70,14 @@ class TemporalBinder:
             self._router = Router(self._table, self._sites)
             failed = next((n for n in self._order(urgent) if not self._place_group(n)), None)
             if failed is None:
-                return self._table.binding
-            if failed in urgent:
+                if not (early := early_stores(self._table.binding, self._geometry)):
+                    return self._table.binding
+                self._release |= early
+            elif failed in urgent:
                 break
-            urgent.add(failed)
-        raise ShortageError(Limit.WIRES)
+            else:
+                urgent.add(failed)
+        raise ShortageError(Limit.STORE_QUEUE if failed is None else Limit.WIRES)
 
     def _order(self, urgent: set[int]) -> Iterator[int]:
         """Groups, each after all that it depends on."""
@@ -131,7 +137,9 @@ class TemporalBinder:
     def _earliest(self, task: Task) -> int:
         times, interval = self._table.binding.times, self._table.binding.interval
         placed = (d for d in self._into[task] if d.before in times)
-        return max([0, *(times[d.before] + d.gap(interval) for d in placed)])
+        return max(
+            [self._release.get(task, 0), *(times[d.before] + d.gap(interval) for d in placed)]
+        )
 
     def _place(self, task: Task, start: int) -> bool:
         table, binding = self._table, self._table.binding
