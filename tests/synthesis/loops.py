@@ -70,11 +70,17 @@ class Profiled:
             self.program.isa,
         )
 
-    def mapping(self, geometry=PAPER, feedback=None):
+    @property
+    def body(self):
         """The loop with all its paths, not unrolled."""
-        body = AcyclicSubgraph(self.graph, Point(self.head), (), 0.004).loop().body
-        assumptions = (feedback or Feedback()).about(self.head, self.registers)
-        return map_body(body, self.guest, assumptions, geometry)
+        return AcyclicSubgraph(self.graph, Point(self.head), (), 0.004).loop().body
+
+    @property
+    def assumptions(self):
+        return Feedback().about(self.head, self.registers)
+
+    def mapping(self, geometry=PAPER):
+        return map_body(self.body, self.guest, self.assumptions, geometry)
 
     def plan(self, geometry=PAPER, style=RegionStyle.FULL):
         planner = Planner(self.graph, self.guest, geometry, Feedback(), style, Neighbours())

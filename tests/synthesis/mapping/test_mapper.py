@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
 from systemorph.rtl.dna_fabric.topology import elements
+from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, Unit
+from systemorph.sw.synthesis.image.configuration import context_words
+from tests.synthesis.mapping.replay import check_binding
 from systemorph.sw.synthesis.errors import Limit, TooLargeError, UnmappableError
-from systemorph.sw.synthesis.mapping.netlist import Role
+from systemorph.sw.synthesis.mapping.netlist import COMPUTING, Role
 from tests.synthesis.loops import Profiled, counted
 
 STENCIL = "mov r4, #0\n" + "".join(
@@ -90,11 +93,34 @@ def test_a_guest_with_other_registers_than_the_arrays_is_refused():
 )
 def test_every_wire_of_a_crowded_array_exists(geometry, repeats):
     mapping = mapped(CHAIN * repeats, geometry)
-    placed, layout = mapping.placement.elements, elements(geometry)
-    sites = [placed[task] for task in mapping.wiring.segments]
-    assert len(set(sites)) == len(sites) > 4 * repeats
-    assert len(set(mapping.wiring.segments.values())) > 1
-    for task in mapping.wiring.segments:
-        ports = "bac" if task in mapping.placement.mirrored else "abc"
-        for port, source in mapping.wiring.sources[task].items():
-            assert placed[source] in layout[placed[task]].inputs[ports.index(port)]
+    binding, layout = mapping.binding, elements(geometry)
+    placed = {
+        task: layout[site.index] for task, site in binding.sites.items() if site.unit is Unit.ELEMENT
+    }
+    assert len(set(placed.values())) == len(placed) > 4 * repeats
+    assert len({element.segment for element in placed.values()}) > 1
+    for task, element in placed.items():
+        ports = "bac" if binding.mirrored.get(task) else "abc"
+        for port, _ in task.wires():
+            source = binding.sites[binding.feeds[task, port].source]
+            assert source.index in element.inputs[ports.index(port)]
+
+
+def test_a_context_of_the_fpga_preset_holds_at_least_64_operations():
+    mixing = "".join(
+        f"{operation} r{4 + n}, r{4 + (n + 1) % 6}, r{4 + n}, ror #{n + 1}\n"
+        for operation in ("add", "eor") * 6
+        for n in range(6)
+    )
+    mapping = mapped(mixing, FPGA)
+    operations = [t for t in mapping.binding.times if t.role in COMPUTING and not t.passes_on]
+    assert len(operations) >= 72
+    assert mapping.interval <= 2 * mapping.lower_bound
+    assert len(context_words(mapping, {}, None)) <= CONTEXT_WORDS
+    check_binding(mapping.binding, FPGA)
+
+
+def test_registers_that_share_a_write_back_port_take_turns():
+    counters = "".join(f"add r{n}, r{n}, #{n}\n" for n in (4, 5, 6))
+    mapping = mapped(counters, replace(FPGA, write_ports=1))
+    assert (mapping.interval, mapping.limit) == (4, Limit.WRITE_PORTS)

@@ -107,6 +107,8 @@ class Reservations:
         """Find the value an entry from `clock` to its last read, in place of any that it has."""
         taken = self._files.get((site, port), 0)
         if old := self.binding.captures.get((site, port, source)):
+            if clock > old.clock:  # its first readers would come too early
+                return False
             taken, time = taken & ~self._arc(old), max(time, old.last_read)
         if time - clock > REGISTER_FILE * self._interval:
             return False
