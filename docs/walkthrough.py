@@ -2,9 +2,10 @@
 
 import re
 import struct
+from dataclasses import replace
 from pathlib import Path
 
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.sw.isa.listing import disassemble
 from systemorph.sw.synthesis.graph.nodes import Op, statuses
 from systemorph.sw.synthesis.image.configuration import context_words
@@ -15,6 +16,7 @@ from tests.synthesis.loops import Profiled, counted
 
 PAGE = Path(__file__).with_suffix(".md")
 LOOP = counted("ldr r3, [r0], #4\n add r4, r4, r3, lsl #1\n str r4, [r1], #4")
+SHARED = replace(FPGA, smas=2, amams=0)
 INPUT = (1, 2, 3, 4)
 REGISTERS = {0: 16, 1: 48, 2: len(INPUT), 4: 100}
 
@@ -52,14 +54,17 @@ def graph(flow):
     yield "write " + ", ".join(f"{registers[w.register]} = {name(w.value)}" for w in flow.writes)
 
 
+def summary(mapping):
+    return f"interval {mapping.interval}, limited by {mapping.limit}; commit at {mapping.commit}"
+
+
 def schedule(mapping, tasks):
     rows = [("clock", "task", "role", "operation", "inputs")]
     for number, task in sorted(enumerate(tasks), key=lambda entry: entry[1].clock):
         inputs = [*(f"t{n}" for n in task.sources), *(f"t{n}'" for n in task.carried), *task.fixed]
         if inputs and task.role is not Role.DELAY:
             rows.append((task.clock, f"t{number}", task.role, task.operation, " ".join(inputs)))
-    summary = f"interval {mapping.interval}, limited by {mapping.limit}; commit at {mapping.commit}"
-    return [*table(rows), summary]
+    return [*table(rows), summary(mapping)]
 
 
 def placement(tasks, words):
@@ -74,39 +79,68 @@ def placement(tasks, words):
 def timing(tasks, words):
     memory = bytearray(96)
     struct.pack_into(f"<{len(INPUT)}I", memory, REGISTERS[0], *INPUT)
-    array = Array(SMALL, memory)
-    units, port = array.units, array.port
+    array = Array(SMALL)
+    units, request = array.units, array.fabric.memory.request
     outputs = sorted({task.unit for task in tasks} - {"commit", "st0"})
     signals = {name: units[name].out[:32].as_signed() for name in outputs} | {
         "running": units["sequencer"].timing.running,
         "stall": units["sequencer"].stall,
-        "store": units["st0"].insert.mask.any(),
+        "store": units["st0"].insert.valid & units["st0"].insert.mask.any(),
         "commit": units["commit"].verdict.commit,
         "leave": units["commit"].verdict.leave,
-        "read": port.valid & ~port.write,
-        "write": port.valid & port.write,
+        "read": request.valid & ~request.payload.write,
+        "write": request.valid & request.payload.write,
     }
-    trace, registers = array.run([words], REGISTERS, signals)
+    registers = array.run([words], REGISTERS, memory=memory, signals=signals)
+    trace = array.trace
     first = [clock["running"] for clock in trace].index(1)
     rows = [["clock", *range(len(trace) - first)]]
     for name in signals:
         values = [clock[name] for clock in trace[first:]]
         rows.append([name, *(values if name in outputs else (".#"[bit] for bit in values))])
-    stored = struct.unpack_from(f"<{len(INPUT)}I", array.memory, REGISTERS[1])
+    stored = struct.unpack_from(f"<{len(INPUT)}I", array.memory.guest, REGISTERS[1])
     results = ", ".join(f"r{number} = {registers[number]}" for number in range(5))
     return [*table(rows), f"{first} clocks before clock 0; stored {list(stored)}; {results}"]
 
 
+def slots(mapping):
+    binding, tasks = mapping.binding, list_tasks(mapping)
+    number = {task: line for line, task in enumerate(binding.times)}
+
+    def taken(task):
+        for port, wire in task.wires():
+            source, buffered = binding.feeds[task, port]
+            name = f"t{number[source]}" + "'" * wire.distance
+            yield f"[{name}]" if buffered else name
+
+    rows = []
+    for site, by_phase in mapping.slots.items():
+        for phase, slot in by_phase.items() if site.name != "commit" else ():
+            does = ["", "idle", ""]
+            if slot.task:
+                line = tasks[number[slot.task]]
+                inputs = " ".join([*taken(slot.task), *line.fixed])
+                does = [line.clock, f"t{number[slot.task]} {line.operation}", inputs]
+            captures = ", ".join(
+                f"t{number[task]} at {port}" for port, task in slot.captures.items()
+            )
+            rows.append((site.name, phase, *does, captures))
+    heading = ("site", "phase", "clock", "task", "inputs", "captures")
+    return [*table([heading, *sorted(rows)]), summary(mapping)]
+
+
 def rewritten(page):
     """The page, with the listings in its `text` blocks, in order."""
-    mapping = Profiled(LOOP).mapping(SMALL)
-    tasks, words = list_tasks(mapping, SMALL), context_words(mapping, SMALL, {}, None)
+    program = Profiled(LOOP)
+    mapping = program.mapping(SMALL)
+    tasks, words = list_tasks(mapping), context_words(mapping, {}, None)
     listings = [
         machine_code(mapping),
         graph(mapping.flow),
         schedule(mapping, tasks),
         placement(tasks, words),
         timing(tasks, words),
+        slots(program.mapping(SHARED)),
     ]
     *before, end = re.split(r"(?<=```text\n)[^`]*", page)
     pairs = zip(before, listings, strict=True)

@@ -4,14 +4,15 @@ import inspect
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 from cocotb.triggers import Timer
 
 from systemorph.rtl import dna_fabric
 from systemorph.rtl.dna_fabric.geometry import SMALL
-from systemorph.rtl.dna_fabric.words import WORD
 from systemorph.sim.harness.block import Block, verilog_file
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
@@ -19,6 +20,8 @@ from systemorph.sw.synthesis.image.configuration import pack
 
 # Several of everything, and some counts that are not powers of two.
 GEOMETRY = replace(SMALL, banks=3, load_lanes=3, store_lanes=2, load_history=3, probes=3)
+SHARED = replace(GEOMETRY, slots=4, write_ports=4, multiplier_bits=32, load_latency=3)
+each_kind = pytest.mark.parametrize("geometry", [GEOMETRY, SHARED], ids=["unshared", "shared"])
 MASK = 0xFFFF_FFFF
 
 
@@ -78,10 +81,17 @@ class Partly(NamedTuple):
     mask: int = -1
 
 
+def some_fields(layout, **fields):
+    """An expected word, of which only these fields are defined."""
+    mask = sum((1 << layout[name].width) - 1 << layout[name].offset for name in fields)
+    return Partly(pack(layout, fields), mask)
+
+
 class Script:
     """Inputs for each clock, with the outputs that are expected just before its rising edge."""
 
-    def __init__(self):
+    def __init__(self, geometry=GEOMETRY):
+        self.geometry = geometry
         self._clocks = []
         self.subject = None  # what a failure is reported with
 
@@ -93,12 +103,17 @@ class Script:
         loader = ports("loader", busy=1, bank=bank)
         if clear:
             self.clock(loader | ports("loader", clear=1))
-        for unit, index, layout, fields in entries:
-            word = pack(WORD, {"unit": unit, "index": index, "payload": pack(layout, fields)})
-            self.clock(loader | ports("loader", write=1, word=word))
+        for (unit, index), group in groupby(entries, key=lambda entry: entry[:2]):
+            payloads = [pack(layout, fields) for _, _, layout, fields in group]
+            for slot, payload in enumerate(payloads):
+                word = {"unit": unit.value, "index": index, "slot": slot, "payload": payload}
+                last = slot == len(payloads) - 1
+                self.clock(loader | ports("loader", write=1, last=last, **word))
 
     def switch(self, bank):
-        self.clock(ports("timing", switch=1, bank=bank))
+        if self.geometry.shared:
+            self.clock(ports("timing", select=1, bank=bank))
+        self.clock(ports("timing", select=not self.geometry.shared, switch=1, bank=bank))
 
     def check(self, component, *arguments, **options):
         assert any(expected for _, expected, _ in self._clocks)
@@ -122,7 +137,7 @@ def timings(rng, bank, interval, clocks):
     for time in range(clocks):
         newest, phase = divmod(time, interval)
         timing = ports(
-            "timing", running=1, bank=bank, phase=phase, newest=newest, started=min(newest, 32)
+            "timing", running=1, bank=bank, phase=phase, newest=newest % 64, started=min(newest, 32)
         )
         while rng.random() < 0.25:
             yield time, False, timing

@@ -2,15 +2,31 @@
 
 import itertools
 import random
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import pytest
 
 from systemorph.rtl.dna_fabric.alu import Alu
 from systemorph.rtl.dna_fabric.words import ALU, Condition, Mode, Opcode, Shift, Unit
-from tests.fabric.bench import MASK, Partly, Script, ports, signed, time_fields, timings, token
+from tests.fabric.bench import (
+    GEOMETRY,
+    MASK,
+    SHARED,
+    Partly,
+    Script,
+    each_kind,
+    ports,
+    signed,
+    time_fields,
+    timings,
+    token,
+)
 
-BANKS, INDEX = 3, 9
-CARRY = 1 << 33
+BANKS, INDEX = GEOMETRY.banks, 9
+CARRY, ENABLED = 1 << 33, 1 << 36
+OPCODES = [opcode for opcode in Opcode if opcode is not Opcode.MUL]
 EDGES = [0, 1, 31, 32, 33, 64, 255, 256, 0x7FFF, 0x8000, 0xFFFF, 0x7FFF_FFFF, 0x8000_0000, MASK]
 
 
@@ -77,7 +93,7 @@ def operation_result(word, a, b, c):
     elif opcode in logic:
         result = token(logic[opcode]) | CARRY * (carry or 0)
         defined = ~CARRY if carry is None else -1
-    elif opcode is Opcode.PASS:
+    elif opcode in (Opcode.PASS, Opcode.COPY):
         sources = [b if word["detail"]["flags"] >> flag & 1 else a for flag in range(4)]
         result = y | sum(source & 1 << 32 + flag for flag, source in enumerate(sources))
     elif opcode is Opcode.TEST:
@@ -90,7 +106,9 @@ def operation_result(word, a, b, c):
             Opcode.SBC: subtracted(x, y, 1 - enabled),
             Opcode.RSB: subtracted(y, x, 0),
         }[opcode]
-    return Partly(result | enabled << 36, defined)
+    if opcode is Opcode.COPY:
+        return Partly(result | (a if word["conditional"] else b) & ENABLED)
+    return Partly(result | enabled * ENABLED, defined)
 
 
 def random_operands(rng):
@@ -104,63 +122,105 @@ def random_operands(rng):
     } | {"constant": random_value(rng)}
 
 
-def requests(word, iteration):
+def requests(word):
     """What the taps must ask for."""
-    expected = {}
+    fields = itertools.product("abc", ("source", "register"))
+    return {f"{name}__{field}": word[name][field] for name, field in fields}
+
+
+def random_taps(rng):
+    taps = {
+        f"{name}__{origin}": random_value(rng) | rng.getrandbits(5) << 32
+        for name in "abc"
+        for origin in ("wire", "guest")
+    }
+    return taps | ({"b__wire": taps["a__wire"]} if rng.random() < 0.15 else {})
+
+
+def operands(word, taps, iteration, accumulates):
     for name in "abc":
-        mode = word[name]["mode"]
-        if mode is not Mode.CONSTANT:
-            register = mode is Mode.REGISTER or (mode is Mode.CARRIED and iteration == 0)
-            index = word[name]["register" if register else "source"]
-            expected |= ports(name, enable=1, from_register=register, index=index)
-    return expected
+        mode, constant = word[name]["mode"], word["constant"]
+        if mode is Mode.CONSTANT and name != "c":
+            yield constant | constant % 16 << 32
+        elif mode is Mode.CONSTANT and accumulates:
+            yield constant
+        elif mode is Mode.REGISTER or (mode is Mode.CARRIED and iteration == 0):
+            yield taps[f"{name}__guest"]
+        else:
+            yield taps[f"{name}__wire"]
 
 
-def exercise(script, rng, word, reference, *, multiplier, clocks=1, iterations=4):
-    """Run one word. The taps carry noise in every clock, and only one clock's may count."""
-    bank, interval = rng.randrange(BANKS), clocks + rng.randrange(2)
-    start = rng.randrange(2 * interval)
-    script.subject = word = word | {"time": time_fields(start, interval)}
+class Job(NamedTuple):
+    start: int
+    word: dict
+    reference: Callable
+    latency: int = 1
+
+
+def exercise(script, rng, interval, jobs, *, accumulates, iterations=4):
+    """Run an element's slots. The taps carry noise in every clock, and only one clock's counts."""
+    bank, by_phase = rng.randrange(BANKS), {job.start % interval: job for job in jobs}
+    script.subject = slots = [
+        job.word | {"time": time_fields(job.start, interval)} for _, job in sorted(by_phase.items())
+    ]
     neighbour = (Unit.ELEMENT, INDEX + 1, ALU, {})
-    script.load(bank, [(Unit.ELEMENT, INDEX, ALU, word), neighbour], clear=False)
+    own = [(Unit.ELEMENT, INDEX, ALU, word) for word in slots]
+    script.load(bank, [*own, neighbour], clear=False)
     script.switch(bank)
     results, out = {}, {}
-    for time, advance, timing in timings(rng, bank, interval, start + iterations * interval + 1):
-        taps = {name: random_value(rng) | rng.getrandbits(5) << 32 for name in "abc"}
-        if rng.random() < 0.15:
-            taps["b"] = taps["a"]
-        inputs = {f"{name}__data": value for name, value in taps.items()}
-        inputs["c__data"] >>= 0 if multiplier else 32
-        iteration, offset = divmod(time - start, interval)
-        due = iteration >= 0 and offset == 0
-        out = {"out": results[time]} if time in results else out
-        script.clock(timing | inputs, out | (requests(word, iteration) if due else {}))
-        if due and advance:
-            constant = word["constant"] | word["constant"] % 16 << 32
-            a, b = (
-                constant if word[name]["mode"] is Mode.CONSTANT else taps[name] for name in "ab"
-            )
-            results[time + clocks] = reference(word, a, b, taps["c"])
+    for time, advance, timing in timings(rng, bank, interval, (iterations + 1) * interval + 1):
+        taps, job = random_taps(rng), by_phase.get(time % interval)
+        statuses = {name: taps[name] >> 32 for name in ("c__wire", "c__guest")}
+        out = results.get(time, out)
+        asked = requests(job.word) if job else {}
+        script.clock(timing | taps | ({} if accumulates else statuses), out | asked)
+        if job and advance and not job.word.get("idle"):
+            iteration = (time - job.start) // interval
+            result = job.reference(job.word, *operands(job.word, taps, iteration, accumulates))
+            results[time + job.latency] = {"out": result}
+
+
+def exercise_one(script, rng, word, reference, *, accumulates, latency=1, issue=1):
+    interval = issue + rng.randrange(2)
+    job = Job(rng.randrange(2 * interval), word, reference, latency)
+    exercise(script, rng, interval, [job], accumulates=accumulates)
+
+
+def random_operation(rng, opcode, shift, by_a, plain):
+    return random_operands(rng) | {
+        "opcode": opcode,
+        "shift": shift,
+        "shift_by_a": by_a,
+        "amount": 0 if plain else rng.choice([1, 31, rng.randrange(32)]),
+        "test": random_test(rng),
+        "conditional": rng.random() < 0.3,
+        "detail": {"test": random_test(rng)}
+        if opcode is Opcode.TEST
+        else {"flags": rng.randrange(16)},
+    }
 
 
 @pytest.mark.parametrize("multiplier", [False, True], ids=["sma", "amam"])
 def test_every_operation_and_shift(multiplier):
     rng, script = random.Random(multiplier), Script()
-    opcodes = [opcode for opcode in Opcode if opcode is not Opcode.MUL]
-    for opcode, shift, by_a, plain in itertools.product(opcodes, Shift, (0, 1), (0, 1)):
-        word = random_operands(rng) | {
-            "opcode": opcode,
-            "shift": shift,
-            "shift_by_a": by_a,
-            "amount": 0 if plain else rng.choice([1, 31, rng.randrange(32)]),
-            "test": random_test(rng),
-            "conditional": rng.random() < 0.3,
-            "detail": {"flags": rng.randrange(16)}
-            if opcode is Opcode.PASS
-            else {"test": random_test(rng)},
-        }
-        exercise(script, rng, word, operation_result, multiplier=multiplier)
-    script.check(Alu, BANKS, INDEX, multiplier=multiplier)
+    for shape in itertools.product(OPCODES, Shift, (0, 1), (0, 1)):
+        word = random_operation(rng, *shape)
+        exercise_one(script, rng, word, operation_result, accumulates=multiplier)
+    script.check(Alu, GEOMETRY, INDEX, multiplier=multiplier)
+
+
+def test_a_copy_passes_on_a_whole_token_from_either_input():
+    rng, script = random.Random(5), Script()
+    wires = {name: {"mode": Mode.WIRE, "source": 1, "register": 0} for name in "abc"}
+    copy = wires | {"opcode": Opcode.COPY, "constant": 0}
+    for fields, reference in (
+        ({"conditional": 1}, lambda word, a, b, c: a),
+        ({"detail": {"flags": 0xF}}, lambda word, a, b, c: b),
+    ):
+        exercise(
+            script, rng, 1, [Job(0, copy | fields, reference)], accumulates=False, iterations=30
+        )
+    script.check(Alu, GEOMETRY, INDEX, multiplier=False)
 
 
 def test_every_condition_of_every_status():
@@ -171,17 +231,16 @@ def test_every_condition_of_every_status():
         script.switch(0)
         expected = {}
         for status in [*range(32), 0]:
-            script.clock(ports("timing", running=1, advance=1) | {"c__data": status}, expected)
-            expected = {"out": Partly(passes(test, status) << 36, 1 << 36)}
-    script.check(Alu, BANKS, INDEX, multiplier=False)
+            script.clock(ports("timing", running=1, advance=1) | {"c__wire": status}, expected)
+            expected = {"out": Partly(passes(test, status) * ENABLED, ENABLED)}
+    script.check(Alu, GEOMETRY, INDEX, multiplier=False)
 
 
-def product_result(a_bits, a_signed, b_bits, b_signed, upper):
+def product_result(a_bits, a_signed, b_bits, b_signed, upper, accumulates=True):
     def reference(word, a, b, c):
         x = signed(a, a_bits) if a_signed else a % (1 << a_bits)
         y = signed(b, b_bits) if b_signed else b % (1 << b_bits)
-        addend = word["constant"] if word["c"]["mode"] is Mode.CONSTANT else c & MASK
-        return token(x * y + addend >> 32 * upper & MASK)
+        return token(x * y + (c & MASK) * accumulates >> 32 * upper & MASK)
 
     return reference
 
@@ -203,21 +262,58 @@ def test_products_of_every_width_and_sign():
         for _ in range(2):
             word = random_operands(rng) | {"opcode": Opcode.MUL, "detail": {"product": product}}
             clocks = product["partials"].bit_count()
-            exercise(script, rng, word, product_result(*shape), multiplier=True, clocks=clocks)
-    script.check(Alu, BANKS, INDEX, multiplier=True)
+            timing = {"latency": clocks, "issue": clocks}
+            exercise_one(script, rng, word, product_result(*shape), accumulates=True, **timing)
+    script.check(Alu, GEOMETRY, INDEX, multiplier=True)
 
 
-def test_each_bank_keeps_its_word_and_a_cleared_bank_leaves_the_element_idle():
+def wide_product(rng):
+    is_signed, upper = rng.randrange(2), rng.randrange(2)
+    product = {"partials": 0xF, "highs_signed": is_signed, "upper_word": upper}
+    word = random_operands(rng) | {"opcode": Opcode.MUL, "detail": {"product": product}}
+    return word, product_result(32, is_signed, 32, is_signed, upper, accumulates=False)
+
+
+def test_a_wide_multiplier_begins_a_product_in_every_clock():
+    rng, script = random.Random(4), Script()
+    for _ in range(40):
+        exercise_one(script, rng, *wide_product(rng), accumulates=False, latency=2)
+    script.check(Alu, replace(GEOMETRY, multiplier_bits=32), INDEX, multiplier=True)
+
+
+def test_a_shared_element_steps_through_products_operations_and_idle_slots():
+    rng, script = random.Random(6), Script(SHARED)
+    for _ in range(60):
+        count = rng.randint(1, SHARED.slots)
+        interval, jobs = count + rng.randrange(3), {}  # by the phase of the result
+        for phase in rng.sample(range(interval), count):
+            start = phase + interval * rng.randrange(2)
+            if rng.random() < 0.4:
+                job = Job(start, *wide_product(rng), latency=2)
+            else:
+                word = random_operation(rng, rng.choice(OPCODES), rng.choice(list(Shift)), 0, 0)
+                job = Job(start, word, operation_result)
+            result = (phase + job.latency) % interval
+            if result in jobs or rng.random() < 0.1:
+                jobs["idle", phase] = job._replace(word=job.word | {"idle": 1})
+            else:
+                jobs[result] = job
+        exercise(script, rng, interval, jobs.values(), accumulates=False)
+    script.check(Alu, SHARED, INDEX, multiplier=True)
+
+
+@each_kind
+def test_each_bank_keeps_its_word_and_a_cleared_bank_leaves_the_element_idle(geometry):
     def move(constant):
         word = {"opcode": Opcode.MOVE, "b": {"mode": Mode.CONSTANT}, "constant": constant}
         return [(Unit.ELEMENT, INDEX, ALU, word)]
 
-    script = Script()
+    script = Script(geometry)
     for bank in range(BANKS):
         script.load(bank, move(100 + bank))
     script.load(1, [(Unit.PROBE, INDEX, ALU, {})])
     for bank, value in ((2, 102), (0, 100), (1, 100), (2, 102)):
         script.switch(bank)
-        script.clock(ports("timing", running=1, advance=1, bank=bank), {"a__enable": bank != 1})
+        script.clock(ports("timing", running=1, advance=1, bank=bank))
         script.clock({}, {"out": Partly(value, MASK)})
-    script.check(Alu, BANKS, INDEX, multiplier=False)
+    script.check(Alu, geometry, INDEX, multiplier=geometry.shared)

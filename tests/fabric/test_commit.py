@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 
 from systemorph.rtl.dna_fabric.commit import CommitUnit
 from systemorph.rtl.dna_fabric.registers import Cause
+from systemorph.rtl.dna_fabric.topology import write_port, write_ports
 from systemorph.rtl.dna_fabric.words import (
     FLAGS_REGISTER,
     HEADER,
     PROBE,
     WRITE_BACK,
+    WRITE_ENABLE,
     Action,
     Condition,
     Mode,
     Unit,
 )
-from tests.fabric.bench import GEOMETRY, Script, ports, time_fields, timings
+from tests.fabric.bench import GEOMETRY, Script, each_kind, ports, time_fields, timings
 
 IF_ZERO = {"test": {"condition": Condition.EQ, "table": 0b1010}}
 ZERO_FLAG = 1 << 2
@@ -28,7 +30,8 @@ LONGEST_RUN = 12
 class Context:
     """Random words, whose samples are due from one clock to several iterations before commit."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, geometry):
+        self.geometry = geometry
         self.interval = rng.randint(1, 3)
         self.commit = rng.randrange(1, GEOMETRY.iterations * self.interval)
 
@@ -37,7 +40,7 @@ class Context:
 
         self.header = {
             "interval": self.interval,
-            "commit": time_fields(self.commit, self.interval),
+            "time": time_fields(self.commit, self.interval),
             "stores": rng.randrange(64),
             "instructions": rng.randrange(100, 2000),
             "cycles": rng.randrange(100, 2000),
@@ -57,51 +60,69 @@ class Context:
             }
             for _ in range(rng.randint(0, GEOMETRY.probes))
         ]
-        self.writes = {
-            register: {
-                "time": time(),
+        self.writes, self.enables = {}, {}
+
+        def is_free(words, register, time):
+            port = write_port(geometry, register)
+            others = (word for other, word in words.items() if write_port(geometry, other) == port)
+            return all(word["time"]["phase"] != time["phase"] for word in others)
+
+        for register in {*rng.sample(range(15), 5), rng.choice([0, FLAGS_REGISTER])}:
+            if not is_free(self.writes, register, sampled := time()):
+                continue
+            if rng.random() < 0.7 and is_free(self.enables, register, gated := time()):
+                self.enables[register] = {"time": gated, "predicate": IF_ZERO}
+            self.writes[register] = {
+                "time": sampled,
                 "value": {"mode": rng.choice([Mode.WIRE, Mode.WIRE, Mode.CONSTANT])},
                 "constant": rng.getrandbits(32),
-                "predicate_time": time(),
-                "predicate": IF_ZERO,
+                "conditional": register in self.enables,
                 "after": rng.randint(0, len(self.probes)),
                 "flags": rng.randrange(16),
             }
-            for register in {*rng.sample(range(15), 2), rng.choice([0, FLAGS_REGISTER])}
-        }
 
     def words(self):
+        slots = [
+            (unit, write_port(self.geometry, register), layout, word | {"register": register})
+            for unit, layout, words in (
+                (Unit.WRITE_BACK, WRITE_BACK, self.writes),
+                (Unit.WRITE_ENABLE, WRITE_ENABLE, self.enables),
+            )
+            for register, word in words.items()
+        ]
         return [
             (Unit.HEADER, 0, HEADER, self.header),
             *((Unit.PROBE, number, PROBE, word) for number, word in enumerate(self.probes)),
-            *((Unit.WRITE_BACK, r, WRITE_BACK, word) for r, word in self.writes.items()),
+            *sorted(slots, key=lambda slot: (slot[0].value, slot[1], slot[3]["time"]["phase"])),
         ]
 
-    def stopping_taps(self):
-        numbers = [n for n, word in enumerate(self.probes) if word["action"] is not Action.COUNT]
-        return [f"probes__{number}__data" for number in numbers]
+    def stops(self, kind, number):
+        return kind == "probes" and self.probes[number]["action"] is not Action.COUNT
 
     def samples(self):
-        """When each tap is read, as a clock of its iteration."""
-        times = {f"probes__{n}__data": word["time"] for n, word in enumerate(self.probes)}
-        for register, word in self.writes.items():
-            times[value_tap(register)] = word["time"]
-            times[f"enables__{register}__data"] = word["predicate_time"]
-        return {tap: time["stage"] * self.interval + time["phase"] for tap, time in times.items()}
+        """When each probe, value and enable is read, as a clock of its iteration."""
+        kinds = {"probes": dict(enumerate(self.probes)), "values": self.writes}
+        return {
+            (kind, number): word["time"]["stage"] * self.interval + word["time"]["phase"]
+            for kind, words in (kinds | {"enables": self.enables}).items()
+            for number, word in words.items()
+        }
+
+    def tap(self, kind, number):
+        if (kind, number) == ("values", FLAGS_REGISTER):
+            return "flags__wire"
+        if kind != "probes":
+            number = list(write_ports(self.geometry)).index(write_port(self.geometry, number))
+        return f"{kind}__{number}__wire"
 
 
-def value_tap(register):
-    return "flags__data" if register == FLAGS_REGISTER else f"values__{register}__data"
+def random_samples(rng, context, chance_of_probe):
+    def sample(kind, number):
+        if kind == "values":
+            return rng.getrandbits(4 if number == FLAGS_REGISTER else 32)
+        return ZERO_FLAG * (rng.random() < (chance_of_probe if kind == "probes" else 0.7))
 
-
-def random_taps(rng, context, chance_of_probe):
-    taps = {}
-    for tap in context.samples():
-        chance = chance_of_probe if tap.startswith("probes") else 0.7
-        taps[tap] = ZERO_FLAG * (rng.random() < chance)
-    for register in context.writes:
-        taps[value_tap(register)] = rng.getrandbits(4 if register == FLAGS_REGISTER else 32)
-    return taps
+    return {key: sample(*key) for key in context.samples()}
 
 
 @dataclass
@@ -118,13 +139,13 @@ class Guest:
             "committed_stores": self.stores % 4096,
         }
 
-    def retire(self, context, taps, violations, interrupt):
+    def retire(self, context, samples, violations, interrupt):
         """Run one iteration in program order, and return its verdict."""
         header = context.header
         length = {name: header[name] for name in ("instructions", "cycles")}
         reached, stop = len(context.probes), None
         for number, probe in enumerate(context.probes):
-            if taps[f"probes__{number}__data"]:
+            if samples["probes", number]:
                 length = {name: count + probe[name] for name, count in length.items()}
                 if probe["action"] is not Action.COUNT:
                     reached, stop = number, probe
@@ -134,16 +155,16 @@ class Guest:
         if "misordered" in violations:
             return replay | {"cause": Cause.ORDER}
         if stop and stop["action"] is Action.FAIL:
-            return replay | {"cause": reached, "resume": stop["target"]}
+            return replay | {"cause": reached}
         if "refused" in violations:
             return replay | {"cause": Cause.ADDRESS}
 
         self.stores += (stop or header)["stores"]
         for register, word in context.writes.items():
-            if taps[f"enables__{register}__data"] and word["after"] <= reached:
+            if samples.get(("enables", register), True) and word["after"] <= reached:
                 constant = word["value"]["mode"] is Mode.CONSTANT
                 self._write(
-                    register, word, word["constant"] if constant else taps[value_tap(register)]
+                    register, word, word["constant"] if constant else samples["values", register]
                 )
         done = replay | length | {"commit": 1}
         if stop:
@@ -163,16 +184,21 @@ class Guest:
 
 
 def run_until_it_leaves(rng, script, guest, context, bank):
-    iterations = [random_taps(rng, context, 0.12) for _ in range(LONGEST_RUN + GEOMETRY.iterations)]
-    ending = {"ending": 0}
+    iterations = [
+        random_samples(rng, context, 0.12) for _ in range(LONGEST_RUN + GEOMETRY.iterations)
+    ]
+    ending, late = {"ending": 0}, {"tally__valid": 0}
     for time, advance, timing in timings(rng, bank, context.interval, 1000):
         stopped = []
-        inputs = timing | {"context": CONTEXT} | random_taps(rng, context, 0.5)
-        for tap, due in context.samples().items():
+        inputs = timing | {"context": CONTEXT}
+        inputs |= {
+            context.tap(*key): noise for key, noise in random_samples(rng, context, 0.5).items()
+        }
+        for key, due in context.samples().items():
             iteration, offset = divmod(time - due, context.interval)
             if advance and iteration >= 0 and not offset:
-                inputs[tap] = iterations[iteration][tap]
-                stopped += [iteration] if inputs[tap] and tap in context.stopping_taps() else []
+                inputs[context.tap(*key)] = sample = iterations[iteration][key]
+                stopped += [iteration] if sample and context.stops(*key) else []
 
         oldest, offset = divmod(time - context.commit, context.interval)
         violations = [name for name in VIOLATIONS if rng.random() < 0.05]
@@ -185,18 +211,23 @@ def run_until_it_leaves(rng, script, guest, context, bank):
         before, verdict = guest.outputs(context.writes), {"commit": 0, "leave": 0}
         if advance and oldest >= 0 and not offset:
             verdict = guest.retire(context, iterations[oldest], violations, inputs["interrupt"])
-        script.clock(inputs, before | ending | ports("verdict", **verdict))
+        tally = {name: verdict.pop(name) for name in ("instructions", "cycles") if name in verdict}
+        resume = verdict.pop("resume", None)
+        script.clock(inputs, before | ending | late | ports("verdict", **verdict))
+        late = ports("tally", valid=verdict["commit"], **tally)
         if stopped and not ending["ending"]:
             ending = {"ending": 1} | ({"last_iteration": stopped[0]} if len(stopped) == 1 else {})
         if verdict["leave"]:
             break
+    script.clock({}, guest.outputs(range(16)) | late | {"resume": resume})
     return verdict
 
 
-def test_iterations_commit_whole_up_to_an_exit_or_not_at_all():
-    rng, script, guest, endings = random.Random(1), Script(), Guest(), Counter()
+@each_kind
+def test_iterations_commit_whole_up_to_an_exit_or_not_at_all(geometry):
+    rng, script, guest, endings = random.Random(1), Script(geometry), Guest(), Counter()
     for _ in range(100):
-        context, bank = Context(rng), rng.randrange(GEOMETRY.banks)
+        context, bank = Context(rng, geometry), rng.randrange(GEOMETRY.banks)
         script.subject = vars(context)
         script.load(bank, context.words())
         number, value = rng.randrange(16), rng.getrandbits(32)
@@ -205,8 +236,7 @@ def test_iterations_commit_whole_up_to_an_exit_or_not_at_all():
         guest.written = guest.flags_written = 0
         script.switch(bank)
         verdict = run_until_it_leaves(rng, script, guest, context, bank)
-        script.clock({}, guest.outputs(range(16)))
         is_probe = verdict["cause"] < GEOMETRY.probes
         endings[("fail", "exit")[verdict["commit"]] if is_probe else verdict["cause"]] += 1
     assert min(endings[ending] for ending in (*Cause, "fail", "exit")) >= 5
-    script.check(CommitUnit, GEOMETRY)
+    script.check(CommitUnit, geometry)

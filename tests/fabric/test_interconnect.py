@@ -13,7 +13,7 @@ OUTPUTS = 9
 TAPS = {
     "token": (TOKEN.size, (8, 0, 3, 5)),
     "value": (32, tuple(range(1, 8))),
-    "status": (STATUS.size, (2, 6, 4)),
+    "status": (STATUS.size, (2, 6, 4, 0, 7, 1)),
 }
 
 
@@ -32,7 +32,7 @@ class ThreeTaps(wiring.Component):
         return m
 
 
-def test_a_tap_gets_its_own_choice_of_output_a_register_or_zero():
+def test_a_tap_gets_its_own_choice_of_output_or_zero_and_a_register():
     rng, script = random.Random(1), Script()
     for _ in range(300):
         outputs = [rng.getrandbits(TOKEN.size) for _ in range(OUTPUTS)]
@@ -41,14 +41,12 @@ def test_a_tap_gets_its_own_choice_of_output_a_register_or_zero():
         inputs |= {f"registers__{number}": value for number, value in enumerate(registers)}
         expected = {}
         for name, (width, choices) in TAPS.items():
-            from_register = rng.random() < 0.4
-            if from_register:
-                sources = [value | registers[FLAGS_REGISTER] << 32 for value in registers]
-            else:
-                sources = [0, *(outputs[choice] for choice in choices)]
-            index, enable = rng.randrange(len(sources)), rng.random() < 0.9
-            chosen = sources[index] * enable
-            inputs |= ports(name, enable=enable, from_register=from_register, index=index)
-            expected[f"{name}__data"] = chosen >> 32 if name == "status" else chosen % (1 << width)
+            wires = [0, *(outputs[choice] for choice in choices)]
+            source, number = rng.randrange(len(wires)), rng.randrange(16)
+            inputs |= ports(name, source=source, register=number)
+            guest = registers[number] | registers[FLAGS_REGISTER] << 32
+            first_bit = 32 if name == "status" else 0
+            wire, guest = ((token >> first_bit) % (1 << width) for token in (wires[source], guest))
+            expected |= ports(name, wire=wire, guest=guest)
         script.clock(inputs, expected)
     script.check(ThreeTaps)

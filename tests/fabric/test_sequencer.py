@@ -4,111 +4,81 @@ import random
 from collections import Counter
 
 from systemorph.rtl.dna_fabric.sequencer import Sequencer
-from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD
-from systemorph.sw.synthesis.image.configuration import pack
-from tests.fabric.bench import GEOMETRY, Script, ports, run_block
+from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
+from tests.fabric.bench import GEOMETRY, Script, each_kind, ports
 
-CONTEXTS = (0, 1, 2, 17, 255)
-TABLE_LINE = 256 * CONTEXT_WORDS
-
-
-def image(first_line, length):
-    lines = range(first_line, first_line + length)
-    return {line: pack(WORD, {"payload": line, "final": line == lines[-1]}) for line in lines}
+CONTEXTS = (0, 1, 2, 9, GEOMETRY.contexts - 1)
+TABLE_WORD = GEOMETRY.contexts * CONTEXT_WORDS
+QUIET = ports("timing", switch=0, running=0, advance=0) | {"load__start": 0}
 
 
-IMAGES = {context: image(context * CONTEXT_WORDS, 1 + context % 4) for context in CONTEXTS}
-TABLE = image(TABLE_LINE, 3)
+def wait_for_loader(rng, script, *, active):
+    for left in reversed(range(rng.randint(1, 4))):
+        script.clock({"loaded": not left}, QUIET | {"idle": 0, "active": active})
 
 
-class Surroundings:
-    """The private memory, and banks that take the loader's words."""
-
-    def __init__(self, pins):
-        self.pins = pins
-        self.banks = [[] for _ in range(GEOMETRY.banks)]
-        self.tables = None  # a list, while words go to the RAM elements
-        self.clears = 0
-        self._memory = {k: v for words in (*IMAGES.values(), TABLE) for k, v in words.items()}
-        self._answer = 0
-
-    async def clock(self, inputs, *outputs):
-        pins = self.pins
-        await pins.apply({"read_data": self._answer, "drained": 1} | inputs)
-        if pins["loader__clear"]:
-            assert pins["loader__busy"]
-            self.banks[pins["loader__bank"]] = []
-            self.clears += 1
-        if pins["loader__write"]:
-            assert pins["loader__busy"]
-            taker = self.banks[pins["loader__bank"]] if self.tables is None else self.tables
-            taker.append(pins["loader__word"])
-        self._answer = self._memory[pins["line"]] if pins["fetching"] else 0
-        seen = [pins[name] for name in outputs]
-        await pins.tick()
-        return seen
-
-    async def until_switch(self, inputs):
-        """Returns the bank, and the clocks that came before the switch."""
-        for waited in range(10):
-            outputs = ("timing__switch", "timing__bank", "timing__running", "active")
-            switch, bank, running, active = await self.clock({} if waited else inputs, *outputs)
-            assert active and not running
-            if switch:
-                return bank, waited
-        raise AssertionError("no bank was switched to")
-
-    async def fill_tables(self):
-        self.tables, clears = [], self.clears
-        await self.clock({"fill": 1, "argument": TABLE_LINE})
-        for _ in range(1 + len(TABLE)):
-            assert await self.clock({}, "busy", "active") == [1, 0]
-        assert (self.tables, self.clears) == (list(TABLE.values()), clears)
-        self.tables = None
+def begin(rng, script, inputs, bank):
+    """From a clock that finds its context in `bank`, through any that shadow registers hold."""
+    found = QUIET | {"active": 1, "timing__bank": bank}
+    shared = script.geometry.shared
+    if shared:
+        script.clock(inputs | {"hold": rng.randrange(2)}, found | {"timing__select": 1})
+        inputs = {}
+    while rng.random() < 0.3:
+        script.clock(inputs | {"hold": 1}, found | {"timing__select": 0})
+        inputs = {}
+    script.clock(inputs, found | ports("timing", select=not shared, switch=1))
 
 
-async def random_visits(pins, seed):
-    rng, world, seen = random.Random(seed), Surroundings(pins), Counter()
-    resident, chained = [], False  # the latest last
-    context = rng.choice(CONTEXTS)
+def rest(rng, script):
+    """Between runs. Returns whether the banks were emptied."""
+    if rng.random() < 0.1:
+        load = ports("load", start=1, is_context=0, first=TABLE_WORD)
+        script.clock({"fill": 1, "argument": TABLE_WORD}, QUIET | load | {"active": 0})
+        wait_for_loader(rng, script, active=0)
+    forget = rng.random() < 0.1
+    script.clock({"forget": forget}, QUIET | {"idle": 1, "active": 0})
+    return forget
+
+
+@each_kind
+def test_banks_hold_the_latest_contexts_and_exits_chain_unless_interrupted(geometry):
+    rng, script, seen = random.Random(1), Script(geometry), Counter()
+    banks, holders = list(range(geometry.banks)), {}  # the bank that ran last is first
+    context, chained = rng.choice(CONTEXTS), False
     for _ in range(300):
-        clears, hit = world.clears, context in resident
-        bank, waited = await world.until_switch({} if chained else {"run": 1, "argument": context})
-        assert (world.clears - clears, waited == 0) == (not hit, hit)
-        assert world.banks[bank] == list(IMAGES[context].values())
-        resident = [*(other for other in resident if other != context), context][-GEOMETRY.banks :]
+        inputs, hit = {} if chained else {"run": 1, "argument": context}, context in holders
         seen[hit, chained] += 1
+        if not hit:
+            holders = {c: bank for c, bank in holders.items() if bank != banks[-1]}
+            holders[context] = banks[-1]
+            load = ports(
+                "load", start=1, is_context=1, first=context * CONTEXT_WORDS, bank=banks[-1]
+            )
+            script.clock(inputs, QUIET | load | {"active": 1})
+            wait_for_loader(rng, script, active=1)
+        bank = holders[context]
+        begin(rng, script, inputs if hit else {}, bank)
+        banks = [bank, *(other for other in banks if other != bank)]
 
-        running = await world.clock({}, "timing__running", "timing__bank", "context", "busy")
-        assert running == [1, bank, context, 1]
+        running = ports("timing", running=1, bank=bank) | {"context": context, "idle": 0}
+        for _ in range(rng.randrange(2)):
+            script.clock({}, running)
         context, chain, interrupt = rng.choice(CONTEXTS), rng.random() < 0.6, rng.random() < 0.2
         verdict = ports("verdict", leave=1, chain=chain, context=context)
-        await world.clock(verdict | {"interrupt": interrupt})
+        script.clock(verdict | {"interrupt": interrupt}, running)
         chained = chain and not interrupt
-        if not chained:
-            assert await world.clock({"drained": 0}, "busy", "active", "timing__running") == [
-                1,
-                0,
-                0,
-            ]
-            if rng.random() < 0.1:
-                await world.fill_tables()
-            forget = rng.random() < 0.1
-            assert await world.clock({"forget": forget}, "busy") == [0]
-            resident = [] if forget else resident
-    return seen
-
-
-def test_banks_hold_the_latest_contexts_and_exits_chain_unless_interrupted():
-    seen = run_block(random_visits, 1, Sequencer, GEOMETRY)
+        if not chained and rest(rng, script):
+            holders = {}
     assert len(seen) == 4
     assert min(seen.values()) > 20
+    script.check(Sequencer, geometry)
 
 
 def test_the_timing_counts_phases_and_iterations_and_stands_still_in_a_stall():
     rng, script = random.Random(2), Script()
     run = {"run": 1, "argument": 0}
-    for inputs in (run, {}, {"read_data": IMAGES[0][0]}, {}):
+    for inputs in (run, {"loaded": 1}, {}):
         script.clock(inputs)
     for interval, clocks in ((1, 80), (3, 20), (127, 260)):
         script.subject, time = f"an interval of {interval}", 0
@@ -116,8 +86,12 @@ def test_the_timing_counts_phases_and_iterations_and_stands_still_in_a_stall():
             stall = rng.random() < 0.2
             newest, phase = divmod(time, interval)
             timing = ports(
-                "timing", advance=not stall, phase=phase, newest=newest, started=min(newest, 32)
-            )
+                "timing",
+                advance=not stall,
+                phase=phase,
+                newest=newest % 64,
+                started=min(newest, 32),
+            ) | {"wraps": phase == interval - 1}
             script.clock({"interval": interval, "stall": stall}, timing)
             time += not stall
         script.clock({"verdict__leave": 1})

@@ -7,9 +7,10 @@ import networkx as nx
 import pytest
 
 from systemorph.rtl.dna_fabric import words
-from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, GEOMETRIES, PAPER, SMALL
 from systemorph.rtl.dna_fabric.registers import Cause
-from systemorph.rtl.dna_fabric.topology import Kind, edge_sources, elements
+from systemorph.rtl.dna_fabric.topology import Kind, edge_sources, elements, write_ports
+from systemorph.rtl.dna_fabric.unit import SLOT_BITS
 
 each_geometry = pytest.mark.parametrize("geometry", GEOMETRIES.values(), ids=GEOMETRIES)
 
@@ -59,11 +60,21 @@ def test_every_alu_input_sees_its_own_output_and_the_load_lanes(geometry):
             assert [lanes | {element.index} <= set(port) for port in element.inputs] == [True] * 3
 
 
-def test_every_word_fits_its_payload():
-    assert words.WORD.size == 8 * words.LINE_BYTES
-    names = "ALU DELAY LOOKUP LOAD STORE WRITE_BACK PROBE HEADER TABLE_ENTRY"
-    for name in names.split():
-        assert getattr(words, name).size <= words.WORD["payload"].width, name
+def test_every_word_fits_its_payload_or_that_and_an_extension():
+    assert words.WORD.size == 8 * words.WORD_BYTES
+    assert words.EXTENSION_BITS <= words.PAYLOAD_BITS
+    for name in ("WRITE_BACK", "WRITE_ENABLE", "PROBE", "HEADER", "TABLE_ENTRY"):
+        assert getattr(words, name).size <= words.PAYLOAD_BITS, name
+    for layout in (words.ALU, words.DELAY, words.LOOKUP, words.LOAD, words.STORE):
+        assert layout.size <= words.PAYLOAD_BITS + words.EXTENSION_BITS
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 8, 16])
+def test_registers_share_write_ports_evenly_and_the_flags_have_the_last(count):
+    *ports, flags = write_ports(replace(FPGA, write_ports=count)).values()
+    assert flags == [words.FLAGS_REGISTER]
+    assert sorted(register for port in ports for register in port) == list(range(15))
+    assert max(map(len, ports)) == -(-15 // count)
 
 
 @each_geometry
@@ -76,9 +87,22 @@ def test_the_words_can_name_everything_in_a_geometry(geometry):
     assert geometry.iterations <= 1 << words.TIME["stage"].width
     assert geometry.ram_words <= 1 << words.TABLE_ENTRY["address"].width
     assert geometry.probes <= min(Cause)
+    assert max(geometry.slots, geometry.lane_slots) <= 1 << SLOT_BITS
 
 
-@pytest.mark.parametrize("bad", [{"smas": 0}, {"banks": 9}, {"store_queue": 12}, {"bridges": 1}])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"smas": 0},
+        {"banks": 17},
+        {"store_queue": 12},
+        {"bridges": 1},
+        {"slots": 3},
+        {"port_bits": 16},
+        {"delays": 0},
+        {"write_ports": 8},
+    ],
+)
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         replace(SMALL, **bad)

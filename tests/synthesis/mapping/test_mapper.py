@@ -7,11 +7,11 @@ import pytest
 from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
 from systemorph.rtl.dna_fabric.topology import elements
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, Unit
-from systemorph.sw.synthesis.image.configuration import context_words
-from tests.synthesis.mapping.replay import check_binding
 from systemorph.sw.synthesis.errors import Limit, TooLargeError, UnmappableError
+from systemorph.sw.synthesis.image.configuration import context_words
 from systemorph.sw.synthesis.mapping.netlist import COMPUTING, Role
 from tests.synthesis.loops import Profiled, counted
+from tests.synthesis.mapping.replay import check_binding
 
 STENCIL = "mov r4, #0\n" + "".join(
     f"ldrb r3, [r0, #{offset}]\n add r4, r4, r3\n" for offset in (0, 1, 2, 32, 33, 34, 64, 65, 66)
@@ -95,7 +95,9 @@ def test_every_wire_of_a_crowded_array_exists(geometry, repeats):
     mapping = mapped(CHAIN * repeats, geometry)
     binding, layout = mapping.binding, elements(geometry)
     placed = {
-        task: layout[site.index] for task, site in binding.sites.items() if site.unit is Unit.ELEMENT
+        task: layout[site.index]
+        for task, site in binding.sites.items()
+        if site.unit is Unit.ELEMENT
     }
     assert len(set(placed.values())) == len(placed) > 4 * repeats
     assert len({element.segment for element in placed.values()}) > 1

@@ -104,4 +104,6 @@ def test_every_input_gets_its_producers_value_and_nothing_is_used_twice(seeds):
                 seen["outlives an interval"] += max(lives, default=0) > binding.interval
     print(seen)
     assert seen["bound"] > 2.5 * len(seeds)
-    assert min(seen[case] for case in (Role.ALU, Role.DELAY, Role.BRIDGE, "outlives an interval")) > 1
+    assert (
+        min(seen[case] for case in (Role.ALU, Role.DELAY, Role.BRIDGE, "outlives an interval")) > 1
+    )

@@ -4,12 +4,13 @@ import random
 from collections import Counter, deque
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.load_queue import LoadQueue
+from systemorph.rtl.dna_fabric.memory.load_queue import ACCESS, LoadQueue
 from systemorph.rtl.dna_fabric.registers import CONFLICT
 from systemorph.sw.synthesis.image.configuration import pack
 from tests.fabric.bench import GEOMETRY, Script, ports
 
 STORES = 3  # in an iteration
+LANES = GEOMETRY.load_lanes + GEOMETRY.store_lanes
 
 
 class Access(NamedTuple):
@@ -17,13 +18,12 @@ class Access(NamedTuple):
     position: int  # stores before it in its iteration
     address: int
     mask: int
-    refused: bool
-    label: int
+    slot: int
 
-    def inputs(self, prefix, first_store):
-        fields = self._asdict() | {"iteration": self.iteration % 64, "valid": 1}
+    def packed(self, first_store, valid):
+        fields = self._asdict() | {"iteration": self.iteration % 64, "valid": valid}
         number = first_store + STORES * self.iteration + fields.pop("position")
-        return ports(prefix, number=number % 4096, **fields)
+        return pack(ACCESS, fields | {"number": number % 4096})
 
     def spoils(self, load):
         is_older = (self.iteration, self.position) < (load.iteration, load.position)
@@ -31,19 +31,16 @@ class Access(NamedTuple):
 
 
 def random_accesses(rng, lanes, first_iteration):
-    accesses = {}
-    for lane in range(lanes):
-        if rng.random() < 0.5:
-            refused = rng.random() < 0.03
-            accesses[lane] = Access(
-                iteration=first_iteration + rng.randrange(3),
-                position=rng.randrange(STORES),
-                address=rng.choice([5, 6, 5 | 1 << 29]),
-                mask=0 if refused else rng.choice([0, 1, 2, 4, 8, 3, 12, 15]),
-                refused=refused,
-                label=rng.randrange(16),
-            )
-    return accesses
+    return [
+        Access(
+            iteration=first_iteration + rng.randrange(3),
+            position=rng.randrange(STORES),
+            address=rng.choice([5, 6, 5 | 1 << 29]),
+            mask=rng.choice([0, 1, 2, 4, 8, 3, 12, 15]),
+            slot=rng.randrange(64),
+        )
+        for _ in range(lanes)
+    ]
 
 
 def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
@@ -56,34 +53,41 @@ def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
         marks, conflict = ports("violations", refused=0, misordered=0, restart=0), {}
 
         for _ in range(14):
-            loads = random_accesses(rng, GEOMETRY.load_lanes, first_iteration)
-            stores = random_accesses(rng, GEOMETRY.store_lanes, first_iteration)
-            ahead, advance = rng.getrandbits(3) | rng.getrandbits(3), rng.random() < 0.8
-            inputs = {"ahead": ahead, "advance": advance}
-            for side, accesses in (("loads", loads), ("stores", stores)):
-                for lane, access in accesses.items():
-                    inputs |= access.inputs(f"{side}__{lane}", first_store)
+            advance, loads, stores, violations = rng.random() < 0.8, {}, {}, []
+            inputs = {"advance": advance}
+            for side, made, lanes in (
+                ("loads", loads, GEOMETRY.load_lanes),
+                ("stores", stores, GEOMETRY.store_lanes),
+            ):
+                for lane, access in enumerate(random_accesses(rng, lanes, first_iteration)):
+                    if valid := rng.random() < 0.45:
+                        made[lane] = access
+                    inputs[f"{side}__{lane}"] = access.packed(first_store, valid)
+            for lane, access in enumerate(random_accesses(rng, LANES, first_iteration)):
+                if valid := rng.random() < 0.015:
+                    violations.append(("refused", access))
+                inputs |= ports(f"refusals__{lane}", valid=valid, iteration=access.iteration % 64)
             script.clock(inputs, marks | conflict)
 
-            violations = [("refused", a) for a in (*loads.values(), *stores.values()) if a.refused]
             clashes = [
-                (lane, load, store)
+                (lane, load, store_lane, store)
                 for lane, history in enumerate(histories)
                 for load in history
-                for store in stores.values()
+                for store_lane, store in stores.items()
                 if advance and store.spoils(load)
             ]
-            for lane, load, store in clashes:
+            for lane, load, store_lane, store in clashes:
                 distance = load.iteration - store.iteration
                 violations.append(("restart" if distance else "misordered", store))
-                fields = {"lane": lane, "slot": load.label, "store": store.label}
+                fields = {"load_lane": lane, "load_slot": load.slot}
+                fields |= {"store_lane": store_lane, "store_slot": store.slot}
                 named = {"conflict": pack(CONFLICT, fields | {"distance": distance})}
                 conflict = named if len(clashes) == 1 else {}
             for name, access in violations:
                 marks[f"violations__{name}"] |= 1 << access.iteration % GEOMETRY.iterations
                 seen[name] += 1
             for lane, load in loads.items():
-                if advance and ahead >> lane & 1:
+                if advance:
                     histories[lane].append(load)
     assert min(seen["refused"], seen["misordered"], seen["restart"]) > 30
     script.check(LoadQueue, GEOMETRY)

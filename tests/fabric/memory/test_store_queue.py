@@ -2,13 +2,18 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.store_queue import StoreQueue
-from tests.fabric.bench import GEOMETRY, Partly, Script, ports, run_block
+import pytest
+
+from systemorph.rtl.dna_fabric.memory.buffers import drain
+from systemorph.rtl.dna_fabric.memory.store_queue import StoreQueue
+from tests.fabric.bench import GEOMETRY, Partly, Script, ports, run_block, some_fields
+from tests.fabric.memory.model import overlaid
 
 DEPTH = GEOMETRY.store_queue
-WORDS = (3, 4, 5, 9)  # in three lines; the bytes around them must never change
+WORDS = (3, 4, 5, 9)  # in three lines or more; the bytes around them must never change
 MASKS = (0, 1, 2, 4, 8, 3, 12, 15)
 NUMBERS = 4096
 
@@ -19,12 +24,8 @@ class Store(NamedTuple):
     data: int
 
 
-def overlaid(memory, start, mask, data):
-    result = bytearray(memory)
-    for byte in range(mask.bit_length()):
-        if mask >> byte & 1:
-            result[start + byte] = data >> 8 * byte & 0xFF
-    return result
+def transfer(geometry):
+    return drain(geometry).members["payload"].shape
 
 
 def after(memory, stores):
@@ -37,15 +38,20 @@ def insert(lane, number, store):
     return ports(f"inserts__{lane}", valid=1, number=number % NUMBERS, **store._asdict())
 
 
-async def random_traffic(pins, seed):
-    rng, seen = random.Random(seed), Counter()
+async def random_traffic(pins, request):
+    geometry, stores = request
+    rng, seen, layout = random.Random(1), Counter(), transfer(geometry)
     memory = bytearray(rng.randbytes(48))  # as drained
     history = [memory]  # memory after each number of committed stores
     pending = {}  # by number
-    while (committed := len(history) - 1) < NUMBERS + 100:
+    while (committed := len(history) - 1) < stores:
         squash = rng.random() < 0.02
         free = [n for n in range(committed, committed + DEPTH) if n not in pending][:3]
-        numbers = [] if squash else rng.sample(free, min(len(free), rng.choice([1, 2, 2, 2])))
+        numbers = (
+            []
+            if squash
+            else rng.sample(free, min(len(free), rng.choice([1, *[geometry.store_lanes] * 3])))
+        )
         offered = {
             number: Store(rng.choice(WORDS), rng.choice(MASKS), rng.getrandbits(32))
             for number in numbers
@@ -53,7 +59,7 @@ async def random_traffic(pins, seed):
         load_lane = rng.randrange(GEOMETRY.load_lanes)
         place, address = committed + rng.randrange(DEPTH + 3), rng.choice(WORDS)
         inputs = {"committed": committed % NUMBERS, "squash": squash}
-        inputs |= {"drain__ready": rng.random() < 0.9}
+        inputs |= {"drain__ready": rng.random() < (0.9 if seen["clocks"] % 200 > 30 else 0.2)}
         inputs |= ports(f"forwards__{load_lane}", valid=1, number=place % NUMBERS, address=address)
         for lane, (number, store) in enumerate(offered.items()):
             inputs |= insert(lane, number, store)
@@ -68,13 +74,13 @@ async def random_traffic(pins, seed):
             assert memory == history[-1]
             seen["empty"] += 1
         if inputs["drain__ready"] and pins["drain__valid"]:
-            line, mask, data = (pins[f"drain__{name}"] for name in ("line", "mask", "data"))
-            memory = overlaid(memory, 16 * line, mask, data)
+            sent = layout.from_bits(pins["drain__payload"])
+            memory = overlaid(memory, geometry.line_bytes * sent.line, sent.mask, sent.data)
             assert memory in history[-DEPTH:]
         seen["stalls"] += pins["stall"]
         seen["squashed"] += len(pending) * squash
         seen["clocks"] += 1
-        assert seen["clocks"] < 3 * NUMBERS
+        assert seen["clocks"] < 3 * stores
         if not pins["stall"] and rng.random() < 0.95:
             await pins.apply(inputs | {"advance": 1})
             pending |= offered
@@ -87,9 +93,15 @@ async def random_traffic(pins, seed):
     return seen
 
 
-def test_loads_and_memory_see_stores_in_program_order_until_the_numbers_wrap():
-    seen = run_block(random_traffic, 1, StoreQueue, GEOMETRY)
-    assert min(seen[event] for event in ("partly forwarded", "empty", "stalls", "squashed")) > 50
+@pytest.mark.parametrize(
+    ("geometry", "stores"),
+    [(GEOMETRY, NUMBERS + 100), (replace(GEOMETRY, port_bits=32, store_lanes=1), 1000)],
+    ids=["until the numbers wrap", "one lane and a narrow port"],
+)
+def test_loads_and_memory_see_stores_in_program_order(geometry, stores):
+    seen = run_block(random_traffic, (geometry, stores), StoreQueue, geometry)
+    events = ("partly forwarded", "empty", "stalls", "squashed")
+    assert min(seen[event] for event in events) > stores // 80
 
 
 def test_neighbours_in_a_line_leave_together_and_a_full_queue_stalls():
@@ -114,7 +126,10 @@ def test_neighbours_in_a_line_leave_together_and_a_full_queue_stalls():
         (2, 0x000F, Partly(0x1122_3344, 0xFFFF_FFFF)),
         (3, 0x0001, Partly(0xDD, 0xFF)),
     ):
-        expected = ports("drain", valid=1, line=line, mask=mask, data=data)
+        layout = transfer(GEOMETRY)
+        place, at = some_fields(layout, line=line, mask=mask), layout["data"].offset
+        payload = Partly(place.value | data.value << at, place.mask | data.mask << at)
+        expected = ports("drain", valid=1, payload=payload)
         script.clock(draining | one_more, expected | {"stall": line == 1})
     script.subject = "stores with a false predicate leave without the port"
     script.clock({"committed": 7}, {"drain__valid": 0, "empty": 0})
