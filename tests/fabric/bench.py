@@ -106,7 +106,7 @@ class Script:
         for (unit, index), group in groupby(entries, key=lambda entry: entry[:2]):
             payloads = [pack(layout, fields) for _, _, layout, fields in group]
             for slot, payload in enumerate(payloads):
-                word = {"unit": unit.value, "index": index, "slot": slot, "payload": payload}
+                word = {"unit": unit.value, "index": index, "slot": slot % 64, "payload": payload}
                 last = slot == len(payloads) - 1
                 self.clock(loader | ports("loader", write=1, last=last, **word))
 
