@@ -234,8 +234,8 @@ def test_the_graph_and_its_placement_use_the_same_elements(browser, sim):
     assert browser.each(*wires).count("inline") == 1
 
 
-def test_a_shared_array_has_a_cell_for_each_operation_under_its_element(browser, source, tmp_path):
-    simulate([source], out=tmp_path, geometry="fpga", synthesis_latency=2000)
+def test_a_shared_array_has_a_cell_for_each_operation_under_its_element(browser, sim, tmp_path):
+    simulate([sim / "program.elf"], out=tmp_path, geometry="fpga", synthesis_latency=2000)
     region = max(show(browser, tmp_path)["regions"], key=lambda region: region["cycles_saved"])
     context = max(region["contexts"], key=lambda context: context["cycles"])
     browser.value("document.querySelector('.pair').id = 'first'")
