@@ -159,9 +159,11 @@ class CommitUnit(Configurable):
                 m.d.comb += stopping[number].eq((word.action != Action.COUNT) & fires)
 
         stopped, newest = Signal(len(words)), Signal(ITERATION_BITS)
+        first = Signal.like(stopped, name="first_stopped")
+        m.d.comb += first.eq(lowest(stopped))
         with m.If(stopped.any()):
             with m.If(~self.ending):
-                stage = select(lowest(stopped), [word.time.stage for word in words])
+                stage = select(first, [word.time.stage for word in words])
                 m.d.sync += [self.ending.eq(1), self.last_iteration.eq(newest - stage)]
         with m.Elif(timing.advance):
             m.d.sync += [stopped.eq(stopping), newest.eq(timing.newest)]

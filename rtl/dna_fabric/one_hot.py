@@ -1,4 +1,7 @@
-"""Choosing among many, in trees. A chain of `If`s would be as deep in gates as it is long."""
+"""Choosing among many, in trees. A chain of `If`s would be as deep in gates as it is long.
+
+Pass signals: Amaranth builds an expression again for each bit that is taken of it.
+"""
 
 from collections.abc import Sequence
 from typing import Any

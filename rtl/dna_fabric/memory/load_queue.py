@@ -84,11 +84,12 @@ class LoadQueue(wiring.Component):
                 (load.mask & store.mask).any() & (store.number - load.number)[SERIAL_BITS - 1]
                 for _, load in loads
             )
-            hits = same_word & filled & overtook
+            hits, first = Signal.like(same_word, name="hits"), Signal.like(same_word, name="first")
+            m.d.comb += [hits.eq(same_word & filled & overtook), first.eq(lowest(hits))]
             own = Cat(load.iteration == store.iteration for _, load in loads)
             with m.If(same_word.any() & hits.any()):
                 fields = Cat(conflict.load_lane, conflict.load_slot, conflict.distance)
-                m.d.sync += fields.eq(select(lowest(hits), records))
+                m.d.sync += fields.eq(select(first, records))
                 m.d.sync += [conflict.store_lane.eq(store_lane), conflict.store_slot.eq(store.slot)]
                 m.d.sync += store_iteration.eq(store.iteration)
                 with m.If((hits & own).any()):

@@ -121,8 +121,9 @@ class StoreQueue(wiring.Component):
                 m.d.comb += older.eq(same_word & self._between(last_head, forward.number))
             for byte in range(4):
                 writers = older & covers[byte]
-                youngest = _highest(Cat(writers, writers & wrapped))[: self._slot_bits]
-                value = read(values[byte], youngest)
+                by_age = Signal(2 * depth, name=f"writers{lane}_{byte}")
+                m.d.comb += by_age.eq(Cat(writers, writers & wrapped))
+                value = read(values[byte], _highest(by_age)[: self._slot_bits])
                 with m.If(older.any() & writers.any()):
                     m.d.comb += forward.mask[byte].eq(1)
                     m.d.comb += forward.data.word_select(byte, 8).eq(value)
