@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.rtl.dna_fabric.registers import CAUSES, Cause, Register
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.memory import Device
@@ -36,10 +36,21 @@ NOISE = """
 """
 
 
-def quick_settings(elf, **changes):
+@pytest.fixture(
+    params=[
+        pytest.param({"geometry": SMALL}, id="small"),
+        pytest.param({"geometry": FPGA}, id="fpga"),
+        pytest.param({"geometry": FPGA, "jitter": 1}, id="fpga-jitter", marks=pytest.mark.long),
+    ]
+)
+def array(request):
+    """The settings that choose the array and its memory."""
+    return request.param
+
+
+def quick_settings(elf, array, **changes):
     settings = Settings(
         elf=elf,
-        geometry=SMALL,
         synthesis_latency=0,
         max_cycles=2_000_000,
         patch_all=True,
@@ -47,7 +58,7 @@ def quick_settings(elf, **changes):
         ageing_period=256,
         quantum=256,
     )
-    return replace(settings, **changes)
+    return replace(settings, **array, **changes)
 
 
 def assemble(source, *flags):
@@ -69,23 +80,24 @@ def checked(comparison, stop=Stop.EXITED):
     return run
 
 
-def run_guest(elf, stop=Stop.EXITED, **changes):
-    return checked(cosimulate(quick_settings(elf, **changes)), stop)
+def run_guest(elf, array, stop=Stop.EXITED, **changes):
+    return checked(cosimulate(quick_settings(elf, array, **changes)), stop)
 
 
 async def accelerate_and_count_leaves(dut, settings):
     run = await accelerate(dut, settings)
-    fabric = FabricDriver(dut, SMALL, bytearray(16))
+    fabric = FabricDriver(dut, settings.geometry, bytearray(16))
     leaves = Counter()
+    contexts = range(settings.geometry.contexts)
     for cause in Cause:
-        counters = [Register.LEAVES + CAUSES * n + cause for n in range(SMALL.contexts)]
+        counters = [Register.LEAVES + CAUSES * n + cause for n in contexts]
         leaves[cause] = sum((await fabric.access([], counters)).values)
     return run, leaves
 
 
-def run_counting_leaves(elf):
+def run_counting_leaves(elf, array):
     """Also returns how often the array left any context, by cause."""
-    settings = quick_settings(elf)
+    settings = quick_settings(elf, array)
     run, leaves = run_job(build_system(settings), accelerate_and_count_leaves, settings)
     return checked(compare(run, make_machine(settings, trace_branches=False), settings)), leaves
 
@@ -133,9 +145,9 @@ def copier(load, store, step, gap):
     ("load", "store", "step", "gap"),
     [("ldr", "strb", 4, 7), ("ldrsh", "str", 4, 4), ("ldrb", "strh", 2, 2)],
 )
-def test_buffers_begin_to_overlap_after_the_patch(load, store, step, gap):
+def test_buffers_begin_to_overlap_after_the_patch(array, load, store, step, gap):
     elf = copier(load, store, step, gap)
-    run, leaves = run_counting_leaves(elf)
+    run, leaves = run_counting_leaves(elf, array)
     assert total(patches(run, elf), "instructions") > 6 * 600
     assert leaves[Cause.RESTART] > 0
 
@@ -161,13 +173,13 @@ def histogram(bins):
 @pytest.mark.parametrize(
     ("style", "share"), [(RegionStyle.SINGLE_PATH, 0.8), (RegionStyle.FULL, 0.5)]
 )
-def test_scatter_stores_collide(style, share):
+def test_scatter_stores_collide(array, style, share):
     elf = histogram(bins=2)
-    regions = patches(run_guest(elf, regions=style), elf)
+    regions = patches(run_guest(elf, array, regions=style), elf)
     assert total(regions, "instructions") > share * 7 * 3000
 
 
-def test_two_scatter_stores_of_one_iteration_keep_their_order():
+def test_two_scatter_stores_of_one_iteration_keep_their_order(array):
     elf = assemble("""
             ldr r0, =noise
             ldr r1, =scratch
@@ -185,7 +197,7 @@ def test_two_scatter_stores_of_one_iteration_keep_their_order():
             bne loop
             exit
     """)
-    run, leaves = run_counting_leaves(elf)
+    run, leaves = run_counting_leaves(elf, array)
     assert leaves[Cause.ORDER] > 0
     # Remapped so that its load waits, the loop no longer fails.
     assert patches(run, elf)[-1].replays == 0
@@ -219,9 +231,9 @@ def pointer_walk(count):
     """)
 
 
-def test_a_wild_pointer_just_past_the_exit_does_no_harm():
+def test_a_wild_pointer_just_past_the_exit_does_no_harm(array):
     elf = pointer_walk(500)
-    run = run_guest(elf)
+    run = run_guest(elf, array)
     region = patches(run, elf)[-1]
     assert region.instructions > 6 * 200
     assert region.replays <= 1
@@ -229,9 +241,9 @@ def test_a_wild_pointer_just_past_the_exit_does_no_harm():
     assert region.contexts[0].latency > 2 * region.contexts[0].interval
 
 
-def test_a_wild_pointer_before_the_exit_faults_as_on_the_dap():
+def test_a_wild_pointer_before_the_exit_faults_as_on_the_dap(array):
     elf = pointer_walk(510)
-    run = run_guest(elf, Stop.FAULT)
+    run = run_guest(elf, array, Stop.FAULT)
     assert "0xdead0000" in run.problem
     assert run.snapshot.registers["r2"] == 10
     regions = patches(run, elf)
@@ -257,7 +269,7 @@ async def run_with_device(dut, settings):
     return await drive(dut, machine, settings), log
 
 
-def test_a_device_register_is_polled_by_the_dap_alone():
+def test_a_device_register_is_polled_by_the_dap_alone(array):
     elf = assemble(f"""
             ldr r0, =scratch
             mov r1, #4
@@ -277,7 +289,7 @@ def test_a_device_register_is_polled_by_the_dap_alone():
             bne loop
             bx lr
     """)
-    settings = quick_settings(elf)
+    settings = quick_settings(elf, array)
     run, log = run_job(build_system(settings), run_with_device, settings)
     plain = make_machine(settings, trace_branches=False)
     plain_log = attach_counter(plain)
@@ -300,15 +312,15 @@ LOOK_UP = """
 CALL_LOOK_UP = "ldr r0, =noise + 64; ldr r1, =noise; ldr r2, =1500; bl loop"
 
 
-def test_a_table_in_a_ram_element_is_rewritten_by_the_dap():
+def test_a_table_in_a_ram_element_is_rewritten_by_the_dap(array):
     elf = assemble(f"{CALL_LOOK_UP}; strb r2, [r1, #61]; {CALL_LOOK_UP}; exit; {LOOK_UP}")
-    first, *later = patches(run_guest(elf), elf)
+    first, *later = patches(run_guest(elf, array), elf)
     assert first.contexts[0].elements.get("lookup")
     assert was_overwritten(first)
     assert later
 
 
-def test_a_table_in_a_ram_element_is_rewritten_by_another_patched_loop():
+def test_a_table_in_a_ram_element_is_rewritten_by_another_patched_loop(array):
     elf = assemble(f"""
             ldr r0, =scratch
             mov r2, #1024
@@ -326,7 +338,7 @@ def test_a_table_in_a_ram_element_is_rewritten_by_another_patched_loop():
             bx lr
         {LOOK_UP}
     """)
-    run = run_guest(elf)
+    run = run_guest(elf, array)
     first = patches(run, elf)[0]
     assert first.contexts[0].elements.get("lookup")
     assert was_overwritten(first)
@@ -334,7 +346,7 @@ def test_a_table_in_a_ram_element_is_rewritten_by_another_patched_loop():
 
 
 @pytest.mark.parametrize("victim", ["operation", "literal"])
-def test_a_loop_is_rewritten_between_its_calls(victim):
+def test_a_loop_is_rewritten_between_its_calls(array, victim):
     elf = assemble(
         f"""
             ldr r2, =1000
@@ -358,12 +370,12 @@ def test_a_loop_is_rewritten_between_its_calls(victim):
             .word 0x12345678
         """
     )
-    first, *later = patches(run_guest(elf), elf)
+    first, *later = patches(run_guest(elf, array), elf)
     assert was_overwritten(first)
     assert later
 
 
-def test_a_loop_on_the_array_stores_into_its_own_code():
+def test_a_loop_on_the_array_stores_into_its_own_code(array):
     elf = assemble(
         """
             ldr r0, =targets
@@ -388,7 +400,7 @@ def test_a_loop_on_the_array_stores_into_its_own_code():
         .text
         """
     )
-    first = patches(run_guest(elf), elf)[0]
+    first = patches(run_guest(elf, array), elf)[0]
     assert first.replays >= 1
     assert was_overwritten(first)
 
@@ -399,7 +411,7 @@ async def accelerate_without_translation(dut, settings):
     return await drive(dut, machine, settings)
 
 
-def test_the_array_rewrites_hot_code_in_ram_whatever_the_host_has_translated():
+def test_the_array_rewrites_hot_code_in_ram_whatever_the_host_has_translated(array):
     elf = assemble("""
             bl call_often
             ldr r0, =targets
@@ -433,13 +445,13 @@ def test_the_array_rewrites_hot_code_in_ram_whatever_the_host_has_translated():
             .rept 399; .word scratch; .endr
         .text
     """)
-    settings = quick_settings(elf, threshold=128, ageing_period=1024)  # the calls stay cold
+    settings = quick_settings(elf, array, threshold=128, ageing_period=1024)  # the calls stay cold
     run = checked(cosimulate(settings))
     assert total(patches(run, elf), "instructions") > 4 * 700
     assert run == run_job(build_system(settings), accelerate_without_translation, settings)
 
 
-def test_an_endless_loop_stops_at_the_cycle_limit():
+def test_an_endless_loop_stops_at_the_cycle_limit(array):
     elf = assemble("""
             ldr r1, =scratch
         loop:
@@ -448,12 +460,12 @@ def test_an_endless_loop_stops_at_the_cycle_limit():
             str r2, [r1]
             b loop
     """)
-    run = run_guest(elf, Stop.LIMIT, max_cycles=30_000)
+    run = run_guest(elf, array, Stop.LIMIT, max_cycles=30_000)
     assert 30_000 <= run.cycles < 30_200
     assert total(patches(run, elf), "instructions") > 0.9 * run.instructions
 
 
-def test_the_guest_clock_counts_the_instructions_that_the_array_retired():
+def test_the_guest_clock_counts_the_instructions_that_the_array_retired(array):
     elf = build_c("""
         #include <time.h>
         volatile unsigned sink;
@@ -465,7 +477,7 @@ def test_the_guest_clock_counts_the_instructions_that_the_array_retired():
             return clock() - start;
         }
     """)
-    run = run_guest(elf, quantum=8192, max_cycles=20_000_000)
+    run = run_guest(elf, array, quantum=8192, max_cycles=20_000_000)
     assert run.ledger.dna_instructions > 0.95 * run.instructions
     assert run.snapshot.exit_code > 0
 
@@ -488,10 +500,10 @@ NEST = """
 """
 
 
-def test_a_two_deep_nest_stays_on_the_array():
+def test_a_two_deep_nest_stays_on_the_array(array):
     elf = assemble(NEST)
-    nested = run_guest(elf)
-    inner_only = run_guest(elf, regions=RegionStyle.SINGLE_PATH)
+    nested = run_guest(elf, array)
+    inner_only = run_guest(elf, array, regions=RegionStyle.SINGLE_PATH)
     assert nested.ledger.dna_instructions > 0.9 * nested.instructions
     assert total(nested.regions, "entries") < 50 < 300 < total(inner_only.regions, "entries")
 
@@ -509,14 +521,14 @@ def counting_loop(name, rotation):
     """
 
 
-def test_more_hot_loops_than_banks_take_turns():
-    names = [f"loop{number}" for number in range(SMALL.banks + 1)]
+def test_more_hot_loops_than_banks_take_turns(array):
+    names = [f"loop{number}" for number in range(array["geometry"].banks + 1)]
     calls = "".join(f"mov r2, #200; bl {name}\n" for name in names)
     loops = "".join(counting_loop(name, 1 + number) for number, name in enumerate(names))
 
     def rounds(count):
         elf = assemble(f"mov r6, #{count}; 1: {calls} subs r6, r6, #1; bne 1b; exit; {loops}")
-        run = run_guest(elf)
+        run = run_guest(elf, array)
         for name in names:
             region = patches(run, elf, name)[-1]
             assert region.status is Status.PATCHED
@@ -527,7 +539,7 @@ def test_more_hot_loops_than_banks_take_turns():
     assert rounds(20) - rounds(10) >= 10 * len(names) * 3
 
 
-def test_a_patch_that_loses_is_removed():
+def test_a_patch_that_loses_is_removed(array):
     elf = assemble(f"""
             ldr r2, =3000
             bl loop
@@ -540,13 +552,13 @@ def test_a_patch_that_loses_is_removed():
             exit
         {counting_loop("loop", 3)}
     """)
-    first = patches(run_guest(elf, patch_all=False), elf)[0]
+    first = patches(run_guest(elf, array, patch_all=False), elf)[0]
     assert first.status is Status.REMOVED
     assert "slower than the DAP" in first.explanation
     assert first.entries < 2500
 
 
-def test_a_new_phase_gets_a_new_region():
+def test_a_new_phase_gets_a_new_region(array):
     elf = assemble(f"""
             ldr r2, =20000
             bl early
@@ -556,7 +568,7 @@ def test_a_new_phase_gets_a_new_region():
         {counting_loop("early", 3)}
         {counting_loop("late", 5)}
     """)
-    run = run_guest(elf, patch_all=False, synthesis_latency=2000)
+    run = run_guest(elf, array, patch_all=False, synthesis_latency=2000)
     early, late = (patches(run, elf, label)[0] for label in ("early", "late"))
     assert late.found_at > early.patched_at + early.cycles
     for region in (early, late):
