@@ -236,8 +236,11 @@ class ThumbLoop(Loop):
         return [*setup, f"{name}{width} {self.register()}, {address}"]
 
 
-def program(seed, loops, length):
-    """Assembly for `tests.guests.build_assembly`. The loops are named loop0, loop1 and so on."""
+def program(seed, loops, length, calls=TRIPS):
+    """Assembly for `tests.guests.build_assembly`. The loops are named loop0, loop1 and so on.
+
+    `calls` has the trip count of each call of a loop.
+    """
     chance = random.Random(seed)
     lines = ["ldr r11, =log"]
     for number in range(loops):
@@ -271,11 +274,11 @@ def program(seed, loops, length):
         return chance.choice([chance.choice(EDGES), *[chance.getrandbits(32)] * 3])
 
     lines += [".align 2", "table:", *(f".word {value()}" for _ in range(16)), "trips:"]
-    for trips in TRIPS:
+    for trips in calls:
         words = [value() for _ in range(8)]
         words[4] = trips
         lines.append(f".word {', '.join(map(str, words))}")
     lines += ["trips_end:", ".data", "buffer: .space 3584"]
     lines += [f".word {value()}" for _ in range(512)]
-    lines += [".space 16384", ".bss", f"log: .space {48 * len(TRIPS) * loops}"]
+    lines += [".space 16384", ".bss", f"log: .space {48 * len(calls) * loops}"]
     return "\n".join(lines)
