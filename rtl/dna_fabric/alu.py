@@ -81,7 +81,7 @@ class Alu(Configurable):
 
 
 def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enabled: Value) -> Any:
-    """The sum comes last, so it passes only one multiplexer."""
+    """The sum and the predicate come last, so they pass the fewest multiplexers."""
     x, y, opcode = a[:32], shifted[:32], word.opcode
 
     def among(*opcodes: Opcode) -> Value:
@@ -101,7 +101,7 @@ def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enable
     logic = Mux(joins, Mux(spares, x ^ y, x | y), Mux(spares, x & ~y, x & y))
     passes_a, moves = word.conditional & ~enabled, among(*_MOVING)
     unsummed, flags, tests_value = Signal(32), Signal(4), Signal()
-    m.d.comb += unsummed.eq(Mux(passes_a, x, Mux(moves, y, logic)))
+    m.d.comb += unsummed.eq(Mux(moves, y, logic))
     with m.If(passes_a):
         m.d.comb += flags.eq(a[32:36])
     with m.Elif(among(Opcode.PASS, Opcode.COPY)):
@@ -111,10 +111,11 @@ def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enable
     with m.Else():
         m.d.comb += [flags[1].eq(shifted[32]), tests_value.eq(1)]
 
-    outcome = Signal(36)
-    with m.If(among(*_ADDING) & ~passes_a):
-        m.d.comb += outcome.eq(Cat(total[:32], overflow, total[32]))
+    value, sums = Signal(32), among(*_ADDING)
+    with m.If(sums):
+        m.d.comb += value.eq(total)
     with m.Else():
-        m.d.comb += outcome.eq(Cat(unsummed, flags))
+        m.d.comb += value.eq(unsummed)
+    outcome = Cat(Mux(passes_a, x, value), Mux(sums & ~passes_a, Cat(overflow, total[32]), flags))
     copied = Mux(word.conditional, a[-1], b[-1])
     return Cat(outcome, Mux(opcode == Opcode.COPY, copied, enabled), tests_value)

@@ -6,7 +6,7 @@ saw a path that was not taken. An exit commits the registers and stores that com
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
@@ -130,7 +130,7 @@ class CommitUnit(Configurable):
         m.d.comb += decisive.eq(lowest(stops))
         self._judge(m, retiring, words, stops.any(), decisive, passed)
         self._count(m, words, fired & ~before(stops))
-        self._write_back(m, passed)
+        self._write_back(m, stops)
         return m
 
     def _queue(self, m: Module, name: str, slot: Slot, due: Value, sample: Value) -> Value:
@@ -234,11 +234,13 @@ class CommitUnit(Configurable):
         m.d.sync += self.tally.valid.eq(self.verdict.commit)
         with m.If(self.verdict.commit):
             m.d.sync += counted.eq(reached)
+        # Synthesis lets every path of a module be as long as its longest, so these have their own.
+        m.submodules.adders = adders = Module()
         for field in ("instructions", "cycles"):
             changes = [Mux(counted[n], word[field], 0)[:12] for n, word in enumerate(words)]
-            m.d.comb += getattr(self.tally, field).eq(_total([*changes, self.header[field]]))
+            adders.d.comb += getattr(self.tally, field).eq(_total([*changes, self.header[field]]))
 
-    def _write_back(self, m: Module, passed: Signal) -> None:
+    def _write_back(self, m: Module, stops: Signal) -> None:
         ports = zip(
             write_ports(self._geometry).items(),
             (*self.values, self.flags),
@@ -251,6 +253,7 @@ class CommitUnit(Configurable):
             gate = self.schedule(m, f"enable{port}", WRITE_ENABLE, Unit.WRITE_ENABLE, port, slots)
             sample = self.operand(m, write, "value", value_tap, write.word.constant)
             enables = self.predicate(m, gate, enable_tap)
+            earlier_probes = ~(Const(-1, len(stops)) << write.word.after)
             for number in numbers:
                 name = "flags" if number == FLAGS_REGISTER else f"r{number}"
                 due, gate_due = (
@@ -262,11 +265,12 @@ class CommitUnit(Configurable):
                 # The word has moved on by the commit. Its first sample comes before any commit.
                 word: Any = Signal(WRITE_BACK, name=f"{name}_word", reset_less=True)
                 used = Signal(name=f"{name}_used")
+                earlier = Signal.like(stops, name=f"{name}_after", reset_less=True)
                 with m.If(due):
-                    m.d.sync += [used.eq(1), word.eq(write.word)]
+                    m.d.sync += [used.eq(1), word.eq(write.word), earlier.eq(earlier_probes)]
                 with m.If(self.timing.switch):
                     m.d.sync += used.eq(0)
-                takes = used & (enabled | ~word.conditional) & (passed >= word.after)
+                takes = used & (enabled | ~word.conditional) & ~(stops & earlier).any()
                 self._update(m, number, self.verdict.commit & takes, value, word.flags)
         with m.If(self.begin):
             m.d.sync += [self.written.eq(0), self.flags_written.eq(0)]

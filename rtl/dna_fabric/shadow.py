@@ -11,6 +11,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
+from systemorph.rtl.dna_fabric.one_hot import before
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 
 
@@ -59,7 +60,7 @@ class ShadowRegisters(wiring.Component):
                 rest.eq(stale),
             ]
             with m.If(write.en):
-                m.d.comb += rest.eq(stale & (stale - 1))
+                m.d.comb += rest.eq(stale & before(stale))
             with m.If(rest.any()):
                 m.d.comb += self.behind.eq(1)
             m.d.sync += stale.eq(rest | Cat(self.changed[number] for number in numbers))

@@ -24,8 +24,8 @@ class Kind(Enum):
 
 
 _INPUTS = {Kind.SMA: 3, Kind.AMAM: 3, Kind.DEL: 1, Kind.RAM: 1, Kind.BRIDGE: 1, Kind.LD: 0}
-# Block RAM answers too late in a clock for the inputs that lead to a shifter or a multiplier.
-_LONG_PATHS = ((Kind.SMA, 1), (Kind.AMAM, 0), (Kind.AMAM, 1))
+# Block RAM answers too late in a clock for a shifter, a multiplier or an ALU's predicate.
+_LONG_PATHS = ((Kind.SMA, 1), (Kind.SMA, 2), *((Kind.AMAM, port) for port in range(3)))
 
 
 @dataclass(frozen=True)

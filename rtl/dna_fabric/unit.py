@@ -13,6 +13,7 @@ from systemorph.rtl.dna_fabric.words import (
     PAYLOAD_BITS,
     REGISTER_FILE,
     STATUS,
+    Condition,
     Mode,
     Unit,
 )
@@ -223,19 +224,19 @@ class Configurable(wiring.Component):
 
 
 def holds(test: Any, status: Value) -> Value:
+    """The word is known early and the status late, so the word picks terms, not a multiplexer."""
     flags: Any = data.View(STATUS, status)
-    signed_at_least = flags.n == flags.v
-    conditions = Cat(
-        flags.z,
-        flags.c,
-        flags.n,
-        flags.v,
-        flags.c & ~flags.z,
-        signed_at_least,
-        signed_at_least & ~flags.z,
-    )
-    condition = conditions.bit_select(test.condition.as_value(), 1)
-    return Value.cast(test.table.bit_select(Cat(condition, flags.enabled), 1))
+
+    def among(*conditions: Condition) -> Value:
+        return Value.cast(test.condition.as_value().matches(*(each.value for each in conditions)))
+
+    by_sign = among(Condition.GE, Condition.GT) & (flags.n == flags.v)
+    by_sign |= among(Condition.MI) & flags.n
+    by_carry = among(Condition.CS, Condition.HI) & flags.c | among(Condition.VS) & flags.v
+    needs_nonzero = among(Condition.HI, Condition.GT)
+    met = (by_sign | by_carry) & ~(flags.z & needs_nonzero) | flags.z & among(Condition.EQ)
+    row = test.table.word_select(flags.enabled, 2)
+    return Mux(met, row[1], row[0])
 
 
 def with_status(value: Value, is_zero: Value) -> Value:
