@@ -97,7 +97,7 @@ def operation_result(word, a, b, c):
         sources = [b if word["detail"]["flags"] >> flag & 1 else a for flag in range(4)]
         result = y | sum(source & 1 << 32 + flag for flag, source in enumerate(sources))
     elif opcode is Opcode.TEST:
-        result = passes(word["detail"]["test"], a >> 32) << 34
+        result, defined = passes(word["detail"]["test"], a >> 32) << 34, ~MASK
     else:
         result = {
             Opcode.ADD: added(x, y, 0),
@@ -200,13 +200,17 @@ def random_operation(rng, opcode, shift, by_a, plain):
     }
 
 
-@pytest.mark.parametrize("multiplier", [False, True], ids=["sma", "amam"])
-def test_every_operation_and_shift(multiplier):
-    rng, script = random.Random(multiplier), Script()
-    for shape in itertools.product(OPCODES, Shift, (0, 1), (0, 1)):
+@pytest.mark.parametrize(
+    ("geometry", "multiplier"),
+    [(GEOMETRY, False), (GEOMETRY, True), (SHARED, False)],
+    ids=["sma", "amam", "sma with no variable shift"],
+)
+def test_every_operation_and_shift(geometry, multiplier):
+    rng, script = random.Random(multiplier), Script(geometry)
+    for shape in itertools.product(OPCODES, Shift, range(1 + geometry.smas_shift_by_a), (0, 1)):
         word = random_operation(rng, *shape)
         exercise_one(script, rng, word, operation_result, accumulates=multiplier)
-    script.check(Alu, GEOMETRY, INDEX, multiplier=multiplier)
+    script.check(Alu, geometry, INDEX, multiplier=multiplier)
 
 
 def test_a_copy_passes_on_a_whole_token_from_either_input():

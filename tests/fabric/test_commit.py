@@ -187,7 +187,7 @@ def run_until_it_leaves(rng, script, guest, context, bank):
     iterations = [
         random_samples(rng, context, 0.12) for _ in range(LONGEST_RUN + GEOMETRY.iterations)
     ]
-    ending, late = {"ending": 0}, {"tally__valid": 0}
+    ending, late, first_stopped = {"ending": 0}, {"tally__valid": 0}, []
     for time, advance, timing in timings(rng, bank, context.interval, 1000):
         stopped = []
         inputs = timing | {"context": CONTEXT}
@@ -215,8 +215,10 @@ def run_until_it_leaves(rng, script, guest, context, bank):
         resume = verdict.pop("resume", None)
         script.clock(inputs, before | ending | late | ports("verdict", **verdict))
         late = ports("tally", valid=verdict["commit"], **tally)
-        if stopped and not ending["ending"]:
-            ending = {"ending": 1} | ({"last_iteration": stopped[0]} if len(stopped) == 1 else {})
+        if first_stopped:
+            known = {"last_iteration": first_stopped[0]} if len(first_stopped) == 1 else {}
+            ending = {"ending": 1} | known
+        first_stopped = first_stopped or stopped
         if verdict["leave"]:
             break
     script.clock({}, guest.outputs(range(16)) | late | {"resume": resume})

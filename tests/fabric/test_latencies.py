@@ -116,7 +116,7 @@ def test_from_a_store_to_a_load_that_reads_it(geometry):
         context = once(geometry).access(Unit.STORE, START, value=R0).write(1, LATE, "ld0")
         return r1_after(geometry, context.access(Unit.LOAD, clock, position=1)) == IN_R0
 
-    assert least_gap(forwards) == latencies.store_to_load(geometry)
+    assert least_gap(forwards) == latencies.STORE_TO_LOAD
 
 
 @each_tiny
@@ -125,7 +125,7 @@ def test_from_a_load_to_a_store_that_catches_it(geometry):
         context = once(geometry).access(Unit.LOAD, START, position=1, ahead=1).write(1, 0, 1)
         return r1_after(geometry, context.access(Unit.STORE, clock)) == 0
 
-    assert least_gap(fails) == latencies.load_to_store(geometry)
+    assert least_gap(fails) == latencies.LOAD_TO_STORE
 
 
 FAILURES = {

@@ -177,6 +177,7 @@ def test_a_load_lane_fetches_merges_and_extends(geometry):
 
     for clocks in random_runs(rng, script, Unit.LOAD, LOAD, fields, lambda word: []):
         on_the_way, taking, fresh, out = [None] * (geometry.load_latency - 2), None, False, {}
+        buffered, forwarded = None, {}
         for inputs, advance, access in clocks:
             asking = [*on_the_way, access][0]
             fetches = bool(asking and asking.mask)
@@ -184,15 +185,22 @@ def test_a_load_lane_fetches_merges_and_extends(geometry):
             expected = out | refusal(asking) | ports("fetch", valid=fetches, prefetch=bool(line))
             expected |= {"fetch__address": asking.address // 4} if fetches else {}
             expected |= {"fetch__line": line} if line else {}
-            expected["access"] = taking.report(taking.word["ahead"]) if taking else NO_ACCESS
-            expected["forward__valid"] = forwards = bool(fresh and taking and taking.wanted)
+            searching = asking if on_the_way else taking  # the one that issued a clock ago
+            expected["access"] = (
+                searching.report(searching.word["ahead"]) if searching else NO_ACCESS
+            )
+            forwards = bool(searching and searching.wanted and (fresh or on_the_way))
+            expected["forward__valid"] = forwards
 
             # The queue answers at once, and the buffers in any clock until the array advances.
             word, data = rng.choice([0, MASK, rng.getrandbits(32)]), rng.getrandbits(32)
             mask = rng.choice([0, rng.randrange(16)]) * forwards
             if forwards:
-                expected |= ports("forward", number=taking.number, address=taking.address // 4)
-                buffered, forwarded = None, (data, mask)
+                expected |= ports(
+                    "forward", number=searching.number, address=searching.address // 4
+                )
+                forwarded[searching.iteration, searching.slot] = data, mask
+            buffered = None if fresh else buffered
             awaited = taking and taking.mask and buffered is None
             if arrives := bool(awaited and (advance or rng.random() < 0.5)):
                 buffered = word
@@ -201,7 +209,8 @@ def test_a_load_lane_fetches_merges_and_extends(geometry):
             )
             script.clock(inputs, expected)
             if advance and taking:
-                out = {"out": loaded(taking, buffered, *forwarded)} if taking.mask else {}
+                queued = forwarded.get((taking.iteration, taking.slot))
+                out = {"out": loaded(taking, buffered, *queued)} if taking.mask else {}
             if fresh := advance:
                 taking, *on_the_way = *on_the_way, access
     script.check(LoadLane, geometry, LANE)

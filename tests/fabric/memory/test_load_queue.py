@@ -74,7 +74,7 @@ def test_a_store_marks_its_iteration_if_a_younger_load_of_its_bytes_ran_ahead():
                 for lane, history in enumerate(histories)
                 for load in history
                 for store_lane, store in stores.items()
-                if advance and store.spoils(load)
+                if store.spoils(load)
             ]
             for lane, load, store_lane, store in clashes:
                 distance = load.iteration - store.iteration

@@ -7,7 +7,7 @@ from systemorph.rtl.dna_fabric.words import Action, Unit
 from tests.fabric.array import IF_ZERO, Context, array_of, each_tiny, output
 from tests.fabric.memory.model import read
 
-INTERVAL, TRIPS, STRIDE, POINTER = 3, 24, 4, 32
+TRIPS, STRIDE, POINTER = 24, 4, 32
 
 
 def random_place(rng):
@@ -20,14 +20,14 @@ def random_place(rng):
 def loop(geometry, sources, targets):
     """Two loads at once, then a store of each. The next loads follow as closely as they may."""
     first_store = 1 + geometry.load_latency
-    assert first_store + 1 + latencies.store_to_load(geometry) == 1 + INTERVAL
+    interval = first_store + latencies.STORE_TO_LOAD
     commit = first_store + 1 + latencies.ACCESS_TO_COMMIT
-    context = Context(geometry, commit, INTERVAL, stores=2).count("sma0", 0, STRIDE)
+    context = Context(geometry, commit, interval, stores=2).count("sma0", 0, STRIDE)
     context.count("amam0", 1, -1).probe(0, 1, Action.EXIT, IF_ZERO | output("amam0"), stores=2)
 
     def access(unit, clock, place, **fields):
         size, offset = place
-        moved_on = STRIDE * ((clock - 1) // INTERVAL + 1)
+        moved_on = STRIDE * ((clock - 1) // interval + 1)
         fields |= {"base": output("sma0"), "size": size, "offset": (offset - moved_on) % 2**32}
         context.access(unit, clock, stores=2, **fields)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from systemorph.rtl.dna_fabric.geometry import FPGA
+from systemorph.rtl.dna_fabric.topology import Kind
 from systemorph.sw.synthesis.errors import ShortageError
 from systemorph.sw.synthesis.graph.lift import lift
 from systemorph.sw.synthesis.mapping.dependences import find_dependences
@@ -14,6 +15,7 @@ from systemorph.sw.synthesis.mapping.lower import lower
 from systemorph.sw.synthesis.mapping.netlist import Role
 from systemorph.sw.synthesis.mapping.sites import KINDS
 from systemorph.sw.synthesis.mapping.temporal.binder import TemporalBinder
+from systemorph.sw.synthesis.mapping.work import Operation
 from tests.synthesis.loops import Profiled, counted
 from tests.synthesis.mapping.replay import check_binding
 
@@ -23,6 +25,7 @@ STATEMENTS = (
     "eor {d}, {a}, {b}, ror #{n}",
     "orr {d}, {a}, #{n}",
     "mov {d}, {a}",
+    "mov {d}, {a}, lsr {b}",
     "mul r12, {a}, {b}\n add {d}, {d}, r12",
     "umull r12, lr, {a}, {b}\n eor {d}, r12, lr",
     "cmp {a}, {b}\n addhi {d}, {d}, {a}",
@@ -69,7 +72,7 @@ def check_tightest_binding(program, geometry):
     """Returns it, if there is one."""
     flow = lift(program.body, program.guest, program.assumptions, geometry)
     netlist = lower(flow, geometry, careful=False, split_products=False)
-    dependences, _ = find_dependences(netlist, program.assumptions, geometry)
+    dependences, _ = find_dependences(netlist, program.assumptions)
     binder = TemporalBinder(netlist, dependences, geometry)
     for interval in (1, 2, 3, 4, 6, 8, 12, 20):
         if interval < max(task.issue for task in netlist.tasks):
@@ -81,6 +84,12 @@ def check_tightest_binding(program, geometry):
         assert {task for task in binding.times if not task.passes_on} == set(netlist.tasks)
         for task, site in binding.sites.items():
             assert site.kind in KINDS.get(task.role, [None])
+            if (
+                isinstance(work := task.work, Operation)
+                and work.shift is not None
+                and not work.amount
+            ):
+                assert site.kind is Kind.AMAM or geometry.smas_shift_by_a
         for before, after, latency, distance, _ in dependences:
             assert binding.times[after] + distance * interval >= binding.times[before] + latency
         check_binding(binding, geometry)
