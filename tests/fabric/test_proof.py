@@ -5,7 +5,6 @@ every loop for `CLOCKS` clocks. For the simplest loop, property-directed reachab
 invariants, which prove for runs of any length that a failed iteration writes nothing.
 """
 
-import re
 import shutil
 import subprocess
 import sys
@@ -85,7 +84,7 @@ def can_rise(loop, outputs, folder, *faults, engine=BOUNDED):
     elaborate(loop, [*NARROW_COUNTERS, *faults], folder)
     checks = [
         f"&r contract.aig; &cone -O {(*PROMISES, *WITNESSES).index(output)}; &put; "
-        f"scleanup; scorr; dc2; {engine}"
+        f"scleanup; scorr; dc2; {engine}; write_status {output}.status"
         for output in outputs
     ]
     # Yosys runs ABC only to map a design, so it gets a gate, which is put aside meanwhile.
@@ -94,13 +93,13 @@ def can_rise(loop, outputs, folder, *faults, engine=BOUNDED):
     (folder / "gate.v").write_text("module gate (input a, b, output y); and (y, a, b); endmodule")
     check = ["design -reset", "read_verilog gate.v", "techmap", "abc -script checks.abc"]
     run_yosys("proof", [*_TO_GATES, *check], folder)
-    log = (folder / "proof.log").read_text()
-    verdicts = re.findall(
-        f"Property proved|No output asserted in {CLOCKS} frames|was asserted", log
-    )
-    return {
-        name: verdict == "was asserted" for name, verdict in zip(outputs, verdicts, strict=True)
-    }
+    rises = {}
+    for output in outputs:
+        verdict, last_clock, *_ = (folder / f"{output}.status").read_text().split()
+        rises[output] = verdict == "snl_SAT"
+        if verdict not in ("snl_SAT", "snl_UNSAT"):
+            assert (engine, int(last_clock)) == (BOUNDED, CLOCKS - 1), f"{output} is undecided"
+    return rises
 
 
 @pytest.mark.parametrize("loop", LOOPS)
