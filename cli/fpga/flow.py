@@ -49,12 +49,13 @@ _SYNTHESIS = {"ecp5": "synth_ecp5 -nowidelut", "ice40": "synth_ice40"}
 # ABC's usual script reshapes logic for speed first, which wastes area on short pipeline stages.
 _PLAIN_MAPPING = "scratchpad -set abc9.script +&st;&if,-W,300;&mfs"
 _MUXES = Path(__file__).with_name("ecp5_muxes.v")
+# A LUT4 costs 100. Where inputs repeat, a partial tree can come out with an undefined select.
 _MUX_TREES = [
     "select *.interconnect",
     *("proc", "opt", "pmux2shiftx", "opt", "wreduce", "techmap", "opt -fast -mux_undef"),
-    "muxcover -mux4=210 -mux8=400 -mux16=790 -nodecode",  # a LUT4 costs 100
+    "muxcover -mux4=210 -mux8=400 -mux16=790 -nodecode -nopartial",
     "select *.rotator",  # not optimised first, which would join its trees at their leaves
-    *("proc", "techmap", "muxcover -mux4=210 -nodecode"),
+    *("proc", "techmap", "muxcover -mux4=210 -nodecode -nopartial"),
     "select -add *.interconnect",
     f"techmap -map {_MUXES.name}",
     "select -clear",
@@ -140,7 +141,7 @@ def place_and_route(
         *("--json", "netlist.json", "--report", "timing.json", "--seed", str(seed)),
         *("--freq", str(clock_mhz), "--timing-allow-fail", *options),
     ]
-    with progress(f"Placing and routing, which takes up to half an hour; see {folder}/route.log"):
+    with progress(f"Placing and routing, which can take hours; see {folder}/route.log"):
         run_tool(f"nextpnr-{part.family}", arguments, folder, log="route.log")
     report = json.loads((folder / "timing.json").read_text())
     cells = report["utilization"]["TRELLIS_COMB" if part.family == "ecp5" else "ICESTORM_LC"]

@@ -1,4 +1,4 @@
-"""The array through Yosys. Routing it takes half an hour, and is left to `systemorph fpga`."""
+"""The array through Yosys. Routing it takes long, and is left to `systemorph fpga`."""
 
 import shutil
 
@@ -6,6 +6,7 @@ import pytest
 
 from systemorph.cli.fpga import build_for_fpga
 from systemorph.cli.fpga.design import Design
+from systemorph.cli.fpga.flow import _MUX_TREES
 from systemorph.cli.fpga.tools import run_yosys
 from systemorph.rtl.dna_fabric.geometry import SMALL
 from tests.guests import ROOT
@@ -30,6 +31,21 @@ def test_the_ecp5s_wide_multiplexer_picks_what_yosyss_does(tmp_path):
     script += ["read_verilog +/lattice/cells_sim_ecp5.v", "hierarchy -top top", "proc"]
     run_yosys("proof", [*script, "flatten -wb", "sat -verify -prove same 1 top"], tmp_path)
     assert "SUCCESS" in (tmp_path / "proof.log").read_text()
+
+
+def test_a_multiplexer_with_repeated_inputs_keeps_its_selects(tmp_path):
+    shutil.copy(ROOT / "cli/fpga/ecp5_muxes.v", tmp_path)
+    (tmp_path / "top.v").write_text("""
+        module \\top.interconnect (input [6:0] d, input [2:0] s, output y);
+          assign y = s[2] ? s[1] ? s[0] ? d[6] : d[5] : s[0] ? d[4] : d[3]
+                          : s[1] ? s[0] ? d[2] : d[1] : d[0];
+        endmodule
+    """)
+    script = ["read_verilog top.v", *_MUX_TREES, "write_verilog -noattr mapped.v"]
+    run_yosys("mapping", script, tmp_path)
+    mapped = (tmp_path / "mapped.v").read_text()
+    assert "LUT4" in mapped
+    assert "1'hx" not in mapped
 
 
 @pytest.mark.long
