@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from systemorph.sim.harness.block import Block, Shell
+from systemorph.sim.harness.block import Block, Shell, verilog_file
 from systemorph.sim.harness.cache import digest
 
 NATIVE = Path(__file__).parent / "native"
@@ -60,10 +60,10 @@ class Design:
         defines = [each for shell in self.shells.values() for each in shell.defines.items()]
         return [f"-D{name}={value}" for name, value in defines]
 
-    @property
-    def key(self) -> str:
+    def key(self, lazy: bool = False) -> str:
+        """It follows the Verilog, so that an edit which leaves that alone compiles nothing."""
         return digest(
-            [block.key for block in self.blocks],
+            *(verilog_file(block, lazy and block.lazy) for block in self.blocks),
             self._top_text(),
             self._constants_text(),
             self.define_flags,

@@ -59,5 +59,5 @@ def compile_with_icarus(design: Design) -> Path:
         with progress(f"Compiling the {design.title} for Icarus"):
             run_tools(commands, folder)
 
-    key = digest(design.key, icarus.version, Path(__file__))
+    key = digest(design.key(), icarus.version, Path(__file__))
     return cached("icarus", f"{design.blocks[0].name}-{key}", fill)

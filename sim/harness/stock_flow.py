@@ -46,7 +46,7 @@ def build_with_stock_flow(blocks: Sequence[Block]) -> SimulatorBuild:
                 run_tools([command], work)
             shutil.copy(work / "sim_build" / design.top, folder / PROGRAM)
 
-    key = digest(design.key, verilator.version, str(cocotb_tools.config.libs_dir), Path(__file__))
+    key = digest(design.key(), verilator.version, str(cocotb_tools.config.libs_dir), Path(__file__))
     folder = cached("verilator", f"stock-{key}", fill)
     return SimulatorBuild(
         Simulator.VERILATOR, folder, design.top, tuple(design.shells), waves=False

@@ -34,7 +34,7 @@ def compile_with_verilator(design: Design) -> Path:
     """The cache entry that holds the design's simulator."""
     verilator = ensure_verilator()
     libraries = cocotb_tools.config.libs_dir
-    key = digest(design.key, _tools_key(), str(libraries), str(verilator.prefix))
+    key = digest(design.key(lazy=True), _tools_key(), str(libraries), str(verilator.prefix))
 
     def fill(folder: Path) -> None:
         runtime = _runtime_objects(design.waves)
