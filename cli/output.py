@@ -1,8 +1,10 @@
 """The `--out` folder: files appear whole or not at all."""
 
+import fcntl
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
@@ -19,6 +21,24 @@ def prepare_folder(folder: Path) -> Path:
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write to the output folder {folder}")
     return folder
+
+
+@contextmanager
+def claim_folder(folder: Path) -> Iterator[Path]:
+    """For a command that reads back what it writes: another that claims the folder is refused."""
+    descriptor = os.open(prepare_folder(folder), os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another systemorph is writing to {folder}; wait, or choose another --out folder"
+            ) from None
+        except OSError:
+            pass  # NFS cannot lock a folder
+        yield folder
+    finally:
+        os.close(descriptor)
 
 
 def write_file(path: Path, content: bytes) -> None:

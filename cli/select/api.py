@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from systemorph.cli.output import prepare_folder, write_file, write_report
+from systemorph.cli.output import claim_folder, prepare_folder, write_file, write_report
 from systemorph.cli.select.page import write_select_page
 from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import load_target
@@ -75,10 +75,11 @@ def select(
         pins=[parse_pin(text) for text in pins],
         workloads=[parse_workload(text) for text in workloads],
     )
-    result = _run(job, total, PAPER_SETTINGS if paper_parameters else SearchSettings(), Path(out))
-    write_report(Path(out), "select", {"target": target, **report_fields(result.selection)})
     subject = ", ".join(Path(each).name for each in ([elf] if elf else sources))
-    write_select_page(Path(out), subject, result.selection, target)
+    with claim_folder(Path(out)) as out:
+        result = _run(job, total, PAPER_SETTINGS if paper_parameters else SearchSettings(), out)
+        write_report(out, "select", {"target": target, **report_fields(result.selection)})
+        write_select_page(out, subject, result.selection, target)
     return result
 
 

@@ -1,14 +1,15 @@
 """`sim` as a Python function."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
 from systemorph.cli.geometry_file import load_geometry
-from systemorph.cli.output import prepare_folder, write_report
+from systemorph.cli.output import claim_folder, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.simulate.page import write_sim_page
 from systemorph.cli.simulate.settings import parse_profiler, timed_settings
@@ -26,6 +27,7 @@ from systemorph.sw.isa.armv4t import THUMB_STATE
 from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planning.planner import RegionStyle
+from systemorph.sw.toolchain.elf import read_elf
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
 _SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
@@ -82,8 +84,29 @@ def simulate(
     chosen_simulator = _choice("simulator", simulator, Simulator)
     if host_folder and not host_folder.is_dir():
         raise InputError(f"the host folder {host_folder} is not a folder")
-    out = prepare_folder(Path(out))
+    options = {
+        "--geometry": geometry,
+        "--profiler": profiler,
+        "--regions": regions,
+        "--synthesis-latency": synthesis_latency,
+        "--caches": caches,
+        "--host-folder": host_folder,
+        "--simulator": simulator,
+        "--out": Path(out) / "replay",
+    }
+    with claim_folder(Path(out)) as out:
+        return _simulate(inputs, out, budget, flags, settings, chosen_simulator, options)
 
+
+def _simulate(
+    inputs: Sequence[Path],
+    out: Path,
+    budget: str | None,
+    flags: Sequence[str],
+    settings: Settings,
+    simulator: Simulator,
+    replay_options: Mapping[str, object],
+) -> SimResult:
     selection, stopwatch = None, Stopwatch()
     if len(inputs) == 1 and not is_source(inputs[0]):
         if budget or flags:
@@ -99,7 +122,8 @@ def simulate(
 
     settings = replace(settings, elf=elf)
     wave_file = out / WAVE_FILE if settings.waves else None
-    comparison = cosimulate(settings, chosen_simulator, wave_file, stopwatch)
+    with _unchanged(elf):
+        comparison = cosimulate(settings, simulator, wave_file, stopwatch)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
     with stopwatch.timing("report"):
@@ -109,17 +133,7 @@ def simulate(
     write_report(out, "sim", report)
     summary = [summarise(comparison, settings, selection)]
     if bad_run := comparison.bad_run:
-        options = {
-            "--geometry": geometry,
-            "--profiler": profiler,
-            "--regions": regions,
-            "--synthesis-latency": synthesis_latency,
-            "--caches": caches,
-            "--host-folder": host_folder,
-            "--simulator": simulator,
-            "--out": out / "replay",
-        }
-        summary += ["Replay it with waves:", f"  {_replay_command(elf, options, bad_run)}"]
+        summary += ["Replay it with waves:", f"  {_replay_command(elf, replay_options, bad_run)}"]
     if run.recording:
         write_view(out, settings.geometry, run.recording, run.regions)
         summary += describe_recording(run.recording, out)
@@ -134,6 +148,15 @@ def simulate(
         report=report,
         summary="\n".join(summary),
     )
+
+
+@contextmanager
+def _unchanged(elf: Path) -> Iterator[None]:
+    """Each of the two runs reads the program for itself."""
+    before = read_elf(elf).segments
+    yield
+    if read_elf(elf).segments != before:
+        raise InputError(f"{elf} was rebuilt while it was being simulated; run it again")
 
 
 def is_source(program: Path) -> bool:
