@@ -17,7 +17,6 @@ from systemorph.sw.selector.building import backdating, recorder
 from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import FilePlan, Plan
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
-from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, BuildError, Mode, refuse_lto
 from systemorph.sw.toolchain.link_map import LinkMap, linked_file_names, map_from_symbols
 from systemorph.sw.toolchain.tools import require_tool
@@ -37,9 +36,7 @@ class BuildProject:
         self._applied: Mapping[str, FilePlan] = {}
         self.owns_link = False
 
-        with backdating.everything_out_of_date(elf):
-            commands = self._build()
-        read_elf(elf)
+        commands = backdating.build_everything(elf, self._build)
         self._outputs: dict[str, set[Path]] = {}
         c_files: dict[str, CFile] = {}
         sources, linked = self._sources(commands), linked_file_names(elf)
