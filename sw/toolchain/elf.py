@@ -107,6 +107,8 @@ class Program:
     symbols: Mapping[str, int]
     contents: tuple[tuple[int, Content], ...]
     isa: InstructionSet = ARMV4T
+    architecture: int = 0
+    """Tag_CPU_arch: 2 is ARMv4T, and 4 is ARMv5TE."""
 
     def read(self, address: int, size: int) -> bytes | None:
         for segment in self.segments:
@@ -169,7 +171,7 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
     ):
         raise _damaged(path)
     _check_linking(path, elf)
-    _check_architecture(path, elf)
+    architecture = _check_architecture(path, elf)
     segments = _read_segments(path, elf)
     if not any(0 <= elf["e_entry"] - segment.address < len(segment.data) for segment in segments):
         raise InputError(f"{path} has no code at its entry point, {elf['e_entry']:#x}")
@@ -190,6 +192,7 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         functions=_resolve_functions(named, contents),
         symbols={symbol.name: symbol.address for symbol in named},
         contents=contents,
+        architecture=architecture,
     )
 
 
@@ -210,7 +213,7 @@ def _check_linking(path: Path, elf: ELFFile) -> None:
         raise InputError(f"{path} is not a statically linked program; {BUILD_ADVICE}")
 
 
-def _check_architecture(path: Path, elf: ELFFile) -> None:
+def _check_architecture(path: Path, elf: ELFFile) -> int:
     # pyelftools yields a damaged entry of length 0 for ever.
     tags = {
         attribute.tag: attribute.value
@@ -221,7 +224,7 @@ def _check_architecture(path: Path, elf: ELFFile) -> None:
         for scope in islice(subsection.iter_subsubsections(), 4)
         for attribute in scope.iter_attributes()
     }
-    architecture = tags.get("TAG_CPU_ARCH", 0)
+    architecture: int = tags.get("TAG_CPU_ARCH", 0)
     if architecture > _LAST_SUPPORTED_ARCHITECTURE:
         name = _LATER_ARCHITECTURES.get(architecture, "a later ARM architecture")
         if tags.get("TAG_CPU_ARCH_PROFILE") == ord("M"):
@@ -230,6 +233,7 @@ def _check_architecture(path: Path, elf: ELFFile) -> None:
             f"{path} holds code for {name}, but the processor is ARMv4T; "
             "build it, and every library in it, with -mcpu=arm7tdmi"
         )
+    return architecture
 
 
 def _read_segments(path: Path, elf: ELFFile) -> tuple[Segment, ...]:
