@@ -1,31 +1,49 @@
-"""Proving that a guest will never leave its loop.
+"""Proving that only an interrupt or a device can take a guest out of its loop.
 
-Nothing interrupts the processor. So a guest that comes back to the same registers and memory,
-without asking a device or the host, goes round for ever. The look ahead runs on copies.
+A guest that comes back to the same registers and memory, without asking the host or a device that
+may answer differently, goes round for ever. The look ahead runs on copies.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 from systemorph.sim.dap.fetch import Fetcher
 from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.memory import Memory
-from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sim.dap.processor import FIQ_DISABLE, IRQ_DISABLE, GuestFault, Processor
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.timing.fixed import Timing
 
-_LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
+SteadyRead = Callable[[int, int], int | None]
+"""What a register holds until its device's next event, or None if it is not of that kind."""
+
+
+class EndlessLoop(NamedTuple):
+    locations: list[int]
+    unmasks: int
+    """The CPSR's interrupt masks that are clear somewhere in it."""
+    polls: bool
+    """Whether it reads a device."""
 
 
 class _Overlay:
     """RAM whose changes are kept aside. `Memory.read` refuses a device."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, read_device: SteadyRead) -> None:
         self.changes: dict[int, int] = {}
-        self._memory = memory
+        self.polled = False
+        self._memory, self._read_device = memory, read_device
 
     def load(self, address: int, size: int) -> int:
+        if (value := self._read_device(address, size)) is not None:
+            self.polled = True
+            return value
+        address = self._memory.resolve(address)
         before = enumerate(self._memory.read(address, size), address)
         return int.from_bytes([self.changes.get(at, byte) for at, byte in before], "little")
 
     def store(self, address: int, size: int, value: int) -> None:
+        address = self._memory.resolve(address)
         for at, byte in enumerate(self._memory.read(address, size), address):
             self.changes[at] = value & 0xFF
             if self.changes[at] == byte:
@@ -33,20 +51,39 @@ class _Overlay:
             value >>= 8
 
 
-def repeats_for_ever(processor: Processor, memory: Memory, target: Target) -> bool:
-    ahead, overlay = Processor(), _Overlay(memory)
-    ahead.pc, ahead.cpsr, ahead.registers = processor.pc, processor.cpsr, processor.registers
-    fetch = Fetcher(memory, Timing(target)).fetch
-    execute = Interpreter(ahead, overlay, lambda: None, has_vectors=False).execute
-    start = processor.pc, processor.cpsr, processor.registers
-    try:
-        for _ in range(_LONGEST_LOOP):
-            step = fetch(ahead.location)
-            if step.is_system or overlay.changes.keys() & range(ahead.pc, ahead.pc + 4):
-                break
-            execute(step)
-            if (ahead.pc, ahead.cpsr, ahead.registers) == start and not overlay.changes:
-                return True
-    except GuestFault:
-        pass
-    return False
+def _refuse_host() -> None:
+    raise GuestFault("the host may answer differently")
+
+
+class LookAhead:
+    def __init__(
+        self, processor: Processor, memory: Memory, target: Target, read_device: SteadyRead
+    ) -> None:
+        self._processor, self._ahead = processor, Processor()
+        self._overlay = _Overlay(memory, read_device)
+        self._fetch = Fetcher(memory, Timing(target)).fetch
+        self._execute = Interpreter(self._ahead, self._overlay, _refuse_host, False).execute
+
+    def endless_loop(self, longest: int) -> EndlessLoop | None:
+        """The one that the guest is in, if it comes round within so many instructions."""
+        processor, ahead, overlay = self._processor, self._ahead, self._overlay
+        ahead.pc, ahead.cpsr, ahead.registers = processor.pc, processor.cpsr, processor.registers
+        overlay.changes.clear()
+        overlay.polled = False
+        start = processor.pc, processor.cpsr, processor.registers
+        locations: list[int] = []
+        unmasks = 0
+        try:
+            for _ in range(longest):
+                if ahead.mode is not processor.mode:
+                    break  # only this mode's registers were copied
+                if overlay.changes.keys() & range(ahead.pc, ahead.pc + 4):
+                    break
+                locations.append(ahead.location)
+                unmasks |= ~ahead.cpsr & (IRQ_DISABLE | FIQ_DISABLE)
+                self._execute(self._fetch(locations[-1]))
+                if (ahead.pc, ahead.cpsr, ahead.registers) == start and not overlay.changes:
+                    return EndlessLoop(locations, unmasks, overlay.polled)
+        except GuestFault:
+            pass
+        return None

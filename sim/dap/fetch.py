@@ -52,7 +52,7 @@ class Fetcher:
 
     def fetch(self, location: int) -> Step:
         """The instruction that memory holds now, whether or not a patch hides it."""
-        address = location & ~1
+        address = self._memory.resolve(location & ~1)
         code = self._memory.buffer[address : address + (2 if location & 1 else 4)]
         step = self._steps.get(location)
         if step is None or step.code != code:
@@ -67,13 +67,14 @@ class Fetcher:
     def _prepare(self, location: int, code: bytes) -> Step:
         address, thumb = location & ~1, location & 1 == 1
         size = 2 if thumb else 4
-        if not self._memory.is_ram(address, size):
+        original = self._memory.resolve(address)
+        if not self._memory.is_ram(original, size):
             raise BusError("jump to", address)
         encoding = int.from_bytes(code, "little")
-        if not encoding and self._memory.buffer[address : address + len(_BLANK)] == _BLANK:
+        if not encoding and self._memory.buffer[original : original + len(_BLANK)] == _BLANK:
             raise BlankCode("jump to", address)
         instruction = decode(address, encoding, thumb)
-        is_system = may_push = False
+        is_system, may_push = original != address, False  # code in a mirror is never translated
         for uop in instruction.uops:
             if uop.op not in _ORDINARY_OPS:
                 is_system = True

@@ -8,7 +8,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import Flow
 from systemorph.sw.ranges import Range
-from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.board import Board, ByteWrites, resolve
 from systemorph.sw.toolchain.elf import Program
 
 # Unmapped space below the stack, so wide that even a huge frame lands in it.
@@ -37,11 +37,16 @@ def load_program(program: Program, target: Target) -> tuple[Memory, Layout]:
     return memory, layout
 
 
-def has_vectors(program: Program) -> bool:
-    """Whether address 0 holds a reset vector, and not just whatever was linked first."""
-    first = program.segments[0]
-    reset = decode(0, int.from_bytes(first.data[:4], "little"), thumb=False)
-    return first.address == 0 and (program.entry == 0 or reset.flow is Flow.BRANCH)
+def has_vectors(program: Program, board: Board | None) -> bool:
+    """Whether address 0 holds a reset vector, and not just whatever was linked first.
+
+    A board's RAM there counts too, since start-up code may fill it.
+    """
+    table = resolve(board.mirrors, 0) if board else 0
+    if (code := program.read(table, 4)) is None:
+        return bool(board and (region := board.region_at(table)) and not region.read_only)
+    reset = decode(0, int.from_bytes(code, "little"), thumb=False)
+    return program.entry == table or reset.flow is Flow.BRANCH
 
 
 def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
@@ -73,6 +78,12 @@ def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
     memory = Memory(
         [(region.start, region.end) for region in board.regions],
         [(region.start, region.end) for region in board.regions if region.read_only],
+        board.mirrors,
+        [
+            ((region.start, region.end), region.byte_writes)
+            for region in board.regions
+            if region.byte_writes is not ByteWrites.STORED
+        ],
     )
     for segment in program.segments:
         if segment.data:

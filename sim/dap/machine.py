@@ -4,6 +4,7 @@ Cold code is interpreted and hot code is translated to Python. Nothing that a ca
 depends on which of the two ran an instruction.
 """
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
 from typing import IO
@@ -11,27 +12,28 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from systemorph.sim.dap.endless import repeats_for_ever
+from systemorph.sim.dap.devices.peripherals import Peripherals
 from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
 from systemorph.sim.dap.fetch import Fetcher
+from systemorph.sim.dap.host_files import HostFolder, PrivateFolder
 from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.loader import has_vectors, load_program
 from systemorph.sim.dap.memory import Guard
-from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sim.dap.processor import NEVER, GuestFault, Processor, Vector
 from systemorph.sim.dap.semihosting import Console, Host, Sink
 from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.timing.bus import BusTiming
 from systemorph.sim.dap.timing.caches import Cache, CacheTiming
 from systemorph.sim.dap.timing.fixed import Timing
-from systemorph.sim.dap.trace import BranchTrace
+from systemorph.sim.dap.trace import BranchTrace, Kind
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
 from systemorph.sim.dap.translation.regions import Profile
 from systemorph.sw.isa.location import Location
 from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.elf import Program
 
-_NO_LIMIT = 1 << 62
+_LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
 
 
 class Stop(Enum):
@@ -45,6 +47,7 @@ class Machine(Processor):
     """Between runs, a caller may change the registers, flags, pc, state and both counts.
 
     With `track_stack`, and on any board, `stack_bytes` is kept up to date.
+    With `private_files`, the host folder stays as it is, and `host.files` has the changes.
     `translate_after` is how often a block runs before it is translated; None never translates.
     """
 
@@ -56,6 +59,8 @@ class Machine(Processor):
         trace_branches: bool = False,
         track_stack: bool = False,
         host_folder: Path | None = None,
+        private_files: bool = False,
+        arguments: Sequence[str] = (),
         stdin: IO[bytes] | None = None,
         stdout_sink: Sink | None = None,
         stderr_sink: Sink | None = None,
@@ -70,14 +75,16 @@ class Machine(Processor):
         if track_stack or target.board:
             self.stack_floor, self.lowest_sp = self.layout.stack_floor, self.layout.stack[1]
         self.fault: str | None = None
+        self.fault_cause: GuestFault | None = None
         self.wild_access = False
         self.triggered_watches: list[int] = []
 
-        self._host = Host(
-            self,
+        self.host = Host(
+            lambda: self.instructions,
             self.memory,
             self.layout,
-            folder=host_folder,
+            files=(PrivateFolder if private_files else HostFolder)(host_folder),
+            arguments=arguments,
             stdin=stdin,
             stdout=Console(stdout_sink),
             stderr=Console(stderr_sink),
@@ -85,13 +92,21 @@ class Machine(Processor):
         self._trace = BranchTrace() if trace_branches else None
         self.data_cache: Cache | None = None
         timing = Timing(target)
-        if target.board:
+        if target.board and target.bus_cycles:
             timing = BusTiming(target, self.memory, self._reprice)
         elif target.caches:
             timing = CacheTiming(target, self.memory)
             self.data_cache = timing.data
         self._fetcher = Fetcher(self.memory, timing)
-        self._interpreter = Interpreter(self, self.memory, self._host.call, has_vectors(program))
+        self._timing = timing
+        self._has_vectors = has_vectors(program, target.board)
+        self._interpreter = Interpreter(
+            self, self.memory, lambda: self.host.call(self.registers), self._has_vectors
+        )
+        self._traps: set[int] = set()
+        self.peripherals = Peripherals(
+            target, self, self.memory, self.host, self._interrupt, self._update_trap
+        )
         self._translations = TranslationCache(
             self,
             self.memory,
@@ -108,7 +123,7 @@ class Machine(Processor):
 
     @property
     def exit_code(self) -> int | None:
-        return self._host.exit_code
+        return self.host.exit_code
 
     @property
     def problem(self) -> str | None:
@@ -117,9 +132,11 @@ class Machine(Processor):
             return f"the guest faulted at {self.fault}"
         if self.exit_code is not None:
             return None
-        if not self.is_stuck():
+        if self.peripherals.counts.taken and not self.is_stuck():
+            verdict = "if it never exits, say where to stop with --until"
+        elif not self.is_stuck():
             verdict = "if it is not in an endless loop, raise --max-cycles"
-        elif self._host.was_called or self.target.board:
+        elif self.host.was_called or self.target.board:
             verdict = "it is in an endless loop"
         else:
             verdict = "it is in an endless loop, and needs --specs=rdimon.specs to print or exit"
@@ -136,7 +153,7 @@ class Machine(Processor):
 
     @property
     def stdout(self) -> bytes:
-        return bytes(self._host.stdout.kept)
+        return bytes(self.host.stdout.kept)
 
     def run(self, cycle_limit: int | None = None, instruction_limit: int | None = None) -> Stop:
         """Run to the first instruction boundary at which a count has reached its limit.
@@ -146,25 +163,27 @@ class Machine(Processor):
         if self.fault is not None:
             return Stop.FAULT
         try:
-            return self._run(
-                _NO_LIMIT if cycle_limit is None else cycle_limit,
-                _NO_LIMIT if instruction_limit is None else instruction_limit,
+            return self._run_with_devices(
+                NEVER if cycle_limit is None else cycle_limit,
+                NEVER if instruction_limit is None else instruction_limit,
             )
         except GuestFault as fault:
+            self.fault_cause = fault
             self.fault, self.wild_access = describe_fault(fault, self, self.program, self.layout)
             return Stop.FAULT
 
     def is_stuck(self) -> bool:
         """Whether the guest is provably in an endless loop. Finding out takes milliseconds."""
-        return repeats_for_ever(self, self.memory, self.target)
+        return self.peripherals.is_stuck(_LONGEST_LOOP)
 
     def patch(self, address: int, thumb: bool) -> None:
         """Make fetch see a trap here. `run` stops at it with nothing counted."""
-        self._fetcher.patches.add(location := Location.at(address, thumb))
-        self._translations.drop_containing(location)
+        self._traps.add(location := Location.at(address, thumb))
+        self._update_trap(location)
 
     def unpatch(self, address: int, thumb: bool) -> None:
-        self._fetcher.patches.discard(Location.at(address, thumb))
+        self._traps.discard(location := Location.at(address, thumb))
+        self._update_trap(location)
 
     def bypass_once(self) -> None:
         """Let the next fetch, if it is still at this pc, see the original instruction."""
@@ -208,20 +227,65 @@ class Machine(Processor):
         return Snapshot(
             registers=self.all_registers(),
             pages=used_pages(self.memory),
-            stdout=Output.of(self._host.stdout),
-            stderr=Output.of(self._host.stderr),
+            stdout=Output.of(self.host.stdout),
+            stderr=Output.of(self.host.stderr),
             exit_code=self.exit_code,
             fault=self.fault,
+            files=self.host.files.changes(),
         )
 
     def _reprice(self) -> None:
         self._fetcher.forget_prices()
         self._translations.drop_all()
 
-    def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
-        patches, translations, host = self._fetcher.patches, self._translations, self._host
-        while host.exit_code is None:
+    def _update_trap(self, location: int) -> None:
+        if location in self._traps or location in self.peripherals.wait_loops:
+            self._fetcher.patches.add(location)
+            self._translations.drop_containing(location)
+        else:
+            self._fetcher.patches.discard(location)
+
+    def _interrupt(self, vector: Vector) -> None:
+        if not self._has_vectors:
+            raise GuestFault(
+                f"{vector.name}, but there is no vector table at address 0 to take it; "
+                "if it lies elsewhere, give the board a mirror"
+            )
+        location, self._bypass = self.location, None
+        self.cycles += self._timing.interrupt_cycles(location, vector.address)
+        self.enter_exception(vector, self.pc + 4)
+        self.last_jump = location, self.pc
+        if self._trace:
+            self._trace.add_branch(self.cycles, location, self.pc, Kind.INTERRUPT)
+
+    def _run_with_devices(self, cycle_limit: int, instruction_limit: int) -> Stop:
+        """Slices, between which the devices may interrupt the guest or let it wait."""
+        peripherals = self.peripherals
+        while self.host.exit_code is None:
             if self.cycles >= cycle_limit or self.instructions >= instruction_limit:
+                return Stop.LIMIT
+            limit = cycle_limit
+            if peripherals.keep_time or self.asleep:
+                limit = min(limit, peripherals.attend(limit))
+            if limit <= self.cycles:
+                continue
+            if self.location in peripherals.wait_loops and self.location not in self._traps:
+                self.bypass_once()
+            self.slice_over, before = False, self.instructions
+            if self._run(limit, instruction_limit) is Stop.TRAP and (
+                self.instructions == before or self.location not in peripherals.wait_loops
+            ):
+                return Stop.TRAP
+        return Stop.EXITED
+
+    def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
+        patches, translations, host = self._fetcher.patches, self._translations, self.host
+        while host.exit_code is None:
+            if (
+                self.cycles >= cycle_limit
+                or self.instructions >= instruction_limit
+                or self.slice_over
+            ):
                 return Stop.LIMIT
             # No instruction takes less than a cycle, so one limit stands for both.
             limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
@@ -253,7 +317,7 @@ class Machine(Processor):
             if step.kind is not None:
                 break
             location = step.following
-            if step.is_system or self.cycles >= limit or location in patches:
+            if step.is_system or self.slice_over or self.cycles >= limit or location in patches:
                 return
         if target is not None:
             self.last_jump = location, target

@@ -4,7 +4,6 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from systemorph.sim.dap.machine import Machine, Stop
-from systemorph.sim.dap.semihosting import Console
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.errors import InputError
@@ -27,12 +25,8 @@ _LONG_RUN_CYCLES = 300_000_000
 def measure(
     elf: Path, target: Target, max_cycles: int | None = None, *, until: Sequence[StopPoint] = ()
 ) -> Measurement:
-    program, written = read_elf(elf), Console(None)
-    machine = Machine(
-        program, replace(target, on_output=written.write), trace_branches=True, track_stack=True
-    )
-    run = measure_machine(machine, max_cycles, until)
-    return replace(run, output=run.output + written.kept)
+    machine = Machine(read_elf(elf), target, trace_branches=True, track_stack=True)
+    return measure_machine(machine, max_cycles, until)
 
 
 def measure_machine(
@@ -41,9 +35,10 @@ def measure_machine(
     """The cycles up to each branch go to the function that holds the branch.
 
     That needs no call stack, so tail calls, veneers and switch helpers cannot mislead it.
-    A stop point, or a branch to itself, ends the run as an exit with status 0 would.
+    A stop point, or a branch to itself, ends the run as an exit with status 0 would, and so
+    does any wait that no interrupt can end. Cycles spent waiting are not counted.
     """
-    program, tally = machine.program, _Tally(machine.program)
+    program, tally, peripherals = machine.program, _Tally(machine.program), machine.peripherals
     remaining = _set_traps(machine, until)
     halfway = (max_cycles or 0) // 2
     early_calls: Counter[tuple[int, int]] = Counter()
@@ -53,7 +48,10 @@ def measure_machine(
             remaining[machine.pc] -= 1
             machine.bypass_once()
         events = machine.take_branches()
-        if stop is Stop.LIMIT and (idle := _idles_from(events)) is not None:
+        idle = len(events) if peripherals.waits_for_ever else None
+        if not peripherals.keep_time:
+            idle = _idles_from(events)
+        if stop is Stop.LIMIT and idle is not None:
             tally.add(events[: idle + 1])
             function = program.function_at(machine.pc)
             idles_in = function.name if function else "code without a name"
@@ -63,13 +61,17 @@ def measure_machine(
             early_calls = tally.calls.copy()
         if stop is not Stop.LIMIT:
             break
-    cycles = tally.counted_cycles if idles_in else machine.cycles
+    cycles = tally.counted_cycles if idles_in and not peripherals.keep_time else machine.cycles
     if last := program.function_at(machine.pc):
         tally.cycles[last.address] += cycles - tally.counted_cycles
+    for location, waited in peripherals.idle_cycles.items():
+        cycles -= waited
+        if function := program.function_at(Location(location).address):
+            tally.cycles[function.address] -= waited
     return Measurement(
         exit_code=0 if idles_in or stop is Stop.TRAP else machine.exit_code,
         idles_in=idles_in,
-        output=machine.stdout,
+        output=machine.host.stdout.summary,
         fault=Fault(machine.fault, machine.wild_access) if machine.fault else None,
         cut_short=stop is Stop.LIMIT and not idles_in,
         cycles=cycles,
@@ -136,8 +138,8 @@ class _Tally:
         ends = events["cycle"].astype(np.int64)
         spent = np.diff(ends, prepend=self.counted_cycles)
         self.counted_cycles = int(ends[-1])
-        # A return is no call, even where it lands on an entry; 1 is no function's address.
-        targets = np.where(events["kind"] == Kind.RETURN, 1, events["target"] & ~np.uint32(1))
+        # Returns and interrupts are no calls, wherever they land; 1 is no function's address.
+        targets = np.where(events["kind"] >= Kind.RETURN, 1, events["target"] & ~np.uint32(1))
         edges = self._owners(events["source"]).astype(np.uint64) << np.uint64(32) | targets
         distinct = np.unique(edges)
         groups = np.searchsorted(distinct, edges)

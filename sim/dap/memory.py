@@ -14,6 +14,7 @@ from typing import Protocol
 from systemorph.sim.dap.processor import GuestFault
 from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
 from systemorph.sw.ranges import Range, merge_ranges
+from systemorph.sw.toolchain.board import ByteWrites, Mirror, resolve
 
 REACH = 256
 _PAGE = 1 << 16
@@ -27,6 +28,10 @@ class BusError(GuestFault):
     def __init__(self, action: str, address: int) -> None:
         super().__init__(f"{action} {address:#010x}")
         self.address = address
+
+
+class RefusedWrite(GuestFault):
+    """To memory that is there, but does not take it."""
 
 
 class Bus(Protocol):
@@ -59,11 +64,22 @@ def _pages_near(start: int, end: int) -> range:
 
 
 class Memory:
-    """All that is not a device counts as RAM. The guest cannot write to its `read_only` parts."""
+    """All that is not a device counts as RAM. The guest cannot write to its `read_only` parts.
 
-    def __init__(self, ram: Iterable[Range], read_only: Iterable[Range] = ()) -> None:
+    Mirrors are neither RAM nor devices, and `byte_writes` names the RAM that mistreats bytes.
+    """
+
+    def __init__(
+        self,
+        ram: Iterable[Range],
+        read_only: Iterable[Range] = (),
+        mirrors: Iterable[Mirror] = (),
+        byte_writes: Iterable[tuple[Range, ByteWrites]] = (),
+    ) -> None:
         self._ram = merge_ranges(ram)
         self._read_only = list(read_only)
+        self.mirrors = tuple(mirrors)
+        self.byte_writes = dict(byte_writes)
         # The unmapped tail stops a small negative index, which Python counts from the end.
         size = (self._ram[-1][1] // _PAGE + 2) * _PAGE
         self.buffer = sparse_buffer(size)
@@ -76,7 +92,7 @@ class Memory:
         self.write_floors = [start + REACH for start, _ in self._ram]
         """For each range of RAM, an address from which no guard is within reach."""
         self.on_floor_raised: Callable[[], None] = lambda: None
-        for start, end in self._read_only:
+        for start, end in [*self._read_only, *self.byte_writes]:
             self.raise_floors(start, end)
         self.pages_opened = 0
         self._size = size
@@ -92,6 +108,12 @@ class Memory:
             if address < end:
                 return start <= address <= end - size
         return False
+
+    def resolve(self, address: int) -> int:
+        """The address in RAM for one in a mirror, and any other as it is."""
+        if not self.mirrors or self.is_ram(address):
+            return address
+        return resolve(self.mirrors, address)
 
     def view(self, size: int, signed: bool = False, offset: int = 0) -> memoryview:
         """RAM without any check. Item n is the number at address `n + offset`."""
@@ -111,19 +133,27 @@ class Memory:
         if self.is_ram(address, size):
             self._open_near(address)
             return int.from_bytes(self.buffer[address : address + size], "little")
+        if (original := self.resolve(address)) != address:
+            return self.load(original, size)
         return self._device_at(address, "read from").read(address, size) & (1 << 8 * size) - 1
 
     def store(self, address: int, size: int, value: int) -> None:
         value &= (1 << 8 * size) - 1
         if address < self._size and self.writable[address] >= size:
             self._unsigned[size][address] = value
-        elif not self.is_ram(address, size):
-            self._device_at(address, "write to").write(address, size, value)
-        else:
+        elif self.is_ram(address, size):
             self._open_near(address)
-            self.write(address, value.to_bytes(size, "little"))
+            if size == 1:
+                self._store_byte(address, value)
+            else:
+                self.write(address, value.to_bytes(size, "little"))
+        elif (original := self.resolve(address)) != address:
+            self.store(original, size, value)
+        else:
+            self._device_at(address, "write to").write(address, size, value)
 
     def read(self, address: int, length: int) -> bytes:
+        address = self.resolve(address)
         if length and not self.is_ram(address, length):
             raise BusError("read from", address)
         return self.buffer[address : address + length]
@@ -132,11 +162,12 @@ class Memory:
         """Write RAM as the guest would. A write straight to `buffer` passes every guard."""
         if not data:
             return
+        address = self.resolve(address)
         end = address + len(data)
         if not self.is_ram(address, len(data)):
             raise BusError("write to", address)
         if any(start < end and address < stop for start, stop in self._read_only):
-            raise GuestFault(f"write to {address:#010x}, which is read-only")
+            raise RefusedWrite(f"write to {address:#010x}, which is read-only")
         self.buffer[address:end] = data
         touched = {
             guard: None
@@ -168,6 +199,16 @@ class Memory:
                 self.write_floors[number] = end + REACH
                 self.on_floor_raised()
 
+    def _store_byte(self, address: int, value: int) -> None:
+        kinds = (kind for (start, end), kind in self.byte_writes.items() if start <= address < end)
+        match next(kinds, ByteWrites.STORED):
+            case ByteWrites.STORED:
+                self.write(address, bytes([value]))
+            case ByteWrites.DOUBLED:
+                self.write(address & ~1, bytes([value, value]))
+            case ByteWrites.FAULT:
+                raise RefusedWrite(f"write of a byte to {address:#010x}, which takes no bytes")
+
     def _device_at(self, address: int, action: str) -> Device:
         for device in self._devices:
             if device.start <= address < device.end:
@@ -194,7 +235,7 @@ class Memory:
                         table[first:last] = _ALIGNMENTS * ((last - first) // 4)
         for guard in self._guards[page]:
             self._forbid_writes(guard.start, guard.end)
-        for start, end in self._read_only:
+        for start, end in [*self._read_only, *self.byte_writes]:
             self._forbid_writes(
                 max(start, page * _PAGE - REACH), min(end, (page + 1) * _PAGE + REACH)
             )

@@ -6,9 +6,12 @@ from enum import Enum, IntEnum
 from systemorph.sw.isa.ir import LR
 from systemorph.sw.isa.location import Location
 
+NEVER = 1 << 62
+"""A cycle that no run reaches."""
+IRQ_DISABLE = 0x80
+FIQ_DISABLE = 0x40
+
 _THUMB_BIT = 0x20
-_IRQ_DISABLE = 0x80
-_FIQ_DISABLE = 0x40
 _MODE_BITS = 0x1F
 _FLAG_BITS = 0xF000_0000
 _IMPLEMENTED_BITS = _FLAG_BITS | 0xFF
@@ -29,6 +32,8 @@ class Vector(Enum):
 
     UNDEFINED = (0x04, Mode.UND)
     SOFTWARE_INTERRUPT = (0x08, Mode.SVC)
+    IRQ = (0x18, Mode.IRQ)
+    FIQ = (0x1C, Mode.FIQ)
 
     @property
     def address(self) -> int:
@@ -63,8 +68,14 @@ class Processor:
         """Source and target locations. It is up to date whenever fetch can fail."""
         self.last_undefined: int | None = None
         """The address of the last undefined instruction that entered its vector."""
+        self.requests = 0
+        """The interrupts that are asked for, as the bits of the CPSR that mask them."""
+        self.slice_over = False
+        """Set during an instruction, it ends the slice after it, so that devices get a turn."""
+        self.asleep = False
+        self.has_unmasked = False
         self.mode = Mode.SVC
-        self._disabled = _IRQ_DISABLE | _FIQ_DISABLE
+        self._disabled = IRQ_DISABLE | FIQ_DISABLE
         self._registers = [0] * 15
         self._banked = {name: 0 for names in _BANKS.values() for name in names}
         self._saved_status: dict[Mode, int] = {
@@ -99,7 +110,9 @@ class Processor:
         self._switch_mode(Mode(value & _MODE_BITS))
         self.flags = value >> 28
         self.thumb = bool(value & _THUMB_BIT)
-        self._disabled = value & (_IRQ_DISABLE | _FIQ_DISABLE)
+        self._disabled = value & (IRQ_DISABLE | FIQ_DISABLE)
+        self.has_unmasked |= not value & IRQ_DISABLE
+        self.slice_over |= bool(self.requests & ~value)
 
     @property
     def spsr(self) -> int:
@@ -132,9 +145,13 @@ class Processor:
         self._saved_status[mode] = self.cpsr
         self._switch_mode(mode)
         self._registers[LR] = link
-        self._disabled |= _IRQ_DISABLE
+        self._disabled |= IRQ_DISABLE | FIQ_DISABLE * (vector is Vector.FIQ)
         self.thumb = False
         self.pc = address
+
+    def wait_for_interrupt(self) -> None:
+        """After this instruction, halt until one is requested, whether or not it is masked."""
+        self.asleep = self.slice_over = True
 
     def all_registers(self) -> dict[str, int]:
         """Every register of every mode, by name."""

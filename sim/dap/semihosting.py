@@ -8,13 +8,13 @@ import io
 import os
 import struct
 import zlib
-from collections.abc import Callable
-from pathlib import Path
-from typing import IO
+from collections.abc import Callable, Sequence
+from typing import IO, Protocol
 
+from systemorph.sim.dap.host_files import HostFolder
 from systemorph.sim.dap.loader import Layout
-from systemorph.sim.dap.memory import Memory
-from systemorph.sim.dap.processor import GuestFault, Processor
+from systemorph.sim.dap.processor import GuestFault
+from systemorph.sw.errors import InputError
 from systemorph.sw.isa.ir import MASK
 
 KEPT_OUTPUT_BYTES = 16 << 20
@@ -22,11 +22,19 @@ INSTRUCTIONS_PER_SECOND = 100_000_000
 
 _APPLICATION_EXIT = 0x20026
 _FEATURES = b"SHFB\x03"  # an exit status, and separate stdout and stderr
-_COMMAND_LINE = b"program"  # not the file's name, so that a run is the same wherever the file lies
+_PROGRAM_NAME = "program"  # not the file's name, so that a run is the same wherever the file lies
 _OPEN_MODES = ("rb", "r+b", "wb", "w+b", "ab", "a+b")
 _MAX_OPEN_FILES = 64
+_MOST_READ_BYTES = 256 << 20
+_WRITE, _READ = 0x05, 0x06
 
 Sink = Callable[[bytes], object]
+
+
+class GuestMemory(Protocol):
+    def read(self, address: int, length: int) -> bytes: ...
+
+    def write(self, address: int, data: bytes) -> None: ...
 
 
 class Console:
@@ -38,6 +46,16 @@ class Console:
         self.checksum = 0
         self._sink = sink
 
+    @property
+    def omitted(self) -> int:
+        return self.length - len(self.kept)
+
+    @property
+    def summary(self) -> bytes:
+        """Equal for two streams only if all of them is."""
+        rest = f"[{self.omitted} more bytes, CRC {self.checksum:08x}]" if self.omitted else ""
+        return bytes(self.kept) + rest.encode()
+
     def write(self, data: bytes) -> None:
         self.kept += data[: KEPT_OUTPUT_BYTES - len(self.kept)]
         self.length += len(data)
@@ -46,14 +64,39 @@ class Console:
             self._sink(data)
 
 
+def omission_warning(stream: str, omitted: int) -> str:
+    return (
+        f"the guest's {stream} is cut after {KEPT_OUTPUT_BYTES >> 20} MB: {omitted:,} more bytes "
+        "are left out of the report; `systemorph run` passes on all of it"
+    )
+
+
+def _quoted(argument: str) -> str:
+    """As newlib's start-up code splits a line: quotes around whole words, and no escapes."""
+    if argument and " " not in argument and argument[0] not in "\"'":
+        return argument
+    for quote in "\"'":
+        if quote not in argument:
+            return quote + argument + quote
+    raise InputError(
+        f"a guest cannot be given the argument {argument!r}, for its two kinds of quote"
+    )
+
+
 class Host:
+    cartridge_warning = (
+        "the program makes semihosting calls, which a real console takes for calls to its BIOS; "
+        "link it without rdimon.specs before you run it there"
+    )
+
     def __init__(
         self,
-        processor: Processor,
-        memory: Memory,
+        instructions: Callable[[], int],
+        memory: GuestMemory,
         layout: Layout,
         *,
-        folder: Path | None,
+        files: HostFolder,
+        arguments: Sequence[str],
         stdin: IO[bytes] | None,
         stdout: Console,
         stderr: Console,
@@ -62,11 +105,12 @@ class Host:
         self.was_called = False
         self.stdout = stdout
         self.stderr = stderr
-        self._stdin = stdin or io.BytesIO()
-        self._processor = processor
+        self.stdin = stdin or io.BytesIO()
+        self.files = files
+        self._instructions = instructions
+        self._arguments = os.fsencode(" ".join(map(_quoted, [_PROGRAM_NAME, *arguments])))
         self._memory = memory
         self._layout = layout
-        self._folder = folder.resolve() if folder else None
         self._handles: dict[int, IO[bytes] | Console] = {}
         self._errno = 0
         self._operations: dict[int, Callable[[int], int]] = {
@@ -74,9 +118,9 @@ class Host:
             0x02: self._close,
             0x03: lambda address: self._print(memory.read(address, 1)),
             0x04: self._print_string,
-            0x05: self._write,
-            0x06: self._read,
-            0x07: lambda _: (self._stdin.read(1) or [-1])[0],
+            _WRITE: self._write,
+            _READ: self._read,
+            0x07: lambda _: (self.stdin.read(1) or [-1])[0],
             0x08: lambda block: self._words(block, 1)[0] >> 31,
             0x09: lambda block: self._is_console(self._stream(self._words(block, 1)[0])),
             0x0A: self._seek,
@@ -84,8 +128,8 @@ class Host:
             0x0D: self._refuse,  # a temporary file name
             0x0E: self._remove,
             0x0F: self._rename,
-            0x10: lambda _: processor.instructions * 100 // INSTRUCTIONS_PER_SECOND,
-            0x11: lambda _: processor.instructions // INSTRUCTIONS_PER_SECOND,
+            0x10: lambda _: instructions() * 100 // INSTRUCTIONS_PER_SECOND,
+            0x11: lambda _: instructions() // INSTRUCTIONS_PER_SECOND,
             0x12: self._refuse,  # a shell command
             0x13: lambda _: self._errno,
             0x15: self._command_line,
@@ -96,18 +140,27 @@ class Host:
             0x31: lambda _: INSTRUCTIONS_PER_SECOND,
         }
 
-    def call(self) -> None:
+    def call(self, registers: list[int]) -> None:
+        """By SVC."""
         self.was_called = True
-        registers = self._processor.registers
-        if registers[0] not in self._operations:
-            raise GuestFault(f"unknown semihosting operation {registers[0]:#x}")
+        registers[0] = self._perform(registers[0], registers[1])
+
+    def call_through_port(self, request: int) -> None:
+        """The request is two words, as r0 and r1 would be. The result replaces the second."""
+        result = self._perform(*self._words(request, 2))
+        self._memory.write(request + 4, struct.pack("<I", result))
+
+    def _perform(self, operation: int, parameter: int) -> int:
+        if operation not in self._operations:
+            raise GuestFault(f"unknown semihosting operation {operation:#x}")
         try:
-            registers[0] = self._operations[registers[0]](registers[1]) & MASK
+            return self._operations[operation](parameter) & MASK
         except BrokenPipeError:
             raise  # whoever read our own output has gone
         except OSError as error:
             self._errno = error.errno or errno.EBADF
-            registers[0] = MASK
+            # These two have no value for failure but the count of the bytes left over.
+            return self._words(parameter, 3)[2] if operation in (_WRITE, _READ) else MASK
 
     def _words(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}I", self._memory.read(address, 4 * count))
@@ -118,15 +171,10 @@ class Host:
         return self._handles[handle]
 
     def _is_console(self, stream: IO[bytes] | Console) -> bool:
-        return isinstance(stream, Console) or stream is self._stdin
+        return isinstance(stream, Console) or stream is self.stdin
 
-    def _path(self, address: int, length: int) -> Path:
-        name = os.fsdecode(self._memory.read(address, length))
-        if self._folder and "\0" not in name:
-            path = Path(os.path.realpath(self._folder / name))
-            if self._folder in path.parents:
-                return path
-        raise OSError(errno.EACCES, "outside the host folder")
+    def _name(self, block: int) -> str:
+        return os.fsdecode(self._memory.read(*self._words(block, 2)))
 
     def _refuse(self, _: int) -> int:
         raise OSError(errno.EPERM, "not offered to guests")
@@ -140,19 +188,19 @@ class Host:
         if handle > _MAX_OPEN_FILES:
             raise OSError(errno.EMFILE, "too many open files")
         if name == b":tt":
-            streams: list[IO[bytes] | Console] = [self._stdin, self.stdout, self.stderr]
+            streams: list[IO[bytes] | Console] = [self.stdin, self.stdout, self.stderr]
             self._handles[handle] = streams[mode // 4]
         elif name == b":semihosting-features":
             self._handles[handle] = io.BytesIO(_FEATURES)
         else:
-            self._handles[handle] = self._path(address, length).open(_OPEN_MODES[mode // 2], 0)
+            self._handles[handle] = self.files.open(os.fsdecode(name), _OPEN_MODES[mode // 2])
         return handle
 
     def _close(self, block: int) -> int:
         (handle,) = self._words(block, 1)
         stream = self._stream(handle)
         del self._handles[handle]
-        if not isinstance(stream, Console) and stream is not self._stdin:
+        if not isinstance(stream, Console) and stream is not self.stdin:
             stream.close()
         return 0
 
@@ -161,13 +209,15 @@ class Host:
         return 0
 
     def _print_string(self, address: int) -> int:
-        end = self._memory.buffer.find(b"\0", address)
-        return self._print(self._memory.read(address, end - address if end >= 0 else 1))
+        text = bytearray()
+        while (byte := self._memory.read(address + len(text), 1)) != b"\0":
+            text += byte
+        return self._print(bytes(text))
 
     def _write(self, block: int) -> int:
         handle, address, length = self._words(block, 3)
         stream = self._stream(handle)
-        if stream is self._stdin:
+        if stream is self.stdin:
             raise OSError(errno.EBADF, "not open for writing")
         written = stream.write(self._memory.read(address, length))
         return 0 if written is None else length - written
@@ -177,22 +227,22 @@ class Host:
         stream = self._stream(handle)
         if isinstance(stream, Console):
             raise OSError(errno.EBADF, "not open for reading")
-        wanted = min(length, len(self._memory.buffer))
-        data = stream.readline(wanted) if stream is self._stdin else stream.read(wanted)
+        wanted = min(length, _MOST_READ_BYTES)
+        data = stream.readline(wanted) if stream is self.stdin else stream.read(wanted)
         self._memory.write(address, data)
         return length - len(data)
 
     def _seek(self, block: int) -> int:
         handle, position = self._words(block, 2)
         stream = self._stream(handle)
-        if isinstance(stream, Console) or stream is self._stdin:
+        if isinstance(stream, Console) or stream is self.stdin:
             raise OSError(errno.ESPIPE, "the console cannot seek")
         stream.seek(position)
         return 0
 
     def _length(self, block: int) -> int:
         stream = self._stream(self._words(block, 1)[0])
-        if isinstance(stream, Console) or stream is self._stdin:
+        if isinstance(stream, Console) or stream is self.stdin:
             return 0
         position = stream.tell()
         length = stream.seek(0, io.SEEK_END)
@@ -200,19 +250,24 @@ class Host:
         return length
 
     def _remove(self, block: int) -> int:
-        self._path(*self._words(block, 2)).unlink()
+        self.files.remove(self._name(block))
         return 0
 
     def _rename(self, block: int) -> int:
-        self._path(*self._words(block, 2)).rename(self._path(*self._words(block + 8, 2)))
+        self.files.rename(self._name(block), self._name(block + 8))
         return 0
 
     def _command_line(self, block: int) -> int:
         address, room = self._words(block, 2)
-        if room <= len(_COMMAND_LINE):
+        line = self._arguments
+        if room <= len(_PROGRAM_NAME):
             raise OSError(errno.E2BIG, "the buffer is too small")
-        self._memory.write(address, _COMMAND_LINE + b"\0")
-        self._memory.write(block + 4, struct.pack("<I", len(_COMMAND_LINE)))
+        if room <= len(line):  # newlib would go on without a word
+            raise InputError(
+                f"the command line takes {len(line):,} bytes, and the guest has room for {room - 1}"
+            )
+        self._memory.write(address, line + b"\0")
+        self._memory.write(block + 4, struct.pack("<I", len(line)))
         return 0
 
     def _heap_info(self, pointer: int) -> int:
@@ -226,5 +281,5 @@ class Host:
         return 0
 
     def _elapsed(self, block: int) -> int:
-        self._memory.write(block, struct.pack("<Q", self._processor.instructions))
+        self._memory.write(block, struct.pack("<Q", self._instructions()))
         return 0

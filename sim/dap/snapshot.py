@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from systemorph.sim.dap.host_files import Changes
 from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.semihosting import Console
 
@@ -15,6 +16,10 @@ class Output:
     start: bytes
     length: int
     checksum: int
+
+    @property
+    def omitted(self) -> int:
+        return self.length - len(self.start)
 
     @property
     def text(self) -> str:
@@ -35,6 +40,7 @@ class Snapshot:
     stderr: Output
     exit_code: int | None
     fault: str | None
+    files: Changes = field(repr=False)
 
     def first_difference(self, other: "Snapshot") -> str | None:
         """In words, with this snapshot's value first. None if the two are equal."""
@@ -56,6 +62,9 @@ class Snapshot:
         ):
             if own != others:
                 return f"{name}, after {_shared_length(own.start, others.start)} bytes"
+        for name in sorted({*self.files, *other.files}):
+            if self.files.get(name, False) != other.files.get(name, False):
+                return f"the host folder's file {name}"
         return None
 
 

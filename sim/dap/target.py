@@ -1,6 +1,5 @@
 """A target is data: what an instruction costs, and how much memory there is."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
@@ -28,15 +27,13 @@ class Target:
     """With `bus_cycles`, timing is the ARM7TDMI's N, S and I cycles (ARM DDI 0029, chapter 10).
 
     Without, an instruction takes one clock, and one more for each further word of a block transfer.
-    A board adds its wait states, and places the heap and the stack itself.
+    A board places the heap and the stack itself, and with `bus_cycles` adds its wait states.
     """
 
     name: str
     bus_cycles: bool
     caches: bool = False
     board: Board | None = None
-    on_output: Callable[[bytes], object] | None = None
-    """Takes what the guest writes to the board's `output` devices."""
     heap_bytes: int = 16 << 20
     stack_bytes: int = 1 << 20
 

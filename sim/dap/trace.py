@@ -28,6 +28,7 @@ class Kind(IntEnum):
     BRANCH = 0
     CALL = 1
     RETURN = 2
+    INTERRUPT = 3  # from the instruction that has yet to run, to the vector
 
 
 KINDS = {Flow.BRANCH: Kind.BRANCH, Flow.CALL: Kind.CALL, Flow.RETURN: Kind.RETURN}

@@ -1,16 +1,31 @@
-"""A board: an ARM7TDMI's memory regions, and stand-ins for its peripherals."""
+"""A board: an ARM7TDMI's memory regions, and its peripherals."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.toolchain.peripherals import InterruptController, Peripheral, Timer, Uart
 
 MAX_REGION_BYTES = 256 << 20
 GRANULE = 0x100
 """Regions start and end on multiples of this."""
 
+GBA_HOST_PORT = 0x04FF_F6FC
+"""A console ignores it, and to mGBA it is the end of a debug message that is never sent."""
+
 BUILT_IN = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
+
+
+class ByteWrites(StrEnum):
+    """What memory without byte lanes makes of a store of one byte."""
+
+    STORED = "stored"
+    DOUBLED = "doubled"  # into both bytes of its halfword
+    IGNORED = "ignored"
+    FAULT = "fault"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +43,7 @@ class Region:
     s_waits: int = 0
     read_only: bool = False
     prefetch: bool = False
+    byte_writes: ByteWrites = ByteWrites.STORED
 
     @property
     def end(self) -> int:
@@ -41,22 +57,25 @@ class Region:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Peripheral:
-    """Registers that read back what was written, unless `reads` or `counts_to` says otherwise.
-
-    `reads` are given in turn. With `output`, the low byte of each write is the program's output.
-    """
+class Mirror:
+    """Other addresses for the `period` bytes at `original`, which repeat through it."""
 
     name: str
     start: int
-    size: int = 4
-    reads: tuple[int, ...] = ()
-    counts_to: int | None = None
-    output: bool = False
+    size: int
+    original: int
+    period: int
 
     @property
     def end(self) -> int:
         return self.start + self.size
+
+
+def resolve(mirrors: Iterable[Mirror], address: int) -> int:
+    for mirror in mirrors:
+        if mirror.start <= address < mirror.end:
+            return mirror.original + (address - mirror.start) % mirror.period
+    return address
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +105,19 @@ class Board:
     stack_top: int | None = None
     waitcnt: Waitcnt | None = None
     devices: tuple[Peripheral, ...] = ()
+    mirrors: tuple[Mirror, ...] = ()
+    timers: tuple[Timer, ...] = ()
+    uarts: tuple[Uart, ...] = ()
+    interrupt_controller: InterruptController | None = None
+    sleep: int | None = None
+    """A write to this address halts the processor until an interrupt is requested."""
+    console: str | None = None
+    """The games console that it is, whose emulator runs what our model cannot."""
+
+    @property
+    def host_port(self) -> int | None:
+        """Where SVC belongs to a BIOS, a store to this address makes a semihosting call."""
+        return GBA_HOST_PORT if self.console else None
 
     @property
     def initial_sp(self) -> int:

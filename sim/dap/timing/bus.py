@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from systemorph.sim.dap.memory import Device, Memory
 from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Target
-from systemorph.sim.dap.timing.devices import attach_peripherals
 from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
 from systemorph.sw.isa.ir import Flow, Instruction, Op
 from systemorph.sw.toolchain.board import GRANULE, Board, Region
@@ -43,10 +42,10 @@ class BusTiming(Timing):
         if self.board.waitcnt:
             start = self.board.waitcnt.address
             memory.attach(Device(start, start + 4, self._read_waitcnt, self._write_waitcnt))
-        attach_peripherals(self.board, memory, target.on_output)
+        self._resolve = memory.resolve
 
     def region_at(self, address: int) -> Region:
-        return self.board.region_at(address) or _REGISTERS
+        return self.board.region_at(self._resolve(address)) or _REGISTERS
 
     def price(self, instruction: Instruction) -> Price:
         code = self.region_at(instruction.address)
@@ -87,6 +86,11 @@ class BusTiming(Timing):
             return cycles
 
         return waits
+
+    def interrupt_cycles(self, location: int, vector: int) -> int:
+        self.prefetched[0] = 0
+        fetch = self.region_at(location).access_cycles(2 if location & 1 else 4, sequential=True)
+        return fetch + self.refill_cycles(vector)
 
     def refill_cycles(self, location: int) -> int:
         region, size = self.region_at(location), 2 if location & 1 else 4

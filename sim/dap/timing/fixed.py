@@ -34,6 +34,10 @@ class Timing:
         most = cycles + MAX_MULTIPLIER_CYCLES if multiplier else cycles
         return Price(cycles, 1, most, multiplier)
 
+    def interrupt_cycles(self, location: int, vector: int) -> int:
+        """To leave the instruction at `location` for a vector: as much as a branch."""
+        return 3 if self._target.bus_cycles else 1
+
     def meter(self, instruction: Instruction) -> Meter | None:
         """None if m is all that there is to add."""
         return None

@@ -6,19 +6,14 @@ build of a program does the same work.
 
 from itertools import cycle
 
-from systemorph.sim.dap.memory import Device, Memory
+from systemorph.sim.dap.memory import Device
 from systemorph.sim.dap.semihosting import Sink
 from systemorph.sim.dap.views import sparse_buffer
-from systemorph.sw.toolchain.board import Board, Peripheral
+from systemorph.sw.toolchain.peripherals import Peripheral
 
 
-def attach_peripherals(board: Board, memory: Memory, on_output: Sink | None) -> None:
-    """The first device attached takes an access, so a register goes before its block."""
-    for peripheral in sorted(board.devices, key=lambda each: each.size):
-        memory.attach(_stand_in(peripheral, on_output if peripheral.output else None))
-
-
-def _stand_in(peripheral: Peripheral, on_output: Sink | None) -> Device:
+def stand_in(peripheral: Peripheral, output: Sink, first_uses: dict[str, int]) -> Device:
+    """One that only reads back what was written notes its first address used, under its name."""
     start = peripheral.start
     stored = sparse_buffer(peripheral.size + 4)
     counts = peripheral.counts_to
@@ -28,11 +23,15 @@ def _stand_in(peripheral: Peripheral, on_output: Sink | None) -> Device:
         offset = address - start
         if counts or peripheral.reads:
             return next(answers) >> 8 * (offset & 3)
+        if not peripheral.output:
+            first_uses.setdefault(peripheral.name, address)
         return int.from_bytes(stored[offset : offset + size], "little")
 
     def write(address: int, size: int, value: int) -> None:
         stored[address - start : address - start + size] = value.to_bytes(size, "little")
-        if on_output:
-            on_output(bytes([value & 0xFF]))
+        if peripheral.output:
+            output(bytes([value & 0xFF]))
+        elif not (counts or peripheral.reads):
+            first_uses.setdefault(peripheral.name, address)
 
     return Device(start, peripheral.end, read, write)

@@ -1,0 +1,1 @@
+"""A board's peripherals, and the interrupts that they raise."""
