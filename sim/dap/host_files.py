@@ -143,8 +143,10 @@ class _PrivateFile(io.RawIOBase):
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, len(self._content))[whence]
-        return self._position
+        if (position := offset + (0, self._position, len(self._content))[whence]) < 0:
+            raise _error(errno.EINVAL)
+        self._position = position
+        return position
 
 
 def apply_changes(root: Path, changes: Changes) -> None:

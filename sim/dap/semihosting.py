@@ -108,21 +108,22 @@ class Host:
         self.stdin = stdin or io.BytesIO()
         self.files = files
         self._instructions = instructions
-        self._arguments = os.fsencode(" ".join(map(_quoted, [_PROGRAM_NAME, *arguments])))
-        self._memory = memory
+        self.argv = [_PROGRAM_NAME, *arguments]
+        self._line = os.fsencode(" ".join(map(_quoted, self.argv)))
+        self.memory = memory
         self._layout = layout
         self._handles: dict[int, IO[bytes] | Console] = {}
         self._errno = 0
-        self._operations: dict[int, Callable[[int], int]] = {
+        self.operations: dict[int, Callable[[int], int]] = {
             0x01: self._open,
             0x02: self._close,
             0x03: lambda address: self._print(memory.read(address, 1)),
-            0x04: self._print_string,
+            0x04: lambda address: self._print(self.string(address)),
             _WRITE: self._write,
             _READ: self._read,
             0x07: lambda _: (self.stdin.read(1) or [-1])[0],
-            0x08: lambda block: self._words(block, 1)[0] >> 31,
-            0x09: lambda block: self._is_console(self._stream(self._words(block, 1)[0])),
+            0x08: lambda block: self.words(block, 1)[0] >> 31,
+            0x09: lambda block: self._is_console(self._stream(self.words(block, 1)[0])),
             0x0A: self._seek,
             0x0C: self._length,
             0x0D: self._refuse,  # a temporary file name
@@ -135,7 +136,7 @@ class Host:
             0x15: self._command_line,
             0x16: self._heap_info,
             0x18: lambda reason: self._exit(reason, 0),
-            0x20: lambda block: self._exit(*self._words(block, 2)),
+            0x20: lambda block: self._exit(*self.words(block, 2)),
             0x30: self._elapsed,
             0x31: lambda _: INSTRUCTIONS_PER_SECOND,
         }
@@ -143,27 +144,34 @@ class Host:
     def call(self, registers: list[int]) -> None:
         """By SVC."""
         self.was_called = True
-        registers[0] = self._perform(registers[0], registers[1])
+        registers[0] = self.perform(registers[0], registers[1])
 
-    def call_through_port(self, request: int) -> None:
-        """The request is two words, as r0 and r1 would be. The result replaces the second."""
-        result = self._perform(*self._words(request, 2))
-        self._memory.write(request + 4, struct.pack("<I", result))
-
-    def _perform(self, operation: int, parameter: int) -> int:
-        if operation not in self._operations:
+    def perform(self, operation: int, parameter: int) -> int:
+        if operation not in self.operations:
             raise GuestFault(f"unknown semihosting operation {operation:#x}")
         try:
-            return self._operations[operation](parameter) & MASK
+            return self.operations[operation](parameter) & MASK
         except BrokenPipeError:
             raise  # whoever read our own output has gone
         except OSError as error:
             self._errno = error.errno or errno.EBADF
             # These two have no value for failure but the count of the bytes left over.
-            return self._words(parameter, 3)[2] if operation in (_WRITE, _READ) else MASK
+            return self.words(parameter, 3)[2] if operation in (_WRITE, _READ) else MASK
 
-    def _words(self, address: int, count: int) -> tuple[int, ...]:
-        return struct.unpack(f"<{count}I", self._memory.read(address, 4 * count))
+    def words(self, address: int, count: int) -> tuple[int, ...]:
+        return struct.unpack(f"<{count}I", self.memory.read(address, 4 * count))
+
+    def string(self, address: int) -> bytes:
+        text = bytearray()
+        while (byte := self.memory.read(address + len(text), 1)) != b"\0":
+            text += byte
+        return bytes(text)
+
+    def file(self, handle: int) -> IO[bytes]:
+        stream = self._stream(handle)
+        if isinstance(stream, Console) or stream is self.stdin:
+            raise OSError(errno.ESPIPE, "the console cannot seek")
+        return stream
 
     def _stream(self, handle: int) -> IO[bytes] | Console:
         if handle not in self._handles:
@@ -174,14 +182,16 @@ class Host:
         return isinstance(stream, Console) or stream is self.stdin
 
     def _name(self, block: int) -> str:
-        return os.fsdecode(self._memory.read(*self._words(block, 2)))
+        return os.fsdecode(self.memory.read(*self.words(block, 2)))
 
     def _refuse(self, _: int) -> int:
         raise OSError(errno.EPERM, "not offered to guests")
 
     def _open(self, block: int) -> int:
-        address, mode, length = self._words(block, 3)
-        name = self._memory.read(address, length)
+        address, mode, length = self.words(block, 3)
+        return self.open(self.memory.read(address, length), mode)
+
+    def open(self, name: bytes, mode: int) -> int:
         if mode >= 2 * len(_OPEN_MODES):
             raise OSError(errno.EINVAL, "no such mode")
         handle = min(set(range(1, len(self._handles) + 2)) - self._handles.keys())
@@ -197,7 +207,7 @@ class Host:
         return handle
 
     def _close(self, block: int) -> int:
-        (handle,) = self._words(block, 1)
+        (handle,) = self.words(block, 1)
         stream = self._stream(handle)
         del self._handles[handle]
         if not isinstance(stream, Console) and stream is not self.stdin:
@@ -208,40 +218,31 @@ class Host:
         self.stdout.write(data)
         return 0
 
-    def _print_string(self, address: int) -> int:
-        text = bytearray()
-        while (byte := self._memory.read(address + len(text), 1)) != b"\0":
-            text += byte
-        return self._print(bytes(text))
-
     def _write(self, block: int) -> int:
-        handle, address, length = self._words(block, 3)
+        handle, address, length = self.words(block, 3)
         stream = self._stream(handle)
         if stream is self.stdin:
             raise OSError(errno.EBADF, "not open for writing")
-        written = stream.write(self._memory.read(address, length))
+        written = stream.write(self.memory.read(address, length))
         return 0 if written is None else length - written
 
     def _read(self, block: int) -> int:
-        handle, address, length = self._words(block, 3)
+        handle, address, length = self.words(block, 3)
         stream = self._stream(handle)
         if isinstance(stream, Console):
             raise OSError(errno.EBADF, "not open for reading")
         wanted = min(length, _MOST_READ_BYTES)
         data = stream.readline(wanted) if stream is self.stdin else stream.read(wanted)
-        self._memory.write(address, data)
+        self.memory.write(address, data)
         return length - len(data)
 
     def _seek(self, block: int) -> int:
-        handle, position = self._words(block, 2)
-        stream = self._stream(handle)
-        if isinstance(stream, Console) or stream is self.stdin:
-            raise OSError(errno.ESPIPE, "the console cannot seek")
-        stream.seek(position)
+        handle, position = self.words(block, 2)
+        self.file(handle).seek(position)
         return 0
 
     def _length(self, block: int) -> int:
-        stream = self._stream(self._words(block, 1)[0])
+        stream = self._stream(self.words(block, 1)[0])
         if isinstance(stream, Console) or stream is self.stdin:
             return 0
         position = stream.tell()
@@ -258,22 +259,22 @@ class Host:
         return 0
 
     def _command_line(self, block: int) -> int:
-        address, room = self._words(block, 2)
-        line = self._arguments
+        address, room = self.words(block, 2)
+        line = self._line
         if room <= len(_PROGRAM_NAME):
             raise OSError(errno.E2BIG, "the buffer is too small")
         if room <= len(line):  # newlib would go on without a word
             raise InputError(
                 f"the command line takes {len(line):,} bytes, and the guest has room for {room - 1}"
             )
-        self._memory.write(address, line + b"\0")
-        self._memory.write(block + 4, struct.pack("<I", len(line)))
+        self.memory.write(address, line + b"\0")
+        self.memory.write(block + 4, struct.pack("<I", len(line)))
         return 0
 
     def _heap_info(self, pointer: int) -> int:
         bottom, top = self._layout.stack
-        (block,) = self._words(pointer, 1)
-        self._memory.write(block, struct.pack("<4I", *self._layout.heap, top, bottom))
+        (block,) = self.words(pointer, 1)
+        self.memory.write(block, struct.pack("<4I", *self._layout.heap, top, bottom))
         return 0
 
     def _exit(self, reason: int, status: int) -> int:
@@ -281,5 +282,5 @@ class Host:
         return 0
 
     def _elapsed(self, block: int) -> int:
-        self._memory.write(block, struct.pack("<Q", self._instructions()))
+        self.memory.write(block, struct.pack("<Q", self._instructions()))
         return 0

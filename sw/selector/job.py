@@ -23,9 +23,10 @@ from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of, startup_code
+from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, Mode
+from systemorph.sw.toolchain.startup import startup_code
 
 
 @dataclass(frozen=True)

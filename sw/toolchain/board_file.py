@@ -1,8 +1,11 @@
 """Reading a board from its TOML file (docs/boards.md)."""
 
+import dataclasses
 import re
 import tomllib
+from collections.abc import Iterator
 from itertools import pairwise, product
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,17 +20,25 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.toolchain.board import BUILT_IN, GRANULE, MAX_REGION_BYTES, Board
+from systemorph.sw.toolchain.board import BUILT_IN, GRANULE, MAX_REGION_BYTES, Board, ByteWrites
+from systemorph.sw.toolchain.peripherals import LINES, SLOTS, InterruptController, Timer, Uart
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 64 << 10
 MAX_REGIONS = 16
 MAX_DEVICES = 64
+MAX_PARTS = 8
+"""Of each of mirrors, timers and UARTs."""
 MAX_WAITS = 30
 
 _ADDRESS_SPACE = 0xFFF0_0000
+_SINCE_VERSION_2 = {
+    *("mirrors", "timers", "uarts", "interrupt_controller", "sleep", "console", "byte_writes")
+}
+_TABLE_BYTES = {"handlers": 4 * LINES, "handler_lines": 4 * SLOTS}
 _KEY_PROBLEMS = {"missing": "is missing", "extra_forbidden": "is not a known key"}
 
 
@@ -54,18 +65,30 @@ def _region_name(value: str) -> str:
     return name
 
 
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
 _Bytes = Annotated[int, BeforeValidator(_byte_count), Field(strict=True, ge=0)]
 _Word = Annotated[_Bytes, Field(lt=1 << 32)]
+_Count = Annotated[_Word, Field(ge=1)]
+_Line = Annotated[_Bytes, Field(lt=LINES)]
+_Aligned = Annotated[_Word, Field(multiple_of=4)]
 _Waits = Annotated[int, Field(strict=True, ge=0, le=MAX_WAITS)]
 _Name = Annotated[str, AfterValidator(_region_name)]
 
 
 class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def _require(self, **needs: str) -> None:
+        for key, needed in needs.items():
+            if key in self.model_fields_set and needed not in self.model_fields_set:
+                raise ValueError(f"{key} is of no use without {needed}")
 
 
 class _Region(_Table):
@@ -77,6 +100,7 @@ class _Region(_Table):
     s_waits: _Waits = 0
     read_only: bool = False
     prefetch: bool = False
+    byte_writes: Annotated[ByteWrites, BeforeValidator(_folded)] = ByteWrites.STORED
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,7 +120,7 @@ class _Device(_Table):
     start: _Bytes
     size: Annotated[_Bytes, Field(ge=1, le=1 << 30)] = 4
     reads: Annotated[tuple[_Word, ...], BeforeValidator(_listed)] = ()
-    counts_to: Annotated[_Word, Field(ge=1)] | None = None
+    counts_to: _Count | None = None
     output: bool = False
 
     @model_validator(mode="after")
@@ -105,6 +129,84 @@ class _Device(_Table):
             raise ValueError(f"it ends at {end:#x}, past the address space")
         if self.reads and self.counts_to:
             raise ValueError("give reads or counts_to, not both")
+        return self
+
+
+class _Mirror(_Table):
+    name: _Name
+    region: _Name
+    start: Annotated[_Word, AfterValidator(_whole_granules)]
+    size: Annotated[_Count, AfterValidator(_whole_granules)] | None = None
+
+
+class _Timer(_Table):
+    name: _Name
+    period: _Count = Timer.period
+    cycles_per_count: _Count = Timer.cycles_per_count
+    line: _Line = Timer.line
+    load: _Word | None = None
+    load_mask: _Count = Timer.load_mask
+    prescaler: _Word | None = None
+    control: _Word | None = None
+    run_mask: _Count = Timer.run_mask
+    interrupt_mask: _Word = Timer.interrupt_mask
+    count: _Word | None = None
+    counts_down: bool = False
+    status: _Word | None = None
+    acknowledge: _Word | None = None
+    acknowledge_by_read: _Word | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.period and self.load is None:
+            raise ValueError("give its period, or the load register that sets it")
+        self._require(run_mask="control", interrupt_mask="control", load_mask="load")
+        return self
+
+
+class _Uart(_Table):
+    name: _Name
+    data: _Word
+    receive: _Word | None = None
+    status: _Word | None = None
+    can_send: _Word = 0
+    has_input: _Word = 0
+    no_input: _Word = 0
+    cycles_per_byte: _Count = Uart.cycles_per_byte
+    line: _Line = Uart.line
+    interrupt_enable: _Word | None = None
+    interrupt_on_input: _Word = 0
+    interrupt_on_send: _Word = 0
+    line_control: _Word | None = None
+    divisor_latch: _Word = Uart.divisor_latch
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._require(can_send="status", has_input="status", no_input="status")
+        self._require(interrupt_on_input="interrupt_enable", interrupt_on_send="interrupt_enable")
+        self._require(divisor_latch="line_control")
+        return self
+
+
+class _InterruptController(_Table):
+    enable: _Word | None = None
+    enable_set: _Word | None = None
+    enable_clear: _Word | None = None
+    status: _Word | None = None
+    raw_status: _Word | None = None
+    acknowledge: _Word | None = None
+    request: _Word | None = None
+    fiq_select: _Word | None = None
+    vector: _Word | None = None
+    handlers: _Aligned | None = None
+    handler_lines: _Aligned | None = None
+    default_handler: _Word | None = None
+    end_of_interrupt: _Word | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._require(handlers="vector", handler_lines="handlers", end_of_interrupt="vector")
+        self._require(default_handler="vector", request="acknowledge")
         return self
 
 
@@ -123,6 +225,12 @@ class _Board(_Table):
     stack_top: Annotated[_Bytes, Field(multiple_of=8)] | None = None
     waitcnt: _Waitcnt | None = None
     devices: Annotated[tuple[_Device, ...], Field(max_length=MAX_DEVICES)] = ()
+    mirrors: Annotated[tuple[_Mirror, ...], Field(max_length=MAX_PARTS)] = ()
+    timers: Annotated[tuple[_Timer, ...], Field(max_length=MAX_PARTS)] = ()
+    uarts: Annotated[tuple[_Uart, ...], Field(max_length=MAX_PARTS)] = ()
+    interrupt_controller: _InterruptController | None = None
+    sleep: _Word | None = None
+    console: Annotated[Literal["gba"], BeforeValidator(_folded)] | None = None
 
     @field_validator("regions")
     @classmethod
@@ -163,35 +271,48 @@ def _fold_keys(table: dict[str, Any]) -> dict[str, Any]:
 
 def _parse(name: str, table: dict[str, Any]) -> Board:
     version = table.pop("version", None)
-    if version != FORMAT_VERSION or version is True:
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         found = "it has no version" if version is None else f"its version is {version!r}"
-        raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}`")
+        raise ValueError(f"{found}; this systemorph reads `version = {FORMAT_VERSION}` and earlier")
     listed = {}
-    for kind, parts in ("regions", table.get("regions")), ("devices", table.get("devices", {})):
+    for kind in "regions", "devices", "mirrors", "timers", "uarts":
+        parts = table.get(kind, None if kind == "regions" else {})
         if not isinstance(parts, dict) or not all(isinstance(p, dict) for p in parts.values()):
             raise ValueError(f"it needs a table [{kind}.NAME] for each {kind[:-1]}")
         listed[kind] = [{**part, "name": key} for key, part in parts.items()]
+    keys = {*table, *(key for region in listed["regions"] for key in region)}
+    if version == 1 and (newer := sorted(keys & _SINCE_VERSION_2)):
+        raise ValueError(f"{newer[0]} needs `version = 2`")
     try:
         fields = _Board.model_validate({"name": name, **table, **listed}).model_dump()
     except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            keys = [str(key) for key in problem["loc"][:3]]
-            if len(keys) > 1 and keys[0] in listed:
-                keys[1] = listed[keys[0]][int(keys[1])]["name"]
-            known = _KEY_PROBLEMS.get(problem["type"])
-            words = known or problem["msg"].removeprefix("Value error, ")
-            place = ".".join(keys) + ("" if known else ":")
-            problems.append(f"{place} {words[0].lower()}{words[1:]}".removeprefix(": "))
-        raise ValueError("; ".join(problems)) from None
-    return _checked(TypeAdapter(Board).validate_python(fields))
+        raise ValueError("; ".join(_describe(each, listed) for each in error.errors())) from None
+    regions = {region["name"]: region for region in fields["regions"]}
+    for mirror in fields["mirrors"]:
+        if (original := regions.get(mirror["region"])) is None:
+            raise ValueError(
+                f"mirrors.{mirror['name']}.region is {mirror['region']!r}, "
+                f"but the regions are {', '.join(regions)}"
+            )
+        mirror |= {"original": original["start"], "period": original["size"]}
+        mirror["size"] = mirror["size"] or original["size"]
+    board = _checked(TypeAdapter(Board).validate_python(fields))
+    _check_peripherals(board)
+    return board
+
+
+def _describe(problem: ErrorDetails, listed: dict[str, list[dict[str, Any]]]) -> str:
+    keys = [str(key) for key in problem["loc"][:3]]
+    if len(keys) > 1 and keys[0] in listed:
+        keys[1] = listed[keys[0]][int(keys[1])]["name"]
+    known = _KEY_PROBLEMS.get(problem["type"])
+    words = known or problem["msg"].removeprefix("Value error, ")
+    place = ".".join(keys) + ("" if known else ":")
+    return f"{place} {words[0].lower()}{words[1:]}".removeprefix(": ")
 
 
 def _checked(board: Board) -> Board:
     """What no single table shows."""
-    for low, high in pairwise(board.regions):
-        if low.end > high.start:
-            raise ValueError(f"{low.name} and {high.name} overlap")
     roles = {"code": board.code, "data": board.data, "stack": board.stack}
     if board.waitcnt:
         roles["waitcnt.region"] = board.waitcnt.region
@@ -203,6 +324,8 @@ def _checked(board: Board) -> Board:
             raise ValueError(f"{role} is {name!r}, but the regions are {', '.join(names)}")
         if role in ("data", "stack") and board.region(name).read_only:
             raise ValueError(f"{role} is in {name}, which is read-only")
+        if role in ("data", "stack") and board.region(name).byte_writes is not ByteWrites.STORED:
+            raise ValueError(f"{role} is in {name}, which cannot store bytes")
     if board.waitcnt and not board.region(board.waitcnt.region).read_only:
         raise ValueError("waitcnt.region must be read-only")
     for device, region in product(board.devices, board.regions):
@@ -212,3 +335,40 @@ def _checked(board: Board) -> Board:
     if board.stack_top is not None and not stack.start < board.stack_top <= stack.end:
         raise ValueError(f"stack_top, {board.stack_top:#x}, is not in {stack.name}")
     return board
+
+
+def _check_peripherals(board: Board) -> None:
+    memories = sorted([*board.regions, *board.mirrors], key=attrgetter("start"))
+    for low, high in pairwise(memories):
+        if low.end > high.start:
+            raise ValueError(f"{low.name} and {high.name} overlap")
+    spans = {f"the device {each.name}": (each.start, each.end) for each in board.devices}
+    spans |= {place: (start, start + size) for place, start, size in _registers(board)}
+    for (place, (start, end)), memory in product(spans.items(), memories):
+        if start < memory.end and memory.start < end:
+            raise ValueError(f"{place} lies in {memory.name}")
+    for place, (_, end) in spans.items():
+        if end > 1 << 32:
+            raise ValueError(f"{place} ends at {end:#x}, past the address space")
+    if (controller := board.interrupt_controller) and controller.acknowledge is None:
+        for timer in board.timers:
+            if timer.acknowledge is None and timer.acknowledge_by_read is None:
+                raise ValueError(
+                    f"nothing ends the request of timers.{timer.name}; "
+                    "give it or the interrupt controller an acknowledge register"
+                )
+
+
+def _registers(board: Board) -> Iterator[tuple[str, int, int]]:
+    parts = {
+        **{f"timers.{timer.name}": timer for timer in board.timers},
+        **{f"uarts.{uart.name}": uart for uart in board.uarts},
+        "interrupt_controller": board.interrupt_controller or InterruptController(),
+    }
+    for place, part in parts.items():
+        for field in dataclasses.fields(part):
+            address = getattr(part, field.name)
+            if address is not None and (field.default is None or field.name == "data"):
+                yield f"{place}.{field.name}", address, _TABLE_BYTES.get(field.name, 1)
+    if board.sleep is not None:
+        yield "sleep", board.sleep, 1

@@ -1,4 +1,4 @@
-"""The linker script and the start-up code with which a program runs on a board."""
+"""The linker script with which a program runs on a board."""
 
 import re
 from collections.abc import Mapping
@@ -53,13 +53,13 @@ def linker_script(board: Board, layout: LinkLayout) -> str:
     )
     ram_code = "".join(
         _copied(f"code_{name}", name, home, _code_patterns(name, layout))
-        for name in _rams(board)
+        for name in ram_names(board)
         if name != board.code
     )
     moved_data = "".join(
         _copied(f"data_{name}", name, home, _data_patterns(name, ".data", layout))
         + _zeroed(f"bss_{name}", name, _data_patterns(name, ".bss", layout))
-        for name in _rams(board)
+        for name in ram_names(board)
         if name != board.data
     )
     general_data = "        *(.data .data.* .tm_clone_table)\n"
@@ -102,72 +102,7 @@ SECTIONS {{
 """
 
 
-def startup_code(board: Board) -> str:
-    """Sets the wait states, fills RAM, and goes on to the C library's `_start`."""
-    waits = header = ""
-    if board.waitcnt:
-        header = "    b 1f\n    .space 188 @ the cartridge header, for gbafix to fill\n1:\n"
-        waits = (
-            f"    ldr r0, ={board.waitcnt.address:#x}\n"
-            f"    ldr r1, ={board.waitcnt.startup_value:#x}\n"
-            "    strh r1, [r0]\n"
-        )
-    copied = [f"code_{name}" for name in _rams(board) if name != board.code]
-    copied += [f"data_{name}" for name in _rams(board)]
-    steps = [
-        f"    ldr r0, =__{part}_start\n    ldr r1, =__{part}_end\n"
-        f"    ldr r2, =__{part}_image\n    bl .Lcopy\n"
-        for part in copied
-    ] + [
-        f"    ldr r0, =__bss_{name}_start\n    ldr r1, =__bss_{name}_end\n    bl .Lclear\n"
-        for name in _rams(board)
-    ]
-    return f"""@ {SIGNATURE} Link it with link.ld.
-    .syntax unified
-    .arm
-    .section .reset, "ax"
-    .global __reset
-    .type __reset, %function
-__reset:
-{header}{waits}{"".join(steps)}    ldr sp, ={board.initial_sp:#x}
-    ldr r0, =_start
-    bx r0
-
-@ Both fill from r0 up to r1: eight words at a time, then the rest.
-.Lcopy:
-    sub r3, r1, r0
-    cmp r3, #32
-    ldmhs r2!, {{r4-r11}}
-    stmhs r0!, {{r4-r11}}
-    bhs .Lcopy
-2:  cmp r0, r1
-    ldrlo r4, [r2], #4
-    strlo r4, [r0], #4
-    blo 2b
-    bx lr
-.Lclear:
-    adr r2, .Lzeros
-    ldm r2, {{r4-r11}}
-3:  sub r3, r1, r0
-    cmp r3, #32
-    stmhs r0!, {{r4-r11}}
-    bhs 3b
-    b 2b
-.Lzeros:
-    .space 32
-    .pool
-    .size __reset, . - __reset
-
-@ newlib's own would set 20 KB aside for the stacks of the exception modes.
-    .global _stack_init
-    .type _stack_init, %function
-_stack_init:
-    bx lr
-    .size _stack_init, . - _stack_init
-"""
-
-
-def _rams(board: Board) -> list[str]:
+def ram_names(board: Board) -> list[str]:
     return [region.name for region in board.regions if not region.read_only]
 
 

@@ -48,7 +48,7 @@ def test_the_gba_has_gbateks_timing(value, region, cycles):
     ("old", "new", "message"),
     [
         ("version = 1", "", "it has no version"),
-        ("version = 1", "version = 2", "its version is 2"),
+        ("version = 1", "version = 3", "its version is 3"),
         ("version = 1", "version = true", "its version is True"),
         ("version = 1", "version = 1\n#" + "x" * MAX_FILE_BYTES, "longer than 64 KB"),
         ('code = "flash"', "code = flash", r"line \d+, column \d+"),

@@ -12,6 +12,7 @@ from systemorph.sim.dap.devices.timer import TimerModel
 from systemorph.sim.dap.devices.uart import UartModel
 from systemorph.sim.dap.devices.waiting import WaitLoops
 from systemorph.sim.dap.endless import EndlessLoop, LookAhead
+from systemorph.sim.dap.host_port import HostPort
 from systemorph.sim.dap.memory import Device, Memory
 from systemorph.sim.dap.processor import FIQ_DISABLE, IRQ_DISABLE, NEVER, Processor, Vector
 from systemorph.sim.dap.semihosting import Host
@@ -76,6 +77,7 @@ class Peripherals:
             for word in registers.words():
                 memory.attach(Device(word, word + 4, self._read, self._write))
             if (port := board.host_port) is not None:
+                self._port = HostPort(host)
                 memory.attach(Device(port, port + 4, lambda address, size: 0, self._call_host))
             # The first device attached takes an access, so a register goes before its block.
             for peripheral in sorted(board.devices, key=lambda each: each.size):
@@ -256,5 +258,5 @@ class Peripherals:
         self._processor.slice_over = True
 
     def _call_host(self, address: int, size: int, value: int) -> None:
-        self._host.call_through_port(value)
+        self._port.call(value)
         self._processor.slice_over = True

@@ -9,8 +9,9 @@ from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.toolchain import gcc
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import LinkLayout, linker_script, startup_code
+from systemorph.sw.toolchain.board_link import LinkLayout, linker_script
 from systemorph.sw.toolchain.link_map import LinkMap, read_map_file
+from systemorph.sw.toolchain.startup import startup_code
 
 _COMPILED_SUFFIXES = (".s", ".S", ".sx", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".i", ".ii")
 _NOT_FOR_A_PROGRAM = ("-c", "-S", "-E", "-M", "-MM", "-o", "-fsyntax-only", "-r", "-shared")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from systemorph.sw.selector.measuring.measurement import RamUse
-from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.board import Board, ByteWrites
 from systemorph.sw.toolchain.board_link import is_movable_data
 from systemorph.sw.toolchain.link_map import LinkMap
 
@@ -57,7 +57,8 @@ def move_variables(board: Board, link_map: LinkMap, spare: Mapping[str, int]) ->
 
     moved: dict[str, str] = {}
     for name in sorted(spare, key=slowness):
-        left = spare[name] if slowness(name) < slowness(board.data) else 0
+        stores_bytes = board.region(name).byte_writes is ByteWrites.STORED
+        left = spare[name] if stores_bytes and slowness(name) < slowness(board.data) else 0
         for section in sorted(sizes.keys() - moved.keys(), key=lambda each: (sizes[each], each)):
             if sizes[section] <= left:
                 moved[section] = name
