@@ -243,6 +243,7 @@ def _read_segments(path: Path, elf: ELFFile) -> tuple[Segment, ...]:
         raise InputError(
             f"{path} asks for {total >> 20} MB of memory; the limit is {MAX_LOAD_BYTES >> 20} MB"
         )
+    sections = [each for each in elf.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     segments = []
     for header in headers:
         size = header["p_memsz"]
@@ -251,12 +252,18 @@ def _read_segments(path: Path, elf: ELFFile) -> tuple[Segment, ...]:
         data = header.data()
         if len(data) != header["p_filesz"]:
             raise _damaged(path)
+        # ld fills the first page with the file's own headers, which a flashed image leaves out.
+        offsets = [each["sh_addr"] - header["p_vaddr"] for each in sections if each["sh_size"]]
+        is_filled = sections and header["p_offset"] == 0 and data
+        skipped = min([size, *(each for each in offsets if each >= 0)]) if is_filled else 0
+        if skipped == size:
+            continue
         segments.append(
             Segment(
-                address=header["p_vaddr"],
-                data=data,
-                size=size,
-                load_address=header["p_paddr"],
+                address=header["p_vaddr"] + skipped,
+                data=data[skipped:],
+                size=size - skipped,
+                load_address=header["p_paddr"] + skipped,
                 writable=bool(header["p_flags"] & P_FLAGS.PF_W),
                 executable=bool(header["p_flags"] & P_FLAGS.PF_X),
             )

@@ -13,6 +13,7 @@ from systemorph.sw.toolchain.translation_unit import source_name
 
 # A long section name pushes the rest of its entry onto the next line.
 _INPUT_SECTION = re.compile(r"^ ([^\s*]\S*)\s+0x([0-9a-f]+) +0x([0-9a-f]+) (\S.*)$", re.MULTILINE)
+_OUTPUT_SECTION = re.compile(r"^(?=\S)", re.MULTILINE)
 _UNLOADED_SECTION = (".debug", ".comment", ".ARM.attributes", ".stab")
 
 
@@ -24,6 +25,8 @@ class Piece:
     size: int
     origin: str
     section: str = ""
+    output: str = ""
+    """The output section."""
 
 
 class LinkMap:
@@ -41,8 +44,15 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
     text = path.read_text(errors="surrogateescape")
     _, _, layout = text.partition("\nLinker script and memory map\n")
     return LinkMap(
-        Piece(int(address, 16), int(size, 16), files.get(origin, PurePath(origin).name), section)
-        for section, address, size, origin in _INPUT_SECTION.findall(layout)
+        Piece(
+            int(address, 16),
+            int(size, 16),
+            files.get(origin, PurePath(origin).name),
+            section,
+            output.split(maxsplit=1)[0],
+        )
+        for output in _OUTPUT_SECTION.split(layout)
+        for section, address, size, origin in _INPUT_SECTION.findall(output)
         if int(size, 16) and not section.startswith(_UNLOADED_SECTION)
     )
 

@@ -1,6 +1,7 @@
 """A program given as a list of sources, which we compile and link ourselves."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
@@ -9,7 +10,15 @@ from systemorph.sw.selector.building.sources import CFile, analyse_file
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.toolchain import gcc
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import LinkLayout, linker_script
+from systemorph.sw.toolchain.board_link import (
+    LINK_FLAGS,
+    SURVEY_FLAGS,
+    LinkerList,
+    LinkLayout,
+    has_lists,
+    linker_script,
+    read_lists,
+)
 from systemorph.sw.toolchain.link_map import LinkMap, read_map_file
 from systemorph.sw.toolchain.startup import startup_code
 
@@ -43,6 +52,7 @@ class SourceProject:
         self.unused_files: tuple[str, ...] = ()
         self.variables: Mapping[str, str] = {}
         """Sections of data that the script moves, each with its region."""
+        self._lists: dict[str, LinkerList] | None = None
         self._folder = folder
         self._flags = [flag for flag in flags if flag not in gcc.MODE_FLAGS]
         if self.board:
@@ -66,16 +76,30 @@ class SourceProject:
             for path, given in self._inputs.items()
         }
         map_file = elf.with_suffix(".map")
-        flags = [*self._flags, "-Xlinker", f"-Map={map_file}"]
-        if self.board:
-            script = self._folder / "link.ld"
-            script.write_text(linker_script(self.board, self.layout(plan)))
-            flags += ["-T", str(script)]
-        gcc.link(list(objects.values()), elf, plan.library or self.default_mode, flags)
-        return read_map_file(map_file, {str(built): path for path, built in objects.items()})
+        inputs, library = list(objects.values()), plan.library or self.default_mode
+
+        def link() -> LinkMap:
+            flags = [*self._flags, "-Xlinker", f"-Map={map_file}"]
+            if self.board:
+                script = self._folder / "link.ld"
+                script.write_text(linker_script(self.board, self.layout(plan)))
+                flags = [*LINK_FLAGS, *flags, "-T", str(script)]
+            gcc.link(inputs, elf, library, flags)
+            return read_map_file(map_file, {str(built): path for path, built in objects.items()})
+
+        if self.board and self._lists is None:
+            # Our script has to name each linker list, and a link that lacks one may fail.
+            self._lists = {}
+            with suppress(gcc.BuildError):
+                if not has_lists(link_map := link()):
+                    return link_map
+            with suppress(gcc.BuildError):
+                gcc.link(inputs, elf, library, [*self._flags, *SURVEY_FLAGS])
+                self._lists = read_lists(elf)
+        return link()
 
     def layout(self, plan: Plan) -> LinkLayout:
-        return LinkLayout(plan.library_regions, self.variables)
+        return LinkLayout(plan.library_regions, self.variables, self._lists or {})
 
     def _prepare(self, source: Path, folder: Path) -> CFile | Path:
         """Assembly and C++ are compiled as they are. Anything else goes straight to the linker."""
