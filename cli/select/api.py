@@ -14,8 +14,8 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
 from systemorph.sw.selector.building.pins import parse_pin
 from systemorph.sw.selector.job import BuildCommand, SelectionJob, Sources, profile_program
-from systemorph.sw.selector.measuring.measurement import StopPoint
-from systemorph.sw.selector.measuring.workloads import parse_workload
+from systemorph.sw.selector.measuring.measurement import Invocation, StopPoint
+from systemorph.sw.selector.measuring.workloads import parse_workload, read_input
 from systemorph.sw.selector.plan import MAX_PLAN_BYTES, SECTION_NAME
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import PAPER_SETTINGS, SearchSettings
@@ -48,6 +48,9 @@ def select(
     sections: Sequence[str] = (),
     pins: Sequence[str] = (),
     workloads: Sequence[str] = (),
+    arguments: Sequence[str] = (),
+    stdin: Path | None = None,
+    host_folder: Path | None = None,
     max_cycles: int | None = 1_000_000_000,
     until: str | None = None,
     paper_parameters: bool = False,
@@ -68,12 +71,13 @@ def select(
         program = BuildCommand(build, Path(elf), compiler)
     job = SelectionJob(
         program=program,
-        runner=ModelRunner(timing, max_cycles, _parse_until(until)),
+        runner=ModelRunner(timing, max_cycles, _parse_until(until), _check_folder(host_folder)),
         board=timing.board,
         region_budgets=region_budgets,
         sections=dict(map(_parse_section, sections)),
         pins=[parse_pin(text) for text in pins],
         workloads=[parse_workload(text) for text in workloads],
+        invocation=_invocation(arguments, stdin),
     )
     subject = ", ".join(Path(each).name for each in ([elf] if elf else sources))
     with claim_folder(Path(out)) as out:
@@ -90,11 +94,19 @@ def compile_selected(
     budget: str = DEFAULT_BUDGET,
     flags: Sequence[str] = (),
     max_cycles: int | None = None,
+    caches: bool = False,
+    arguments: Sequence[str] = (),
+    stdin: Path | None = None,
+    host_folder: Path | None = None,
 ) -> SelectResult:
     """The compile step of `sim`: writes program.elf and plan.json into `out`."""
     program = Sources([Path(source) for source in sources], flags)
-    runner = ModelRunner(load_target("dap"), max_cycles)
-    job = SelectionJob(program=program, runner=runner, fewest_runs=True)
+    job = SelectionJob(
+        program=program,
+        runner=ModelRunner(load_target("dap", caches=caches), max_cycles, (), host_folder),
+        invocation=_invocation(arguments, stdin),
+        fewest_runs=True,
+    )
     return _run(job, parse_budget(budget), SearchSettings(), out)
 
 
@@ -128,6 +140,16 @@ def _refuse_to_replace(path: Path, mark: str) -> None:
         text = file.read(MAX_PLAN_BYTES)
         if text and mark.lower() not in text.lower():
             raise InputError(f"{path} is yours and would be replaced; choose another --out folder")
+
+
+def _invocation(arguments: Sequence[str], stdin: Path | None) -> Invocation:
+    return Invocation(tuple(arguments), None if stdin is None else read_input(Path(stdin)))
+
+
+def _check_folder(folder: Path | None) -> Path | None:
+    if folder is not None and not Path(folder).is_dir():
+        raise InputError(f"the host folder {folder} is not a folder")
+    return folder and Path(folder)
 
 
 def _parse_until(text: str | None) -> tuple[StopPoint, ...]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from systemorph.cli.arguments import split_sources_and_flags
+from systemorph.cli.arguments import split_sources_and_flags, split_words
 
 
 def select(
@@ -49,7 +49,17 @@ def select(
     ] = None,
     workload: Annotated[
         list[str] | None,
-        typer.Option(help="A weight, and variables to set for one run: 3:scene=2,input=@file."),
+        typer.Option(
+            help="One run among several: its weight, and variables to set (3:scene=2,map=@file) "
+            "or its own arguments and input ('3: -- fast < input.txt')."
+        ),
+    ] = None,
+    args: Annotated[
+        str, typer.Option(metavar="WORDS", help="The program's arguments, quoted as for a shell.")
+    ] = "",
+    stdin: Annotated[Path | None, typer.Option(help="A file for its standard input.")] = None,
+    host_folder: Annotated[
+        Path | None, typer.Option(help="Let it use the files under this folder. None is changed.")
     ] = None,
     max_cycles: Annotated[
         int, typer.Option(min=1, help="Stop profiling a guest that runs for longer.")
@@ -84,6 +94,9 @@ def select(
         sections=section or (),
         pins=pin or (),
         workloads=workload or (),
+        arguments=split_words(args),
+        stdin=stdin,
+        host_folder=host_folder,
         max_cycles=max_cycles,
         until=until,
         paper_parameters=paper_parameters,

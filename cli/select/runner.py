@@ -1,15 +1,18 @@
 """The processor model, as the selector runs programs on it."""
 
+import io
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
+from systemorph.cli.select.ram_use import measure_ram_use
+from systemorph.sim.dap.host_files import PrivateFolder
 from systemorph.sim.dap.machine import Machine
-from systemorph.sim.dap.measure import measure, measure_machine
+from systemorph.sim.dap.measure import measure_machine
 from systemorph.sim.dap.target import Target
-from systemorph.sw.errors import GuestError
-from systemorph.sw.selector.measuring.measurement import Measurement, RamUse, StopPoint
+from systemorph.sw.selector.measuring.measurement import Invocation, Measurement, RamUse, StopPoint
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sw.toolchain.elf import Program, read_elf
 
 SLOWEST_BUILD = 10
 """To get to a stop point, a build may take this many times the cycle limit.
@@ -20,35 +23,67 @@ Thumb code calls a helper for each long multiplication, which alone can cost fiv
 
 @dataclass(frozen=True)
 class ModelRunner:
+    """Every run finds `host_folder` as the user left it."""
+
     target: Target
     max_cycles: int | None = None
     until: tuple[StopPoint, ...] = ()
+    host_folder: Path | None = None
 
-    def measure(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
-        limit, until = self.max_cycles, self.until
+    def measure(
+        self, elf: Path, board: Board | None, stop_point: StopPoint | None, invocation: Invocation
+    ) -> Measurement:
+        program, limit, until = read_elf(elf), self.max_cycles, self.until
         if stop_point and limit:
             limit *= SLOWEST_BUILD
             # A build that has inlined the function never gets there, and so is passed over.
-            if read_elf(elf).symbol(stop_point.symbol) is not None:
+            if program.symbol(stop_point.symbol) is not None:
                 until += (stop_point,)
-        return measure(elf, replace(self.target, board=board), limit, until=until)
+        machine = self._machine(program, board, invocation)
+        lacks: dict[str, str] = {}
+        if invocation.stdin is None:
+            machine.host.stdin = _NoInput(lacks)
+        if self.host_folder is None:
+            machine.host.files = _NoFiles(lacks)
+        run = measure_machine(machine, limit, until)
+        return run.with_files(machine.host.files.changes()).with_warnings(lacks.values())
 
-    def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
+    def ram_use(self, elf: Path, board: Board, invocation: Invocation) -> RamUse:
         program = read_elf(elf)
-        machine = Machine(program, replace(self.target, board=board), trace_branches=True)
-        memory = machine.memory.buffer
-        rams = [region for region in board.regions if not region.read_only]
-        taken = [(each.address, each.end) for each in program.segments]
-        taken += [(s.load_address, s.load_address + len(s.data)) for s in program.segments]
-        loaded = {start: bytes(memory[start:end]) for start, end in sorted(taken)}
-        for region in rams:
-            memory[region.start : region.end] = bytes([paint]) * region.size
-        for start, content in loaded.items():
-            memory[start : start + len(content)] = content
-        if fault := measure_machine(machine, self.max_cycles, self.until).fault:
-            raise GuestError(f"the program faults at {fault.with_advice()}")
-        contents = {region.name: bytes(memory[region.start : region.end]) for region in rams}
-        ends = [
-            each.end for each in program.segments if each.address <= machine.lowest_sp < each.end
-        ]
-        return RamUse(contents, min([board.initial_sp, *ends]) - machine.lowest_sp, bool(ends))
+        return measure_ram_use(
+            lambda: self._machine(program, board, invocation), board, self.max_cycles, self.until
+        )
+
+    def _machine(self, program: Program, board: Board | None, invocation: Invocation) -> Machine:
+        return Machine(
+            program,
+            replace(self.target, board=board),
+            trace_branches=True,
+            track_stack=True,
+            host_folder=self.host_folder,
+            private_files=True,
+            arguments=invocation.arguments,
+            stdin=io.BytesIO(invocation.stdin or b""),
+        )
+
+
+class _NoInput(io.BytesIO):
+    def __init__(self, lacks: dict[str, str]) -> None:
+        self._lacks = lacks
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._lacks["input"] = "the program was measured with no input to read; give it --stdin"
+        return b""
+
+    readline = read
+
+
+class _NoFiles(PrivateFolder):
+    def __init__(self, lacks: dict[str, str]) -> None:
+        super().__init__(None)
+        self._lacks = lacks
+
+    def open(self, name: str, mode: str) -> IO[bytes]:
+        warning = f"the program was measured unable to open {name!r}; give it a --host-folder"
+        self._lacks.setdefault("files", warning)
+        return super().open(name, mode)

@@ -114,10 +114,18 @@ def _simulate(
         elf = inputs[0]
     else:
         flags = ["-g1", *flags]  # line tables for the page; the code is the same
-        budget, limit = budget or DEFAULT_BUDGET, settings.max_cycles
+        budget = budget or DEFAULT_BUDGET
         title = "Compiling, and choosing ARM or Thumb for each function"
         with progress(title), stopwatch.timing("selector"):
-            built = compile_selected(inputs, out=out, budget=budget, flags=flags, max_cycles=limit)
+            built = compile_selected(
+                inputs,
+                out=out,
+                budget=budget,
+                flags=flags,
+                max_cycles=settings.max_cycles,
+                caches=settings.caches,
+                host_folder=settings.host_folder,
+            )
         elf, selection = built.elf, built.selection
 
     settings = replace(settings, elf=elf)

@@ -1,6 +1,7 @@
 """The selector's entry point: from a program and its budgets to the files of the best build."""
 
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,16 +15,22 @@ from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.building.pins import Pin
 from systemorph.sw.selector.building.source_project import SourceProject, names_script
 from systemorph.sw.selector.measuring.cache import MeasurementCache
-from systemorph.sw.selector.measuring.measurement import Runner
+from systemorph.sw.selector.measuring.interworking import InterworkingCheck
+from systemorph.sw.selector.measuring.measurement import Invocation, Runner
 from systemorph.sw.selector.measuring.runs import Runs
-from systemorph.sw.selector.measuring.workloads import Workload, workload_programs
+from systemorph.sw.selector.measuring.workloads import Workload
 from systemorph.sw.selector.placement.regions import Regions, code_bytes_in, with_room_to_profile
-from systemorph.sw.selector.placement.room import PAINT, find_room, move_variables
+from systemorph.sw.selector.placement.room import find_room, move_variables, room_at_home
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.board import Board
-from systemorph.sw.toolchain.board_link import LINK_FILES, linker_script, section_of
+from systemorph.sw.toolchain.board_link import (
+    LINK_FILES,
+    linker_script,
+    section_of,
+    unknown_code_sections,
+)
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import GCC, Mode
 from systemorph.sw.toolchain.startup import startup_code
@@ -54,6 +61,7 @@ class SelectionJob:
     """For a region, the section that the user's linker script sends there, if not `.REGION`."""
     pins: Sequence[Pin] = ()
     workloads: Sequence[Workload] = ()
+    invocation: Invocation = field(default_factory=Invocation)
     fewest_runs: bool = False
     """Leaves out the greedy baseline, and estimates for a program that reaches the cycle limit."""
 
@@ -72,15 +80,19 @@ def profile_program(job: SelectionJob) -> Iterator["Session"]:
         parent = "/tmp"
     with tempfile.TemporaryDirectory(prefix="systemorph-", dir=parent) as name:
         folder, program = Path(name), job.program
-        sections = _sections(job)
+        sections, runs = _sections(job), Runs(job.runner, job.workloads, job.invocation)
+        board = with_room_to_profile(job.board) if job.board else None
         if isinstance(program, Sources):
-            board = with_room_to_profile(job.board) if job.board else None
             sources = SourceProject(program.paths, program.flags, folder, board)
-            yield Session(job, sources, program.library, sections, folder)
+            yield Session(job, sources, program.library, sections, runs, folder)
             return
-        project = BuildProject(program.command, program.elf, folder, program.compiler)
+
+        def try_out(elf: Path) -> None:
+            runs.refuse_fault(Path(shutil.copyfile(elf, folder / "first.elf")), board)
+
+        project = BuildProject(program.command, program.elf, folder, program.compiler, try_out)
         try:
-            yield Session(job, project, project.default_mode, sections, folder)
+            yield Session(job, project, project.default_mode, sections, runs, folder)
         except BaseException:
             project.abandon()
             raise
@@ -95,22 +107,31 @@ class Session:
         project: SourceProject | BuildProject,
         library: Mode | None,
         sections: Mapping[str, str],
+        runs: Runs,
         folder: Path,
     ) -> None:
-        self._job, self._project, self._sections, self._folder = job, project, sections, folder
+        self._job, self._project = job, project
         self._board = with_room_to_profile(job.board) if job.board else None
-        self._runs = Runs(job.runner, job.workloads)
+        self._runs = runs
         self._warnings: list[str] = []
 
-        builder = self._builder("builds")
+        (builds := folder / "builds").mkdir()
+        builder = Builder(project, builds, job.pins, sections)
+        interworking = InterworkingCheck(builder, library)
+        library = interworking.library
         regions = ceiling = None
         if job.board and self._board:
             probe = builder.build_uniform(project.default_mode, library or project.default_mode)
             ceiling = _room_at_home(job.board, probe)
+            if self._own_script and (names := unknown_code_sections(probe.binary.link_map)):
+                self._warnings.append(
+                    f"the code in {', '.join(names)} runs from {job.board.code}, like the rest; "
+                    "code for a RAM belongs in the section of its name"
+                )
             if job.region_budgets:
                 regions = self._divide_ram(self._board, probe)
                 if self._own_script and self._own_script.variables:
-                    builder = self._builder("builds with data moved")
+                    builder.forget_builds()
                     probe = builder.build_uniform(project.default_mode, probe.library)
                     ceiling = _room_at_home(job.board, probe)
         cache = MeasurementCache(self._runs.on(self._board))
@@ -121,8 +142,15 @@ class Session:
                 self._runs.find_stop_points(self._board, binaries, self._project.c_files)
                 if not any(self._runs.stop_points):
                     keep_thumb_run()
-        greedy = not job.fewest_runs
-        self.selector = Selector(builder, cache, library, ceiling, regions, with_greedy=greedy)
+        self.selector = Selector(
+            builder,
+            cache,
+            library,
+            ceiling,
+            regions,
+            with_greedy=not job.fewest_runs,
+            interworking=interworking,
+        )
 
     def select(self, budget: Budget | None, settings: SearchSettings) -> Selection:
         selection = self.selector.select(budget, settings)
@@ -142,14 +170,10 @@ class Session:
         project = self._project
         return project if isinstance(project, SourceProject) and project.board else None
 
-    def _builder(self, name: str) -> Builder:
-        (folder := self._folder / name).mkdir()
-        return Builder(self._project, folder, self._job.pins, self._sections)
-
     def _divide_ram(self, board: Board, probe: Build) -> Regions:
         """Code gets its budget if that is free. With our script, data may then take the rest."""
-        programs = workload_programs(probe.binary.elf, self._job.workloads)
-        rooms = find_room(board, (self._job.runner.ram_use(e, board, PAINT) for e in programs))
+        elf = probe.binary.elf
+        rooms = find_room(board, read_elf(elf), self._runs.ram_uses(elf, board))
         limits, spare = {}, {}
         for name, budget in self._job.region_budgets.items():
             held = code_bytes_in(board, probe.binary, name)
@@ -195,12 +219,4 @@ def _sections(job: SelectionJob) -> dict[str, str]:
 def _room_at_home(board: Board, build: Build) -> int:
     """What the code's region has left once it holds constants and the initial values of data."""
     home, stretched = board.region(board.code), with_room_to_profile(board).region(board.code)
-    used = max(
-        (
-            segment.load_address + len(segment.data)
-            for segment in read_elf(build.binary.elf).segments
-            if segment.data and stretched.start <= segment.load_address < stretched.end
-        ),
-        default=home.start,
-    )
-    return home.end - used + build.code_bytes
+    return build.code_bytes + room_at_home(home, stretched.end, read_elf(build.binary.elf))

@@ -12,6 +12,7 @@ from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.cost_model import CostModel, build_cost_model
 from systemorph.sw.selector.measuring.cache import MeasurementCache
+from systemorph.sw.selector.measuring.interworking import InterworkingCheck
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.reference import run_reference
 from systemorph.sw.selector.placement.placer import Placer
@@ -44,7 +45,10 @@ class Selector:
         regions: Regions | None = None,
         *,
         with_greedy: bool = True,
+        interworking: InterworkingCheck | None = None,
     ) -> None:
+        self._interworking = interworking or InterworkingCheck(builder, library)
+        library = self._interworking.library
         self._measurements, self._with_greedy = measurements, with_greedy
         self._builder, self._ceiling, self._regions = builder, ceiling, regions
         self._uniform = {mode: builder.build_uniform(mode, library or mode) for mode in Mode}
@@ -83,6 +87,8 @@ class Selector:
         bound = predicted if proposal.bound is None else proposal.bound
         idles_in = self._reference.expected.idles_in
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
+        warnings += self._reference.expected.warnings
+        warnings += self._interworking.warnings(selected)
         return Selection(
             program=selected.binary.elf.read_bytes(),
             plan=selected.plan,
@@ -157,16 +163,20 @@ class Selector:
             if self._reference.complete:
                 self._measurements.measure_all(fitting)
             for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
-                wrong = self._reference.misbehaviour(self._measurements.measure(build))
+                wrong = self._misbehaviour(build)
                 if wrong is None:
                     return build, rejections
                 if not self._reference.only_working_mode:
                     rejections.append(f"a build was passed over because it {wrong}")
         raise self._refusal(budget, [*candidates, *self._fallbacks])
 
+    def _misbehaviour(self, build: Build) -> str | None:
+        run = self._measurements.measure(build)
+        return self._reference.misbehaviour(run) or self._interworking.objection(build)
+
     def _refusal(self, budget: int, builds: Sequence[Build]) -> InputError:
         for build in sorted(builds, key=_size):
-            if self._reference.misbehaviour(self._measurements.measure(build)) is None:
+            if self._misbehaviour(build) is None:
                 cause = self._reference.warning if self._reference.only_working_mode else None
                 what = "the board's room" if budget == self._ceiling else "a budget"
                 return InputError(
@@ -174,8 +184,8 @@ class Selector:
                     f"{build.code_bytes} bytes, the C library included"
                     + (f"; {cause}" if cause else "")
                 )
-        fault = self._reference.expected.fault
-        return InputError(f"no build of the program works: {fault and fault.description}")
+        cause = self._misbehaviour(min(builds, key=_size))
+        return InputError(f"no build of the program works: the smallest {cause}")
 
     def _predict(self, build: Build) -> int:
         if self._placer:

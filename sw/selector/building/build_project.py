@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
@@ -26,9 +26,19 @@ _OVERFLOW = re.compile(r"will not fit in region|overflowed by|is not within regi
 
 
 class BuildProject:
-    """`command` is a line for the shell that holds `{cc}` and makes `elf`."""
+    """`command` is a line for the shell that holds `{cc}` and makes `elf`.
 
-    def __init__(self, command: str, elf: Path, folder: Path, compiler: str = GCC) -> None:
+    `try_out` gets the program of the first build, and may raise an error to save all the others.
+    """
+
+    def __init__(
+        self,
+        command: str,
+        elf: Path,
+        folder: Path,
+        compiler: str = GCC,
+        try_out: Callable[[Path], None] = lambda _: None,
+    ) -> None:
         if "{cc}" not in command:
             raise InputError("--build needs {cc} where the compiler goes, as in 'make CC={cc}'")
         self._elf, self._folder = elf, folder
@@ -37,6 +47,8 @@ class BuildProject:
         self.owns_link = False
 
         commands = backdating.build_everything(elf, self._build)
+        if linked_file_names(elf):  # a stripped program gets its own message
+            try_out(elf)
         self._outputs: dict[str, set[Path]] = {}
         c_files: dict[str, CFile] = {}
         sources, linked = self._sources(commands), linked_file_names(elf)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from systemorph.sw.errors import InputError
@@ -37,6 +38,8 @@ class Builder:
         files = self.project.c_files
         self._pins = resolve_pins(self.pins, files)
         self._builds: dict[str, Build] = {}
+        self._numbers = count()
+        self._forced: dict[FunctionId, tuple[Mode, str]] = {}
         functions = [FunctionId(path, name) for path, file in files.items() for name in file.modes]
         restricted = {f: why for f in functions if (why := files[f.file].restrictions.get(f.name))}
         self.free = tuple(f for f in functions if f not in restricted and f not in self._pins)
@@ -45,6 +48,15 @@ class Builder:
         fixed = {f for f, why in restricted.items() if why.fixes_region}
         self.movable = frozenset(functions).difference(fixed, self._pinned_regions)
         """Those whose region can."""
+
+    def pin(self, function: FunctionId, mode: Mode, reason: str) -> None:
+        """For every later build."""
+        self._forced[function] = mode, reason
+        self.free = tuple(each for each in self.free if each != function)
+
+    def forget_builds(self) -> None:
+        """For when the project has come to link the same plans otherwise."""
+        self._builds.clear()
 
     def build_uniform(self, mode: Mode, library: Mode) -> Build:
         return self.build(dict.fromkeys(self.free, mode), library)
@@ -89,12 +101,12 @@ class Builder:
             elif pin := self._pins.get(function):
                 mode, reason = pin.mode, PinCause.BY_HAND.value
             else:
-                mode, reason = modes[function], None
+                mode, reason = self._forced.get(function) or (modes[function], None)
             functions[name] = FunctionPlan(mode=mode, region=regions.get(function), pinned=reason)
         return FilePlan(mode=file.flag_for(functions), functions=functions)
 
     def _link(self, plan: Plan) -> Binary:
-        elf = self.folder / f"{len(self._builds)}.elf"
+        elf = self.folder / f"{next(self._numbers)}.elf"
         link_map = self.project.link(plan, elf)
         try:
             binary = read_binary(elf, link_map, set(self.free))

@@ -1,10 +1,12 @@
 """What the selector needs to know about one run of a linked program."""
 
-from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
+from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.board import Board
 
 
@@ -59,6 +61,28 @@ class Measurement:
     called_late: Set[int] = frozenset()
     """The functions that were called in the second half of the cycles allowed."""
 
+    files: bytes = b""
+    """A digest of what it did to the files under the host folder."""
+
+    warnings: tuple[str, ...] = ()
+    """What may make this run unlike the real one."""
+
+    def with_files(self, changes: Mapping[str, bytes | None]) -> Self:
+        digest = hashlib.sha256()
+        for name, content in sorted(changes.items()):
+            digest.update(repr((name, content is None or len(content))).encode() + (content or b""))
+        return replace(self, files=digest.digest())
+
+    def with_warnings(self, warnings: Iterable[str]) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+
+class Invocation(NamedTuple):
+    """What one run is given. With no `stdin`, its input is empty."""
+
+    arguments: tuple[str, ...] = ()
+    stdin: bytes | None = None
+
 
 class StopPoint(NamedTuple):
     """The moment at which a run gets to a symbol for the `calls`-th time."""
@@ -71,20 +95,20 @@ Measure = Callable[[Path], Measurement]
 """Runs an ELF. The same file must give the same measurement wherever it lies."""
 
 
-@dataclass(frozen=True)
-class RamUse:
-    contents: Mapping[str, bytes]
-    """What each RAM held at the end of a run."""
-    stack_bytes: int
-    stack_is_reserved: bool
-    """Whether the stack lies in a section of the program, and not in free RAM."""
+class RamUse(NamedTuple):
+    untouched: Sequence[Range]
+    """The RAM outside the program's segments that it did not write, but for a fill at start-up."""
+    stack: Range
+    """From the lowest stack pointer to the one that `main` began with."""
 
 
 class Runner(Protocol):
     """The processor model, which `sw` may not import."""
 
-    def measure(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
+    def measure(
+        self, elf: Path, board: Board | None, stop_point: StopPoint | None, invocation: Invocation
+    ) -> Measurement:
         """With no board, on the target that the user named. A stop point ends the run."""
 
-    def ram_use(self, elf: Path, board: Board, paint: int) -> RamUse:
-        """Runs with the byte `paint` in RAM wherever the program has nothing."""
+    def ram_use(self, elf: Path, board: Board, invocation: Invocation) -> RamUse:
+        """Raises `GuestError` if the program faults."""

@@ -36,7 +36,9 @@ class Reference:
             return None if longer.startswith(shorter) else "prints something else"
         if run.exit_code != expected.exit_code:
             return f"exits with {run.exit_code} instead of {expected.exit_code}"
-        return None if run.output == expected.output else "prints something else"
+        if run.output != expected.output:
+            return "prints something else"
+        return None if run.files == expected.files else "writes other files"
 
 
 def _ending(run: Measurement) -> str:
@@ -80,12 +82,12 @@ def run_reference(
             warning=f"every function stays {working.label}, "
             f"because the all-{broken.label} build {_ending(runs[broken])}",
         )
-    if (arm.exit_code, arm.output) == (thumb.exit_code, thumb.output):
+    if (arm.exit_code, arm.output, arm.files) == (thumb.exit_code, thumb.output, thumb.files):
         return Reference(profiles=profiles, expected=arm)
     return Reference(
         profiles=profiles,
         expected=runs[default],
         output_is_stable=False,
-        warning="the all-ARM and all-Thumb builds differ in output or exit status, so neither "
+        warning="the all-ARM and all-Thumb builds differ in output, files or exit status, so none "
         "was checked; the program may print times or addresses, or have undefined behaviour",
     )

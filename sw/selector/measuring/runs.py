@@ -8,8 +8,16 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from systemorph.sw.errors import GuestError
 from systemorph.sw.selector.building.binary import Binary, digest
-from systemorph.sw.selector.measuring.measurement import Measure, Measurement, Runner, StopPoint
+from systemorph.sw.selector.measuring.measurement import (
+    Invocation,
+    Measure,
+    Measurement,
+    RamUse,
+    Runner,
+    StopPoint,
+)
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.measuring.workloads import Workload, weighted_sum, workload_programs
 from systemorph.sw.toolchain.board import Board
@@ -22,19 +30,36 @@ _EQUAL_CALLS_SHARE = 0.5  # of the functions: more rejects equal work that was i
 
 
 class Runs:
-    def __init__(self, runner: Runner, workloads: Sequence[Workload]) -> None:
+    """`invocation` holds for every workload that has none of its own."""
+
+    def __init__(
+        self, runner: Runner, workloads: Sequence[Workload], invocation: Invocation
+    ) -> None:
         self._runner, self._workloads = runner, workloads
-        self.stop_points: list[StopPoint | None] = [None] * max(len(workloads), 1)
+        self._invocations = [each.invocation(invocation) for each in workloads] or [invocation]
+        self.stop_points: list[StopPoint | None] = [None] * len(self._invocations)
         """One for each workload."""
-        self._done: dict[tuple[bytes, Board | None, StopPoint | None], Measurement] = {}
+        self._done: dict[tuple[bytes, Board | None, StopPoint | None, int], Measurement] = {}
 
     def on(self, board: Board | None) -> Measure:
         def measure(elf: Path) -> Measurement:
-            programs = zip(workload_programs(elf, self._workloads), self.stop_points, strict=True)
-            runs = [self._run(program, board, stop_point) for program, stop_point in programs]
+            programs = enumerate(workload_programs(elf, self._workloads))
+            runs = [self._run(each, board, self.stop_points[n], n) for n, each in programs]
             return weighted_sum(runs, self._workloads) if self._workloads else runs[0]
 
         return measure
+
+    def refuse_fault(self, elf: Path, board: Board | None) -> None:
+        """Raises `GuestError` at the first workload in which the program faults."""
+        for index, program in enumerate(workload_programs(elf, self._workloads)):
+            if fault := self._run(program, board, None, index).fault:
+                raise GuestError(
+                    f"the program faults as your build makes it: {fault.with_advice()}"
+                )
+
+    def ram_uses(self, elf: Path, board: Board) -> list[RamUse]:
+        runs = zip(workload_programs(elf, self._workloads), self._invocations, strict=True)
+        return [self._runner.ram_use(program, board, invocation) for program, invocation in runs]
 
     def find_stop_points(
         self, board: Board | None, uniform: Mapping[Mode, Binary], files: Collection[str]
@@ -42,19 +67,22 @@ class Runs:
         """`files` hold the user's own functions, which are called alike in every build."""
         programs = (workload_programs(uniform[mode].elf, self._workloads) for mode in Mode)
         for index, (arm, thumb) in enumerate(zip(*programs, strict=True)):
-            first = self._run(arm, board, None)
+            first = self._run(arm, board, None, index)
             for stop_point in _candidates(first, uniform, files) if first.cut_short else ():
-                runs = {Mode.ARM: self._run(arm, board, stop_point)}
+                runs = {Mode.ARM: self._run(arm, board, stop_point, index)}
                 if runs[Mode.ARM].cycles > _LEAST_RUN_SHARE * first.cycles:
-                    runs[Mode.THUMB] = self._run(thumb, board, stop_point)
+                    runs[Mode.THUMB] = self._run(thumb, board, stop_point, index)
                     if _did_equal_work([(uniform[m], runs[m]) for m in Mode], files):
                         self.stop_points[index] = stop_point
                         break
 
-    def _run(self, elf: Path, board: Board | None, stop_point: StopPoint | None) -> Measurement:
-        key = digest(elf), board, stop_point
+    def _run(
+        self, elf: Path, board: Board | None, stop_point: StopPoint | None, workload: int
+    ) -> Measurement:
+        key = digest(elf), board, stop_point, workload
         if key not in self._done:
-            self._done[key] = self._runner.measure(elf, board, stop_point)
+            invocation = self._invocations[workload]
+            self._done[key] = self._runner.measure(elf, board, stop_point, invocation)
         return self._done[key]
 
 

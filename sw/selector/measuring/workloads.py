@@ -1,9 +1,10 @@
-"""Several runs of one program, weighted: `--workload 'WEIGHT:NAME=VALUE,NAME=@FILE'`.
+"""Several runs of one program, weighted: `--workload 'WEIGHT:NAME=VALUE,... -- WORDS < FILE'`.
 
-Firmware has no command line. A workload sets its variables before reset, as a debugger would.
+Firmware has no command line, so a workload may set its variables before reset, as a debugger would.
 """
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.measuring.measurement import Measurement
+from systemorph.sw.selector.measuring.measurement import Invocation, Measurement
 from systemorph.sw.toolchain.objects import find_variables
 
 MAX_FILE_BYTES = 32 << 20
 MAX_WEIGHT = 10_000
 
+_WORKLOAD = re.compile(
+    r"(?:([0-9]{1,9}(?:\.[0-9]{1,9})?) *(?::|$|(?=--|<)))?"
+    r"(.*?)\s*((?:(?<![^\s:0-9])--(?!\S)|<).*)?",
+    re.DOTALL,
+)
 _Key = TypeVar("_Key")
 
 
@@ -25,12 +31,18 @@ _Key = TypeVar("_Key")
 class Workload:
     weight: Fraction
     values: Mapping[str, int | bytes]
+    arguments: tuple[str, ...] | None = None
+    stdin: bytes | None = None
+
+    def invocation(self, common: Invocation) -> Invocation:
+        return Invocation(
+            common.arguments if self.arguments is None else self.arguments,
+            common.stdin if self.stdin is None else self.stdin,
+        )
 
 
 def parse_workload(text: str) -> Workload:
-    match = re.fullmatch(
-        r"(?:([0-9]{1,9}(?:\.[0-9]{1,9})?) *(?::|$))?(.*)", text.strip(), re.DOTALL
-    )
+    match = _WORKLOAD.fullmatch(text.strip())
     assert match
     weight = Fraction(match[1] or 1)
     if not 0 < weight <= MAX_WEIGHT:
@@ -42,11 +54,26 @@ def parse_workload(text: str) -> Workload:
         )
         if not parts:
             raise InputError(
-                f"'{text}' is not a workload; write a weight and the variables to set, "
-                "as in 3:scene=2,input=@level.bin"
+                f"'{text}' is not a workload; write a weight, and the variables to set or the "
+                "arguments and input, as in 3:scene=2,map=@level.bin or '3: -- fast < input.txt'"
             )
-        values[parts[1]] = _read(Path(parts[2])) if parts[2] else int(parts[3], 0)
-    return Workload(weight, values)
+        values[parts[1]] = read_input(Path(parts[2])) if parts[2] else int(parts[3], 0)
+    return Workload(weight, values, *_parse_command(match[3] or "", text))
+
+
+def _parse_command(command: str, text: str) -> tuple[tuple[str, ...] | None, bytes | None]:
+    """`-- WORDS < FILE`, quoted as for a shell. Either part may be missing."""
+    parts = re.fullmatch(r"""(--(?:[^<'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*)?(<.*)?""", command)
+    try:
+        if parts is None:
+            raise ValueError("no closing quotation")
+        arguments = tuple(shlex.split(parts[1][2:])) if parts[1] else None
+        files = shlex.split(parts[2][1:]) if parts[2] else None
+    except ValueError as error:
+        raise InputError(f"cannot read the workload '{text}': {str(error).lower()}") from None
+    if files is not None and len(files) != 1:
+        raise InputError(f"in the workload '{text}', one file must follow the <, and come last")
+    return arguments, read_input(Path(files[0])) if files else None
 
 
 def workload_programs(elf: Path, workloads: Sequence[Workload]) -> Iterator[Path]:
@@ -75,6 +102,8 @@ def weighted_sum(runs: Sequence[Measurement], workloads: Sequence[Workload]) -> 
         cycles=_weighted(weights, ({0: run.cycles} for run in runs))[0],
         function_cycles=_weighted(weights, (run.function_cycles for run in runs)),
         calls=_weighted(weights, (run.calls for run in runs)),
+        files=b"".join(run.files for run in runs if not run.cut_short),
+        warnings=tuple(warning for run in runs for warning in run.warnings),
     )
 
 
@@ -86,7 +115,7 @@ def _weighted(weights: Sequence[Fraction], tables: Iterable[Mapping[_Key, int]])
     return {key: max(round(total), 1) for key, total in sums.items()}
 
 
-def _read(path: Path) -> bytes:
+def read_input(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)

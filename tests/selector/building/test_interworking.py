@@ -1,5 +1,6 @@
 """What goes wrong when ARM and Thumb are mixed, each reduced to a small program."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.selector.building.binary import FunctionId
 from systemorph.sw.selector.cost_model import build_cost_model
 from systemorph.sw.selector.measuring.cache import MeasurementCache
+from systemorph.sw.selector.measuring.interworking import InterworkingCheck
 from systemorph.sw.selector.measuring.profile import read_profile
 from systemorph.sw.selector.search.hybrid import SearchSettings
 from systemorph.sw.selector.selection import Selector
@@ -176,13 +178,48 @@ def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(builder_for):
     assert not any("pointed_to" in pair for pair in costs)
 
 
-def test_assembly_that_cannot_interwork_keeps_its_callers_arm(builder_for):
-    assembly = ".global five\nfive: mov r0, #5\n mov pc, lr\n"
-    source = "int five(void); int main(void) { return five() + 1; }"
-    selector = Selector(builder_for({"main.c": source, "five.s": assembly}), runs())
+POPS_PC = ".global five; .type five, %function; five: push {lr}; mov r0, #5; pop {pc}\n"
+
+
+def test_callers_of_assembly_that_cannot_interwork_are_pinned_though_they_never_ran(builder_for):
+    source = """
+        int five(void);
+        APART int rare(void) { return five() + 1; }
+        APART int other(int x) { TEN(TEN(three += x;)) return 0; }
+        int main(int count, char **words) { return count > 1 ? rare() : other(count); }"""
+    files = {"main.c": f"#define TEN(x) {'x ' * 10}\n{PRELUDE}{source}", "five.s": POPS_PC}
+    selection = select(builder_for(files))
+    functions = {f.name: (f.mode, f.pinned) for f in selection.functions}
+    assert functions["rare"] == ("arm", "calls five, which returns without BX")
+    assert functions["other"] == ("thumb", None)
+    assert (selection.fixed_files, selection.warnings) == (("five.s",), ())
+    Path("chosen.elf").write_bytes(selection.program)
+    Path("chosen.elf").chmod(0o755)
+    assert subprocess.run(["qemu-arm", "-cpu", "ti925t", "chosen.elf", "x"]).returncode == 6
+
+
+@pytest.mark.parametrize("library", [None, Mode.THUMB])
+def test_a_library_that_calls_such_assembly_stays_arm_or_is_warned_of(builder_for, library):
+    files = {"main.c": "int main(void) {}", "strlen.s": POPS_PC.replace("five", "strlen")}
+    builder = builder_for(files)
+    check = InterworkingCheck(builder, library)
+    assert check.library == (library or "arm")
+    thumb = builder.build_uniform(Mode.ARM, Mode.THUMB)
+    (warning,) = check.warnings(builder.build_uniform(Mode.ARM, check.library))
+    assert warning.startswith("the program goes wrong" if library else "the C library stays ARM")
+    assert warning.endswith("calls strlen, which returns without BX")
+    assert (check.objection(thumb) is None) == bool(library)
+
+
+def test_a_program_that_faults_in_one_mode_stays_in_the_other(builder_for):
+    source = """
+        int main(void) {
+            int (*volatile self)(void) = main;
+            return (int)self & 1 ? *(volatile int *)0xdead0000 : 0;
+        }"""
+    selector = Selector(builder_for({"main.c": source}), runs())
     selection = selector.select(parse_budget("0%"), SearchSettings())
     assert [f.mode for f in selection.functions] == ["arm"]
-    assert selection.fixed_files == ("five.s",)
     assert "all-Thumb build" in selection.warnings[0]
     with pytest.raises(InputError, match=f"works is {selection.all_arm.code_bytes} bytes"):
         selector.select(parse_budget(str(selection.all_thumb.code_bytes)), SearchSettings())
