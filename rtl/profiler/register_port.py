@@ -4,22 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from amaranth import Elaboratable, Module, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.profiler.registers import ADDRESS_BITS, Access, Register
+from systemorph.rtl.wishbone import wishbone
 
-WISHBONE = wiring.Signature(
-    {
-        "cyc": Out(1),
-        "stb": Out(1),
-        "we": Out(1),
-        "adr": Out(ADDRESS_BITS),
-        "dat_w": Out(32),
-        "dat_r": In(32),
-        "ack": In(1),
-    }
-)
+WISHBONE = wishbone(ADDRESS_BITS)
 
 
 class RegisterPort(Elaboratable):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from systemorph.rtl import wishbone
 from systemorph.rtl.profiler import profiler as hardware
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.rtl.profiler.registers import Control, Register, Status
@@ -47,7 +48,7 @@ def profiler_block(config: ProfilerConfig) -> Block:
         name=_NAME,
         module="profiler",
         make=partial(hardware.Profiler, config),
-        sources=(Path(hardware.__file__).parent,),
+        sources=(Path(hardware.__file__).parent, Path(wishbone.__file__)),
         parameters=config,
         shell=Shell(
             module="profiler_shell",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cocotb.triggers import Timer
 
-from systemorph.rtl import profiler
+from systemorph.rtl import profiler, wishbone
 from systemorph.sim.harness.block import Block
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
@@ -17,7 +17,7 @@ def run_part(job, argument, component, *arguments, **options):
         name=name,
         module=name,
         make=partial(component, *arguments, **options),
-        sources=(Path(profiler.__file__).parent,),
+        sources=(Path(profiler.__file__).parent, Path(wishbone.__file__)),
         parameters=(arguments, options),
     )
     return run_job(build([block], Simulator.ICARUS), job, argument)
