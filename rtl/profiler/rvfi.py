@@ -6,7 +6,7 @@ the unprivileged specification have it.
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -25,13 +25,16 @@ RVFI = wiring.Signature(
         "pc_wdata": Out(32),
     }
 )
+_TRAP_RETURN = "0--- ---- 0010 00000 000 00000 1110011"  # MRET, SRET, MNRET and DRET
 
 
 class RvfiAdapter(wiring.Component):
-    """Takes one retired instruction a clock, and gives its event, if any, in the next.
+    """Takes one retired instruction a clock, in order, and gives a jump's event two clocks later.
 
-    A trap, a return from one, and the first instruction after reset or in a handler each start a
-    block without being counted. Addresses lose the bits above `address_bits`.
+    Only a jump's `pc_wdata` is believed, since cores differ over that of a trap and of a return
+    from one. An instruction that is not where the last one led starts a block, by an event of its
+    own a clock earlier. A jump that is first after reset or in a handler is not counted: it is a
+    vector. Addresses lose the bits above `address_bits`.
     """
 
     rvfi: Any
@@ -43,26 +46,45 @@ class RvfiAdapter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         rvfi, tap = self.rvfi, self.tap
-        kind = _decode(m, rvfi.insn)
         bits = len(tap.source)
-        source, target = rvfi.pc_rdata[:bits], rvfi.pc_wdata[:bits]
-        following = (source + Mux(rvfi.insn[:2].all(), 4, 2))[:bits]
-        ends_block = (kind != Kind.RESUME) | rvfi.trap | (target != following)
+        here = rvfi.pc_rdata[:bits]
+        following = (here + Mux(rvfi.insn[:2].all(), 4, 2))[:bits]
+        led_to = Cat(0, rvfi.pc_wdata[1:bits])  # JALR clears bit 0, though some ports show it
+        kind = _decode(m, rvfi.insn, led_to != following)
+        jumps = (kind != Kind.RESUME) & ~rvfi.trap
 
-        started = Signal()
-        entering = rvfi.intr | ~started
+        # The last instruction, whose event leaves in this clock if it is `waiting`.
+        waiting, last_jumped, last_returned = Signal(), Signal(), Signal()
+        last_trapped = Signal(init=1)
+        source, target, last_kind = Signal(bits), Signal(bits), Signal(Kind)
+
+        # `intr` may mark whatever follows a wrong `pc_wdata`, and not only a handler.
+        entering = last_trapped | (rvfi.intr & ~last_returned)
+        strays = rvfi.valid & (entering | (here != target))
+        m.d.sync += waiting.eq(rvfi.valid & (jumps | (strays & waiting)))
+        with m.If(rvfi.valid):
+            m.d.sync += [
+                source.eq(here),
+                target.eq(Mux(jumps, led_to, following)),
+                last_kind.eq(Mux(~jumps | entering | (strays & waiting), Kind.RESUME, kind)),
+                last_jumped.eq(jumps),
+                last_trapped.eq(rvfi.trap),
+                last_returned.eq(rvfi.insn.matches(_TRAP_RETURN)),
+            ]
         m.d.sync += [
-            started.eq(started | rvfi.valid),
-            tap.valid.eq(rvfi.valid & (ends_block | entering)),
+            tap.valid.eq(waiting | strays),
             tap.source.eq(source),
-            tap.target.eq(Mux(ends_block, target, source)),
-            tap.kind.eq(Mux(entering | rvfi.trap, Kind.RESUME, kind)),
+            tap.target.eq(Mux(waiting, Mux(last_jumped, target, source), here)),
+            tap.kind.eq(Mux(waiting, last_kind, Kind.RESUME)),
         ]
         return m
 
 
-def _decode(m: Module, word: Value) -> Signal:
-    """The kind of a branch or a jump; RESUME for any other instruction."""
+def _decode(m: Module, word: Value, leaves: Value) -> Signal:
+    """The kind of a branch or a jump; RESUME for any other instruction.
+
+    Zcmp and Zcmt reuse the encodings of C.FSDSP, so theirs are jumps only if control `leaves`.
+    """
     kind = Signal(Kind, init=Kind.RESUME)
     rd, rs1 = word[7:12], word[15:20]
     links, returns = rd.matches(1, 5), rs1.matches(1, 5)
@@ -78,6 +100,11 @@ def _decode(m: Module, word: Value) -> Signal:
         with m.Case("100 - ----- 00000 10"):  # C.JR and C.JALR, whose base is in rd's place
             with m.If(rd.any()):
                 m.d.comb += kind.eq(Mux(word[12], Kind.CALL, Mux(links, Kind.RETURN, Kind.BRANCH)))
+        with m.Case("101 111 -0 ------ 10"):  # CM.POPRET and CM.POPRETZ
+            m.d.comb += kind.eq(Mux(leaves, Kind.RETURN, Kind.RESUME))
+        with m.Case("101 000 -------- 10"):  # CM.JT, and from entry 32 on CM.JALT
+            with m.If(leaves):
+                m.d.comb += kind.eq(Mux(word[7:10].any(), Kind.CALL, Kind.BRANCH))
     return kind
 
 
