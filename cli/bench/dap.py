@@ -14,10 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from systemorph.sim.dap.loader import load_program
 from systemorph.sim.dap.machine import Machine, Stop
-from systemorph.sim.dap.processor import Processor
-from systemorph.sim.dap.semihosting import Console, Host
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import GuestError, InputError, ToolError
 from systemorph.sw.isa.decode import forget_decodings
@@ -107,11 +104,8 @@ def _run_unicorn(program: Program, on_block: _BlockHook) -> tuple[int | None, by
     unicorn = import_module("unicorn")  # an extra, and without type annotations
     arm_const = unicorn.arm_const
 
-    memory, layout = load_program(program, load_target("dap"))
-    processor, stdout = Processor(), Console(None)
-    host = Host(
-        processor, memory, layout, folder=None, stdin=None, stdout=stdout, stderr=Console(None)
-    )
+    machine = Machine(program, load_target("dap"))
+    memory, host = machine.memory, machine.host
     engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM)
     engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_TI925T)
     base = ctypes.addressof(ctypes.c_char.from_buffer(memory.buffer))
@@ -119,18 +113,17 @@ def _run_unicorn(program: Program, on_block: _BlockHook) -> tuple[int | None, by
         engine.mem_map_ptr(start, end - start, unicorn.UC_PROT_ALL, base + start)
 
     def on_interrupt(*_: object) -> None:
-        processor.registers[0] = engine.reg_read(arm_const.UC_ARM_REG_R0)
-        processor.registers[1] = engine.reg_read(arm_const.UC_ARM_REG_R1)
-        host.call()
-        engine.reg_write(arm_const.UC_ARM_REG_R0, processor.registers[0])
+        registers = [engine.reg_read(arm_const.UC_ARM_REG_R0 + number) for number in (0, 1)]
+        host.call(registers)
+        engine.reg_write(arm_const.UC_ARM_REG_R0, registers[0])
         if host.exit_code is not None:
             engine.emu_stop()
 
     engine.hook_add(unicorn.UC_HOOK_BLOCK, on_block)
     engine.hook_add(unicorn.UC_HOOK_INTR, on_interrupt)
-    engine.reg_write(arm_const.UC_ARM_REG_SP, layout.stack[1])
+    engine.reg_write(arm_const.UC_ARM_REG_SP, machine.layout.stack[1])
     try:
         engine.emu_start(program.entry, 0)
     except unicorn.UcError as error:
         raise InputError(f"Unicorn cannot run {program.path}: {error}") from None
-    return host.exit_code, bytes(stdout.kept)
+    return host.exit_code, machine.stdout

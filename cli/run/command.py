@@ -12,7 +12,7 @@ from systemorph.sw.errors import GuestError
 def run(
     elf: Annotated[Path, typer.Argument(help="A program linked with --specs=rdimon.specs.")],
     target: Annotated[
-        str, typer.Option(help="The timing: dap, arm7tdmi, gba, or a board's TOML file.")
+        str, typer.Option(help="The timing: dap, arm7tdmi, arm9, gba, or a board's TOML file.")
     ] = "dap",
     caches: Annotated[
         bool, typer.Option("--caches", help="Add the DAP's 8 KB instruction and data caches.")

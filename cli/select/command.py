@@ -27,7 +27,7 @@ def select(
         ),
     ] = None,
     target: Annotated[
-        str, typer.Option(help="The timing: dap, arm7tdmi, gba, or a board's TOML file.")
+        str, typer.Option(help="The timing: dap, arm7tdmi, arm9, gba, or a board's TOML file.")
     ] = "dap",
     library: Annotated[
         str, typer.Option(help="Which build of the C library to link: auto, arm or thumb.")

@@ -18,7 +18,7 @@ from systemorph.sw.ranges import Range
 from systemorph.sw.selector.measuring.measurement import Measurement, RamUse, StopPoint
 from systemorph.sw.toolchain.board import Board
 
-_SLICE_CYCLES = 5_000_000  # of start-up; keeps the trace small
+_SLICE_CYCLES = 5_000_000  # of start-up, between looks for an endless loop
 _PAINT = 0xA5A5_A5A5
 _SHORTEST_FILL = 64  # words; fewer takes an array that start-up zeroed for a fill
 
@@ -84,7 +84,6 @@ class _PaintedRun:
             stop, last = Stop.LIMIT, max_cycles or sys.maxsize
             while stop is Stop.LIMIT and machine.cycles < last and not machine.is_stuck():
                 stop = machine.run(min(machine.cycles + _SLICE_CYCLES, last))
-                machine.take_branches()
             for address, thumb in traps:
                 machine.unpatch(address, bool(thumb))
             if stop is Stop.TRAP and machine.pc == ready:

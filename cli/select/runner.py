@@ -58,7 +58,6 @@ class ModelRunner:
         return Machine(
             program,
             replace(self.target, board=board),
-            trace_branches=True,
             track_stack=True,
             host_folder=self.host_folder,
             private_files=True,

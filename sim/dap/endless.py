@@ -59,9 +59,9 @@ class LookAhead:
     def __init__(
         self, processor: Processor, memory: Memory, target: Target, read_device: SteadyRead
     ) -> None:
-        self._processor, self._ahead = processor, Processor()
+        self._processor, self._ahead = processor, Processor(processor.version)
         self._overlay = _Overlay(memory, read_device)
-        self._fetch = Fetcher(memory, Timing(target)).fetch
+        self._fetch = Fetcher(memory, Timing(target), processor.version).fetch
         self._execute = Interpreter(self._ahead, self._overlay, _refuse_host, False).execute
 
     def endless_loop(self, longest: int) -> EndlessLoop | None:

@@ -13,9 +13,13 @@ from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.idioms import flow_in_context, look_back
 from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg, Uop
 
-_ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE}
+_ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE, Op.NOTE_SATURATION}
 _MOST_STEPS = 1 << 17  # kept decoded; more spares a large program decoding, for host memory
 _BLANK = bytes(256)
+_NEXT, _STORE = Flow.NEXT, Op.STORE  # Python 3.11 is slow to look up the member of an enum
+
+PIPELINE_DEPTH = 2
+"""The instructions that have been fetched when the one before them runs."""
 
 
 class BlankCode(BusError):
@@ -34,74 +38,89 @@ class Step:
     truth_table: int
     location: int
     following: int
+    start: int
+    end: int
     code: bytes
+    """What it was made from, and where that lies in the buffer, with any mirror resolved."""
     price: Price
     meter: Meter | None
     kind: int | None
     is_system: bool
+    stores: bool
     may_push: bool
     """Whether it may move the stack pointer down from where it was."""
 
 
 class Fetcher:
-    def __init__(self, memory: Memory, timing: Timing) -> None:
+    def __init__(self, memory: Memory, timing: Timing, version: int) -> None:
         self.patches: set[int] = set()
-        self._memory = memory
+        self._memory, self._buffer = memory, memory.buffer
         self._timing = timing
+        self._version = version
         self._steps: dict[int, Step] = {}
 
     def fetch(self, location: int) -> Step:
         """The instruction that memory holds now, whether or not a patch hides it."""
-        address = self._memory.resolve(location & ~1)
-        code = self._memory.buffer[address : address + (2 if location & 1 else 4)]
         step = self._steps.get(location)
-        if step is None or step.code != code:
+        if step is None or step.code != self._buffer[step.start : step.end]:
             if len(self._steps) >= _MOST_STEPS:
                 self._steps.clear()
-            step = self._steps[location] = self._prepare(location, code)
+            step = self._steps[location] = self.prepare(location)
         return step
 
     def forget_prices(self) -> None:
         self._steps.clear()
 
-    def _prepare(self, location: int, code: bytes) -> Step:
+    def prepare(self, location: int, fetched: bytes = b"") -> Step:
+        """From memory, unless the instruction has been `fetched` already."""
         address, thumb = location & ~1, location & 1 == 1
-        size = 2 if thumb else 4
-        original = self._memory.resolve(address)
-        if not self._memory.is_ram(original, size):
-            raise BusError("jump to", address)
-        encoding = int.from_bytes(code, "little")
-        if not encoding and self._memory.buffer[original : original + len(_BLANK)] == _BLANK:
+        size, timing = 2 if thumb else 4, self._timing
+        start = address
+        if not self._memory.is_ram(start, size):
+            start = self._memory.resolve(address)
+            if not self._memory.is_ram(start, size):
+                raise BusError("jump to", address)
+        end = start + size + size * timing.lookahead
+        code = self._buffer[start:end]
+        encoding = int.from_bytes(fetched or code[:size], "little")
+        if not encoding and self._buffer[start : start + len(_BLANK)] == _BLANK:
             raise BlankCode("jump to", address)
-        instruction = decode(address, encoding, thumb)
-        is_system, may_push = original != address, False  # code in a mirror is never translated
+        instruction = decode(address, encoding, thumb, self._version)
+        is_system = stores = may_push = False
         for uop in instruction.uops:
-            if uop.op not in _ORDINARY_OPS:
+            op, target = uop.op, uop.target
+            if op is _STORE:
+                stores = True
+            elif op not in _ORDINARY_OPS:
                 is_system = True
-            if type(uop.target) is Reg and uop.target.number == SP:
+            if type(target) is Reg and target.number == SP:
                 may_push = _may_push(uop)
         return Step(
             instruction,
             TRUTH_TABLES[instruction.cond],
             location,
             location + size & MASK,
+            start,
+            end,
             code,
-            self._timing.price(instruction),
-            self._timing.meter(instruction),
-            None if instruction.flow is Flow.NEXT else self._kind(instruction),
+            timing.price(instruction),
+            timing.meter(instruction),
+            None if instruction.flow is _NEXT else self._kind(instruction),
             is_system,
+            stores,
             may_push,
         )
 
     def _kind(self, branch: Instruction) -> int:
-        before = []
+        before, size = [], branch.size
         for distance in range(1, look_back(branch) + 1):
-            at = branch.address - branch.size * distance
-            code = self._memory.buffer[at : at + branch.size]
-            if (step := self._steps.get(at | branch.thumb)) and step.code == code:
+            at = branch.address - size * distance
+            step = self._steps.get(at | branch.thumb)
+            if step and step.code == self._buffer[step.start : step.end]:
                 before.append(step.instruction)
-            elif self._memory.is_ram(at):
-                before.append(decode(at, int.from_bytes(code, "little"), branch.thumb))
+            elif self._memory.is_ram(start := self._memory.resolve(at)):
+                encoding = int.from_bytes(self._buffer[start : start + size], "little")
+                before.append(decode(at, encoding, branch.thumb, self._version))
         return int(KINDS[flow_in_context(branch, before)])
 
 

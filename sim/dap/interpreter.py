@@ -43,8 +43,6 @@ class Interpreter:
         call_host: Callable[[], None],
         has_vectors: bool,
     ) -> None:
-        self.last_addresses: dict[int, int] = {}
-        """By location, what each load and store last accessed."""
         self._processor = processor
         self._memory = memory
         self._call_host = call_host
@@ -64,16 +62,14 @@ class Interpreter:
             target = self._run_or_undo(step) if step.instruction.accesses > 1 else self._run(step)
             if step.may_push and processor.stack_floor < registers[SP] < processor.lowest_sp:
                 processor.lowest_sp = registers[SP]
-            cycles = price.executed
+            processor.cycles += price.executed
         else:
-            cycles = price.skipped
-        accessed = self._accessed
-        processor.cycles += cycles + (
-            step.meter(executed == 1, accessed, m, target) if step.meter else m
-        )
-        if accessed:
-            self.last_addresses[step.location] = accessed[0]
-            accessed.clear()
+            processor.cycles += price.skipped
+        if step.meter:
+            processor.cycles += step.meter(executed == 1, self._accessed, m, target)
+            self._accessed.clear()
+        elif m:
+            processor.cycles += m
         location = step.following if target is None else target
         processor.pc = location & ~1
         processor.thumb = location & 1 == 1
@@ -89,52 +85,57 @@ class Interpreter:
             raise
 
     def _run(self, step: Step) -> int | None:
-        processor, registers, temps = self._processor, self._registers, self._temps
-        for op, target, sources, flags, access in step.instruction.uops:
-            compute = RESULTS.get(op)
-            if op is _JUMP or op is _EXCHANGE:
-                return jump_target(step.instruction, self._read(sources[0]))
-            if not compute and not access:
-                operands = [self._read(source) for source in sources]
-                value = self._control(step, op, operands)
-                if value is None:
-                    continue
+        registers, temps = self._registers, self._temps
+        for uop in step.instruction.uops:
+            # `_read`, written out: this is where cold code spends its time.
+            sources = uop.sources
+            if not sources:
+                return self._control(step, uop.op, [])
+            x, y = sources[0], sources[-1]
+            a = (
+                registers[x.number]
+                if type(x) is Reg
+                else x.value
+                if type(x) is Const
+                else temps[x.number]
+            )
+            b = (
+                y.value
+                if type(y) is Const
+                else registers[y.number]
+                if type(y) is Reg
+                else temps[y.number]
+            )
+            op, target, access = uop.op, uop.target, uop.access
+            if access:
+                size = access.size
+                if step.meter:
+                    self._accessed.append(a & -size)
                 if target is None:
-                    return value
+                    self._memory.store(a & -size, size, b)
+                    continue
+                is_plain = not (a & size - 1 or access.signed)
+                value = self._memory.load(a, size) if is_plain else self._load(a, access)
+            elif op in RESULTS:
+                processor = self._processor
+                carry = processor.flags >> 1 & 1
+                value = RESULTS[op](a, b, carry)
+                if uop.flags is not _NO_FLAGS:
+                    new = value >> 31 << 3 if value else Z
+                    if op in CARRY_AND_OVERFLOW:
+                        new |= CARRY_AND_OVERFLOW[op](a, b, carry)
+                    processor.flags ^= (processor.flags ^ new) & uop.flags._value_
+                if target is None:
+                    continue
+            elif op is _JUMP or op is _EXCHANGE:
+                return jump_target(step.instruction, a)
+            elif (result := self._control(step, op, list(map(self._read, sources)))) is None:
+                continue
+            elif target is None:
+                return result
             else:
-                # `_read`, written out: this is where cold code spends its time.
-                x, y = sources[0], sources[-1]
-                a = (
-                    registers[x.number]
-                    if type(x) is Reg
-                    else x.value
-                    if type(x) is Const
-                    else temps[x.number]
-                )
-                b = (
-                    registers[y.number]
-                    if type(y) is Reg
-                    else y.value
-                    if type(y) is Const
-                    else temps[y.number]
-                )
-                if access:
-                    self._accessed.append(a & -access.size)
-                    if target is None:
-                        self._memory.store(a & -access.size, access.size, b)
-                        continue
-                    value = self._load(a, access)
-                else:
-                    assert compute
-                    carry = processor.flags >> 1 & 1
-                    value = compute(a, b, carry)
-                    if flags is not _NO_FLAGS:
-                        new = value >> 31 << 3 if value else Z
-                        if op in CARRY_AND_OVERFLOW:
-                            new |= CARRY_AND_OVERFLOW[op](a, b, carry)
-                        processor.flags ^= (processor.flags ^ new) & flags._value_
-            if target:
-                (registers if type(target) is Reg else temps)[target.number] = value
+                value = result
+            (registers if type(target) is Reg else temps)[target.number] = value
         return None
 
     def _read(self, operand: Operand) -> int:
@@ -144,9 +145,7 @@ class Interpreter:
 
     def _load(self, address: int, access: Access) -> int:
         size = access.size
-        if not (address & size - 1 or access.signed):
-            return self._memory.load(address, size)
-        misalignment = 8 * (address & size - 1)
+        misalignment = 8 * (address & size - 1) if size > 2 or self._processor.version == 4 else 0
         value = self._memory.load(address & -size, size)
         if access.signed:  # an odd LDRSH gives its upper byte, sign-extended
             return value - (value >> 8 * size - 1 << 8 * size) >> misalignment & MASK
@@ -156,6 +155,8 @@ class Interpreter:
         """Returns the micro-op's result, or the location to continue at."""
         processor, instruction = self._processor, step.instruction
         match op:
+            case Op.NOTE_SATURATION:
+                processor.saturated |= operands[0] != operands[1]
             case Op.READ_STATUS:
                 return processor.spsr if operands[0] else processor.cpsr
             case Op.WRITE_STATUS:
@@ -176,10 +177,11 @@ class Interpreter:
                 )
                 return self._raise(step, Vector.SOFTWARE_INTERRUPT, problem)
             case _:
+                cpu = "arm7tdmi" if processor.version == 4 else "arm946e-s"
                 cause = (
                     "GCC puts it at __builtin_trap(), and where a pointer is sure to be null"
                     if instruction.encoding == _COMPILER_TRAPS[instruction.thumb]
-                    else "it is data, or code for another processor (build with -mcpu=arm7tdmi)"
+                    else f"it is data, or code for another processor (build with -mcpu={cpu})"
                 )
                 encoding = f"{instruction.encoding:#0{2 + 2 * instruction.size}x}"
                 problem = f"undefined instruction {encoding}; {cause}"

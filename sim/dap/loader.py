@@ -30,11 +30,7 @@ def _round_up(address: int) -> int:
 
 def load_program(program: Program, target: Target) -> tuple[Memory, Layout]:
     board = target.board
-    memory, layout = _load_on_board(program, board) if board else _load_anywhere(program, target)
-    for segment in program.segments:
-        if segment.executable:
-            memory.raise_floors(segment.address, segment.address + len(segment.data))
-    return memory, layout
+    return _load_on_board(program, board) if board else _load_anywhere(program, target)
 
 
 def has_vectors(program: Program, board: Board | None) -> bool:

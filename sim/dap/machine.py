@@ -1,6 +1,6 @@
 """A program on the DAP, run in slices.
 
-Cold code is interpreted and hot code is translated to Python. Nothing that a caller can see
+Cold code is interpreted and hot code is translated to WebAssembly. Nothing that a caller can see
 depends on which of the two ran an instruction.
 """
 
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from systemorph.sim.dap.devices.peripherals import Peripherals
 from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
-from systemorph.sim.dap.fetch import Fetcher
+from systemorph.sim.dap.fetch import PIPELINE_DEPTH, Fetcher, Step
+from systemorph.sim.dap.function_profile import FunctionProfile
 from systemorph.sim.dap.host_files import HostFolder, PrivateFolder
 from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.loader import has_vectors, load_program
@@ -23,15 +24,17 @@ from systemorph.sim.dap.processor import NEVER, GuestFault, Processor, Vector
 from systemorph.sim.dap.semihosting import Console, Host, Sink
 from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
 from systemorph.sim.dap.target import Target
+from systemorph.sim.dap.timing.arm9 import Arm9Timing
 from systemorph.sim.dap.timing.bus import BusTiming
 from systemorph.sim.dap.timing.caches import Cache, CacheTiming
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.trace import BranchTrace, Kind
 from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCache
-from systemorph.sim.dap.translation.regions import Profile
+from systemorph.sim.dap.translation.recording import Recorder
+from systemorph.sw.isa.ir import Op
 from systemorph.sw.isa.location import Location
 from systemorph.sw.ranges import Range
-from systemorph.sw.toolchain.elf import Program
+from systemorph.sw.toolchain.elf import Content, Program
 
 _LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
 
@@ -66,7 +69,7 @@ class Machine(Processor):
         stderr_sink: Sink | None = None,
         translate_after: int | None = TRANSLATE_AFTER,
     ) -> None:
-        super().__init__()
+        super().__init__(target.version_for(program))
         self.program = program
         self.target = target
         self.memory, self.layout = load_program(program, target)
@@ -89,15 +92,21 @@ class Machine(Processor):
             stdout=Console(stdout_sink),
             stderr=Console(stderr_sink),
         )
-        self._trace = BranchTrace() if trace_branches else None
+        self._trace = BranchTrace(self.memory.arena) if trace_branches else None
+        self._recorders: list[Recorder] = [self._trace] if self._trace else []
         self.data_cache: Cache | None = None
         timing = Timing(target)
         if target.board and target.bus_cycles:
             timing = BusTiming(target, self.memory, self._reprice)
+        elif target.arm9:
+            timing = Arm9Timing(target, self.memory)
         elif target.caches:
             timing = CacheTiming(target, self.memory)
             self.data_cache = timing.data
-        self._fetcher = Fetcher(self.memory, timing)
+        self._fetcher = Fetcher(self.memory, timing, self.version)
+        self._shows_pipeline = target.shows_pipeline
+        self._overtaken: dict[int, bytes] = {}
+        """By location, instructions in the pipeline, once a store has changed any in memory."""
         self._timing = timing
         self._has_vectors = has_vectors(program, target.board)
         self._interpreter = Interpreter(
@@ -112,11 +121,16 @@ class Machine(Processor):
             self.memory,
             self._fetcher,
             timing,
-            self._trace,
-            Profile(self._interpreter.last_addresses),
+            self._recorders,
+            program.isa.stack_pointer,
             translate_after,
         )
         self._bypass: int | None = None
+        self._cut_at: int | None = None
+        """Where a limit last fell inside a block."""
+        contents = {content for _, content in program.contents}
+        self._may_be_mistaken = Content.THUMB in contents, Content.ARM in contents
+        """By state, whether the program has code for the other."""
         self._checked_blocks: set[int] = set()
         self._watches: dict[int, Guard] = {}
         self._watches_made = 0
@@ -206,7 +220,7 @@ class Machine(Processor):
             self.triggered_watches.remove(handle)
 
     def translated_ranges(self) -> list[Range]:
-        """Code and literals that need `drop_translations` after a write straight to the buffer."""
+        """Code that needs `drop_translations` after a write straight to the buffer."""
         return self._translations.ranges()
 
     def drop_translations(self) -> None:
@@ -222,6 +236,13 @@ class Machine(Processor):
         if self._trace is None:
             raise ValueError("this machine was made without trace_branches")
         return self._trace.take()
+
+    def profile_functions(self) -> FunctionProfile:
+        """Count cycles by function, and calls, from now on."""
+        profile = FunctionProfile(self.program, self.memory.arena, self.cycles)
+        self._recorders.append(profile)
+        self.drop_translations()
+        return profile
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
@@ -255,8 +276,9 @@ class Machine(Processor):
         self.cycles += self._timing.interrupt_cycles(location, vector.address)
         self.enter_exception(vector, self.pc + 4)
         self.last_jump = location, self.pc
-        if self._trace:
-            self._trace.add_branch(self.cycles, location, self.pc, Kind.INTERRUPT)
+        self._overtaken.clear()
+        for recorder in self._recorders:
+            recorder.add_branch(self.cycles, location, self.pc, Kind.INTERRUPT)
 
     def _run_with_devices(self, cycle_limit: int, instruction_limit: int) -> Stop:
         """Slices, between which the devices may interrupt the guest or let it wait."""
@@ -280,6 +302,8 @@ class Machine(Processor):
 
     def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
         patches, translations, host = self._fetcher.patches, self._translations, self.host
+        entries, overtaken = translations.entries, self._overtaken
+        handed_back: int | None = None
         while host.exit_code is None:
             if (
                 self.cycles >= cycle_limit
@@ -288,40 +312,70 @@ class Machine(Processor):
             ):
                 return Stop.LIMIT
             # No instruction takes less than a cycle, so one limit stands for both.
-            limit = min(cycle_limit, self.cycles + instruction_limit - self.instructions)
+            limit = self.cycles + instruction_limit - self.instructions
+            limit = cycle_limit if cycle_limit < limit else limit
             location = self.pc | self.thumb  # `self.location`, without its cost
             bypass, self._bypass = self._bypass, None
-            if location in patches:
-                if location != bypass:
-                    return Stop.TRAP
-                limit = 0  # just this instruction: what follows it may have a translation
-            elif translations.handed_back:
-                self._interpret_block(location, limit)
-                translations.review_hand_back(location)
-                continue
-            elif translations.visit(location, limit):
-                continue
-            if location not in self._checked_blocks:
+            if overtaken and location not in overtaken:
+                overtaken.clear()
+            if location in patches and location != bypass:
+                return Stop.TRAP
+            if (
+                self._may_be_mistaken[location & 1]
+                and handed_back is None
+                and location not in self._checked_blocks
+            ):
                 check_state(self.program, self.memory, self.pc, self.thumb)
                 self._checked_blocks.add(location)
+            if location in patches:
+                limit = 0  # just this instruction: what follows it may have a translation
+            elif handed_back is not None:
+                limit, handed_back = min(limit, handed_back), None
+            elif not overtaken and (
+                location in entries or (location != self._cut_at and translations.visit(location))
+            ):
+                handed_back = translations.run(location, limit)
+                continue
             self._interpret_block(location, limit)
         return Stop.EXITED
 
     def _interpret_block(self, location: int, limit: int) -> None:
         """At least one instruction, and then up to a branch, a patch or the limit."""
         fetch, execute = self._fetcher.fetch, self._interpreter.execute
-        patches = self._fetcher.patches
+        patches, overtaken = self._fetcher.patches, self._overtaken
+        shows_pipeline = self._shows_pipeline
+        self._cut_at = None
         while True:
-            step = fetch(location)
-            target = execute(step)
+            step = (
+                self._fetcher.prepare(location, overtaken.pop(location))
+                if overtaken
+                else fetch(location)
+            )
+            target = self._store(step) if shows_pipeline and step.stores else execute(step)
             if step.kind is not None:
                 break
             location = step.following
-            if step.is_system or self.slice_over or self.cycles >= limit or location in patches:
+            if step.is_system or self.slice_over or location in patches:
+                if target is not None or step.instruction.uops[-1].op is Op.SOFTWARE_INTERRUPT:
+                    overtaken.clear()
+                return
+            if self.cycles >= limit:
+                self._cut_at = location if limit else None
                 return
         if target is not None:
             self.last_jump = location, target
-            self._translations.note_jump(location, target)
-        if self._trace:
+            overtaken.clear()
+        for recorder in self._recorders:
             destination = step.following if target is None else target
-            self._trace.add_branch(self.cycles, location, destination, step.kind)
+            recorder.add_branch(self.cycles, location, destination, step.kind)
+
+    def _store(self, step: Step) -> int | None:
+        """The instructions after it have been fetched already, and run as they were."""
+        size, buffer = step.instruction.size, self.memory.buffer
+        ahead = slice(step.start + size, step.start + size + size * PIPELINE_DEPTH)
+        fetched = buffer[ahead]
+        target = self._interpreter.execute(step)
+        if buffer[ahead] != fetched:
+            for offset in range(0, len(fetched), size):
+                self._overtaken.setdefault(step.following + offset, fetched[offset : offset + size])
+        return target

@@ -1,25 +1,28 @@
 """The guest's address space: RAM in one buffer, device registers, and guards on writes.
 
-`load` and `store` do everything and are slow. Translated code goes straight to the buffer where a
-permit table allows it. A table has a byte for each address: the widest access that is aligned
-there and needs no further care, or 0. The `_around` tables guarantee that for `REACH` bytes either
-way, so that one look-up covers a whole stack frame. Tables are filled a page at a time, on demand.
+`load` and `store` do everything and are slow. Translated code goes straight to the buffer where
+`permits` allows it, which has a byte for each word. They are granted a page at a time, on demand.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
+from systemorph.sim.dap.buffers import Arena, sparse_buffer
 from systemorph.sim.dap.processor import GuestFault
-from systemorph.sim.dap.views import byte_addressed_view, sparse_buffer
 from systemorph.sw.ranges import Range, merge_ranges
 from systemorph.sw.toolchain.board import ByteWrites, Mirror, resolve
 
-REACH = 256
+MAY_READ, MAY_WRITE, MAY_WRITE_BYTE = 1, 2, 4
+"""The bits of a permit: the accesses to its word that need no further care."""
+
+LONGEST_FORECAST = 1 << 16
+
 _PAGE = 1 << 16
-_FORMATS = {(1, False): b"B", (1, True): b"b", (2, False): b"H", (2, True): b"h", (4, False): b"I"}
-_ALIGNMENTS = bytes((4, 1, 2, 1))
+_GUARD_BITS = 8  # guards are listed by so many bytes' worth of address bits
+_FORMATS: tuple[tuple[int, Literal["B", "H", "I"]], ...] = (1, "B"), (2, "H"), (4, "I")
+_WITHOUT_WRITES = bytes(permit & MAY_READ for permit in range(256))
 
 
 class BusError(GuestFault):
@@ -42,14 +45,29 @@ class Bus(Protocol):
     def store(self, address: int, size: int, value: int) -> None: ...
 
 
+class Forecast(NamedTuple):
+    """What reads of a register will give: `values` in turn, round and round, from `position`."""
+
+    values: Sequence[int]
+    """Hashable, of 32 bits each, and at most `LONGEST_FORECAST`."""
+    position: int = 0
+    move_to: Callable[[int], None] | None = None
+    """Is told the position that the reads have reached."""
+
+
 @dataclass(frozen=True, slots=True)
 class Device:
-    """`read(address, size)` and `write(address, size, value)` serve accesses in a range."""
+    """`read(address, size)` and `write(address, size, value)` serve accesses in a range.
+
+    `foresee(address, size)` spares a polling guest the calls of `read`. Its answer must hold until
+    the slice ends, or any device's `read` or `write` is called.
+    """
 
     start: int
     end: int
     read: Callable[[int, int], int]
     write: Callable[[int, int, int], None]
+    foresee: Callable[[int, int], Forecast | None] | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,8 +77,8 @@ class Guard:
     on_write: Callable[[], None]
 
 
-def _pages_near(start: int, end: int) -> range:
-    return range(max(0, start - REACH) // _PAGE, (end + REACH) // _PAGE + 1)
+def _cells(start: int, end: int) -> range:
+    return range(start >> _GUARD_BITS, (end - 1 >> _GUARD_BITS) + 1)
 
 
 class Memory:
@@ -80,22 +98,11 @@ class Memory:
         self._read_only = list(read_only)
         self.mirrors = tuple(mirrors)
         self.byte_writes = dict(byte_writes)
-        # The unmapped tail stops a small negative index, which Python counts from the end.
-        size = (self._ram[-1][1] // _PAGE + 2) * _PAGE
-        self.buffer = sparse_buffer(size)
-        self.readable = sparse_buffer(size)
-        self.readable_around = sparse_buffer(size)
-        self.writable = sparse_buffer(size)
-        self.writable_around = sparse_buffer(size)
-        self._views: dict[tuple[int, bool, int], memoryview] = {}
-        self._unsigned = {width: self.view(width) for width in (1, 2, 4)}
-        self.write_floors = [start + REACH for start, _ in self._ram]
-        """For each range of RAM, an address from which no guard is within reach."""
-        self.on_floor_raised: Callable[[], None] = lambda: None
-        for start, end in [*self._read_only, *self.byte_writes]:
-            self.raise_floors(start, end)
-        self.pages_opened = 0
-        self._size = size
+        self.buffer = sparse_buffer(min((self._ram[-1][1] // _PAGE + 2) * _PAGE, 1 << 32))
+        self.permits = sparse_buffer(1 << 32)  # a quarter is used; see `translation/accesses.py`
+        self.arena = Arena()
+        """For whatever else translated code must reach."""
+        self._unsigned = {size: memoryview(self.buffer).cast(code) for size, code in _FORMATS}
         self._open_pages: set[int] = set()
         self._guards: defaultdict[int, dict[Guard, None]] = defaultdict(dict)
         self._devices: list[Device] = []
@@ -115,34 +122,33 @@ class Memory:
             return address
         return resolve(self.mirrors, address)
 
-    def view(self, size: int, signed: bool = False, offset: int = 0) -> memoryview:
-        """RAM without any check. Item n is the number at address `n + offset`."""
-        key = size, signed, offset
-        if key not in self._views:
-            self._views[key] = byte_addressed_view(self.buffer, _FORMATS[size, signed], offset)
-        return self._views[key]
-
     def attach(self, device: Device) -> None:
         if any(start < device.end and device.start < end for start, end in self._ram):
             raise ValueError(f"the device at {device.start:#x} overlaps RAM")
         self._devices.append(device)
 
+    def device_at(self, address: int) -> Device | None:
+        """RAM and its mirrors come first."""
+        if self.is_ram(self.resolve(address)):
+            return None
+        return next((each for each in self._devices if each.start <= address < each.end), None)
+
     def load(self, address: int, size: int) -> int:
-        if address < self._size and self.readable[address] >= size:
-            return self._unsigned[size][address]
+        if self.permits[address >> 2]:
+            return self._unsigned[size][address // size]
         if self.is_ram(address, size):
-            self._open_near(address)
-            return int.from_bytes(self.buffer[address : address + size], "little")
+            self._open(address)
+            return self._unsigned[size][address // size]
         if (original := self.resolve(address)) != address:
             return self.load(original, size)
-        return self._device_at(address, "read from").read(address, size) & (1 << 8 * size) - 1
+        return self._require_device(address, "read from").read(address, size) & (1 << 8 * size) - 1
 
     def store(self, address: int, size: int, value: int) -> None:
         value &= (1 << 8 * size) - 1
-        if address < self._size and self.writable[address] >= size:
-            self._unsigned[size][address] = value
+        if self.permits[address >> 2] & (MAY_WRITE if size > 1 else MAY_WRITE_BYTE):
+            self._unsigned[size][address // size] = value
         elif self.is_ram(address, size):
-            self._open_near(address)
+            self._open(address)
             if size == 1:
                 self._store_byte(address, value)
             else:
@@ -150,7 +156,7 @@ class Memory:
         elif (original := self.resolve(address)) != address:
             self.store(original, size, value)
         else:
-            self._device_at(address, "write to").write(address, size, value)
+            self._require_device(address, "write to").write(address, size, value)
 
     def read(self, address: int, length: int) -> bytes:
         address = self.resolve(address)
@@ -171,8 +177,8 @@ class Memory:
         self.buffer[address:end] = data
         touched = {
             guard: None
-            for page in _pages_near(address, end)
-            for guard in self._guards[page]
+            for cell in _cells(address, end)
+            for guard in self._guards.get(cell, ())
             if guard.start < end and address < guard.end
         }
         for guard in touched:
@@ -181,23 +187,15 @@ class Memory:
     def guard(self, start: int, end: int, on_write: Callable[[], None]) -> Guard:
         """Call `on_write` after each write that touches the range."""
         guard = Guard(start, end, on_write)
-        for page in _pages_near(start, end):
-            self._guards[page][guard] = None
+        for cell in _cells(start, end):
+            self._guards[cell][guard] = None
         self._forbid_writes(start, end)
-        self.raise_floors(start, end)
         return guard
 
     def release(self, guard: Guard) -> None:
-        for page in _pages_near(guard.start, guard.end):
-            del self._guards[page][guard]
-            self._open_pages.discard(page)
-
-    def raise_floors(self, start: int, end: int) -> None:
-        """Make room for guards in a range. Doing so early saves translating code twice."""
-        for number, (first, last) in enumerate(self._ram):
-            if first < end and start < last and self.write_floors[number] < end + REACH:
-                self.write_floors[number] = end + REACH
-                self.on_floor_raised()
+        for cell in _cells(guard.start, guard.end):
+            del self._guards[cell][guard]
+        self._grant(guard.start & ~3, guard.end + 3 & ~3)
 
     def _store_byte(self, address: int, value: int) -> None:
         kinds = (kind for (start, end), kind in self.byte_writes.items() if start <= address < end)
@@ -209,40 +207,31 @@ class Memory:
             case ByteWrites.FAULT:
                 raise RefusedWrite(f"write of a byte to {address:#010x}, which takes no bytes")
 
-    def _device_at(self, address: int, action: str) -> Device:
+    def _require_device(self, address: int, action: str) -> Device:
         for device in self._devices:
             if device.start <= address < device.end:
                 return device
         raise BusError(action, address)
 
-    def _open_near(self, address: int) -> None:
-        for page in (address - REACH) // _PAGE, (address + REACH) // _PAGE:
-            if page not in self._open_pages:
-                self._open(page)
+    def _open(self, address: int) -> None:
+        if (start := address - address % _PAGE) not in self._open_pages:
+            self._open_pages.add(start)
+            self._grant(start, start + _PAGE)
 
-    def _open(self, page: int) -> None:
-        self._open_pages.add(page)
-        self.pages_opened += 1
-        for margin, tables in (
-            (0, (self.readable, self.writable)),
-            (REACH, (self.readable_around, self.writable_around)),
+    def _grant(self, start: int, end: int) -> None:
+        """Work out the permits of these words afresh."""
+        for spans, permit in (
+            (self._ram, MAY_READ | MAY_WRITE | MAY_WRITE_BYTE),
+            (self.byte_writes, MAY_READ | MAY_WRITE),
+            (self._read_only, MAY_READ),
         ):
-            for start, end in self._ram:
-                first = max(start + margin, page * _PAGE)
-                last = min(end - margin, (page + 1) * _PAGE)
+            for low, high in spans:
+                first, last = max(low, start) >> 2, min(high, end) >> 2
                 if first < last:
-                    for table in tables:
-                        table[first:last] = _ALIGNMENTS * ((last - first) // 4)
-        for guard in self._guards[page]:
-            self._forbid_writes(guard.start, guard.end)
-        for start, end in [*self._read_only, *self.byte_writes]:
-            self._forbid_writes(
-                max(start, page * _PAGE - REACH), min(end, (page + 1) * _PAGE + REACH)
-            )
+                    self.permits[first:last] = bytes([permit]) * (last - first)
+        for guard in {each for cell in _cells(start, end) for each in self._guards.get(cell, ())}:
+            self._forbid_writes(max(guard.start, start), min(guard.end, end))
 
     def _forbid_writes(self, start: int, end: int) -> None:
-        for margin, table in (0, self.writable), (REACH, self.writable_around):
-            first = max(0, (start & ~3) - margin)
-            last = min(len(table), end + margin)
-            if start < end and first < last:
-                table[first:last] = bytes(last - first)
+        words = slice(start >> 2, end + 3 >> 2)
+        self.permits[words] = self.permits[words].translate(_WITHOUT_WRITES)

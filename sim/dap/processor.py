@@ -13,8 +13,8 @@ FIQ_DISABLE = 0x40
 
 _THUMB_BIT = 0x20
 _MODE_BITS = 0x1F
-_FLAG_BITS = 0xF000_0000
-_IMPLEMENTED_BITS = _FLAG_BITS | 0xFF
+_Q_BIT = 27
+_FLAG_BITS = {4: 0xF000_0000, 5: 0xF800_0000}
 
 
 class Mode(IntEnum):
@@ -55,10 +55,14 @@ _BANKS = {mode: [_bank_name(mode, number) for number in range(15)] for mode in M
 class Processor:
     """Starts as after reset: supervisor mode, with interrupts disabled."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
+        self.version = version
+        """Of the architecture: 4 or 5."""
         self.pc = 0
         self.thumb = False
         self.flags = 0
+        self.saturated = 0
+        """ARMv5TE's flag Q."""
         self.cycles = 0
         self.instructions = 0
         self.lowest_sp = 0
@@ -84,7 +88,7 @@ class Processor:
 
     @property
     def registers(self) -> list[int]:
-        """r0 to r14 of the current mode. Always the same list, which translated code shares."""
+        """r0 to r14 of the current mode. Always the same list."""
         return self._registers
 
     @registers.setter
@@ -101,7 +105,8 @@ class Processor:
 
     @property
     def cpsr(self) -> int:
-        return self.flags << 28 | self._disabled | self.thumb * _THUMB_BIT | self.mode
+        flags = self.flags << 28 | self.saturated << _Q_BIT
+        return flags | self._disabled | self.thumb * _THUMB_BIT | self.mode
 
     @cpsr.setter
     def cpsr(self, value: int) -> None:
@@ -109,6 +114,7 @@ class Processor:
             raise GuestFault(f"switch to the invalid processor mode {value & _MODE_BITS:#04x}")
         self._switch_mode(Mode(value & _MODE_BITS))
         self.flags = value >> 28
+        self.saturated = (value & _FLAG_BITS[self.version]) >> _Q_BIT & 1
         self.thumb = bool(value & _THUMB_BIT)
         self._disabled = value & (IRQ_DISABLE | FIQ_DISABLE)
         self.has_unmasked |= not value & IRQ_DISABLE
@@ -120,9 +126,9 @@ class Processor:
         return self._saved_status.get(self.mode, self.cpsr)
 
     def write_status(self, saved: bool, value: int, mask: int) -> None:
-        mask &= _IMPLEMENTED_BITS
+        mask &= _FLAG_BITS[self.version] | 0xFF
         if not saved:
-            mask &= _FLAG_BITS if self.mode is Mode.USR else ~_THUMB_BIT
+            mask &= ~0xFF if self.mode is Mode.USR else ~_THUMB_BIT
             self.cpsr = self.cpsr & ~mask | value & mask
         elif self.mode in self._saved_status:
             self._saved_status[self.mode] = self.spsr & ~mask | value & mask
@@ -164,6 +170,8 @@ class Processor:
         }
 
     def _switch_mode(self, mode: Mode) -> None:
+        if mode is self.mode:
+            return
         self._banked.update(zip(_BANKS[self.mode], self._registers, strict=True))
         self._registers[:] = [self._banked[name] for name in _BANKS[mode]]
         self.mode = mode

@@ -27,6 +27,10 @@ def jump_target(jump: Instruction, operand: int) -> int:
     return operand | 1 if thumb else operand & ~3
 
 
+def _saturate(value: int) -> int:
+    return min(max(value, -1 << 31), MASK >> 1) & MASK
+
+
 RESULTS: dict[Op, Callable[[int, int, int], int]] = {
     Op.MOV: lambda a, b, carry: a,
     Op.ADD: lambda a, b, carry: a + b & MASK,
@@ -48,6 +52,9 @@ RESULTS: dict[Op, Callable[[int, int, int], int]] = {
     Op.CARRY: lambda a, b, carry: a + b >> 32,
     Op.SET_CARRY: lambda a, b, carry: a,
     Op.TEST64: lambda a, b, carry: b | (a != 0),
+    Op.CLZ: lambda a, b, carry: 32 - a.bit_length(),
+    Op.ADD_SATURATED: lambda a, b, carry: _saturate(signed(a) + signed(b)),
+    Op.SUB_SATURATED: lambda a, b, carry: _saturate(signed(a) - signed(b)),
 }
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.armv5te import ARMV5TE
 from systemorph.sw.isa.ir import MASK, Access, Flow, Instruction, Op, Reg
 from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board
+from systemorph.sw.toolchain.elf import Program
 
 MAX_MULTIPLIER_CYCLES = 4
 
@@ -28,14 +30,30 @@ class Target:
 
     Without, an instruction takes one clock, and one more for each further word of a block transfer.
     A board places the heap and the stack itself, and with `bus_cycles` adds its wait states.
+    With `arm9`, timing is that of `timing/arm9.py` instead.
     """
 
     name: str
     bus_cycles: bool
+    arm9: bool = False
     caches: bool = False
     board: Board | None = None
     heap_bytes: int = 16 << 20
     stack_bytes: int = 1 << 20
+
+    @property
+    def shows_pipeline(self) -> bool:
+        """Whether a store comes too late for the two instructions after it."""
+        return self.bus_cycles or self.arm9
+
+    def version_for(self, program: Program) -> int:
+        """The architecture that runs the program. The DAP has whichever it was built for."""
+        if self.bus_cycles and program.isa == ARMV5TE:
+            raise InputError(
+                f"{program.path} holds code for ARMv5, but {self.name} is ARMv4T; build it, and "
+                "every library in it, with -mcpu=arm7tdmi, or choose --target arm9"
+            )
+        return 5 if self.arm9 or program.isa == ARMV5TE else 4
 
     def nominal_cycles(self, instruction: Instruction) -> int:
         """Cycles when executed, with the slowest multiplier, and no waits or misses."""
@@ -66,11 +84,12 @@ class Target:
 TARGETS = {
     "dap": Target(name="dap", bus_cycles=False),
     "arm7tdmi": Target(name="arm7tdmi", bus_cycles=True),
+    "arm9": Target(name="arm9", bus_cycles=False, arm9=True),
 }
 
 
 def load_target(name: str, *, caches: bool = False) -> Target:
-    """`dap`, `arm7tdmi`, a built-in board, or the path of a board's TOML file."""
+    """`dap`, `arm7tdmi`, `arm9`, a built-in board, or the path of a board's TOML file."""
     if name.lower() in TARGETS:
         target = TARGETS[name.lower()]
     elif is_board(name):
@@ -84,6 +103,6 @@ def load_target(name: str, *, caches: bool = False) -> Target:
             f"unknown target {name!r}; choose one of {', '.join([*TARGETS, *BUILT_IN])}, "
             "or name a board's .toml file"
         )
-    if caches and target.bus_cycles:
+    if caches and (target.bus_cycles or target.arm9):
         raise InputError(f"only the dap target has caches, not {target.name}")
     return replace(target, caches=caches)

@@ -22,12 +22,14 @@ from systemorph.sw.isa.ir import (
     Reg,
     Temp,
     Uop,
+    quick_members,
 )
 
 PC = 15
 SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 
+@quick_members
 class Alu(IntEnum):
     """ARM's data-processing opcodes, as encoded."""
 
@@ -55,8 +57,9 @@ class Alu(IntEnum):
 
 ALU_OPCODES = tuple(Alu)
 REGISTERS = tuple(Reg(number) for number in range(16))
-_SUMS, _REVERSED = (Alu.ADD, Alu.SUB), (Alu.RSB, Alu.RSC)
+_SUMS, _REVERSED, _UNARY = (Alu.ADD, Alu.SUB), (Alu.RSB, Alu.RSC), (Alu.MOV, Alu.MVN)
 _ZERO = Const(0)
+_PLAIN = Cond.AL, Flow.NEXT
 _TEMPS = tuple(Temp(number) for number in range(MAX_TEMPS))
 _ALU_OPS = (
     *(Op.AND, Op.XOR, Op.SUB, Op.SUB, Op.ADD, Op.ADC, Op.SBC, Op.SBC),
@@ -69,15 +72,14 @@ def sign_extend(value: int, bits: int) -> int:
 
 
 class Builder:
-    """Collects the micro-ops of one instruction."""
+    """Collects the micro-ops of one instruction, for `version` 4 or 5 of the architecture."""
 
-    cond = Cond.AL
-    flow = Flow.NEXT
-    internal_cycles = 0
-    uses_address = False
-
-    def __init__(self, address: int, encoding: int, thumb: bool) -> None:
+    def __init__(self, address: int, encoding: int, thumb: bool, version: int) -> None:
+        self.cond, self.flow = _PLAIN
+        self.internal_cycles = 0
+        self.uses_address = False
         self.thumb = thumb
+        self.version = version
         self.pc_ahead = 4 if thumb else 8
         self._address = address
         self._encoding = encoding
@@ -92,7 +94,8 @@ class Builder:
 
     @property
     def pc(self) -> int:
-        return self.address + self.pc_ahead
+        self.uses_address = True
+        return self._address + self.pc_ahead
 
     def finish(self) -> Instruction:
         return Instruction(
@@ -122,20 +125,23 @@ class Builder:
         access: Access | None = None,
     ) -> None:
         self._uops.append(Uop(op, target, sources, flags, access))
-        self._accesses += access is not None
+        if access:
+            self._accesses += 1
 
     def compute(
         self, op: Op, *sources: Operand, flags: Flags = Flags.NONE, access: Access | None = None
     ) -> Temp:
         result = self.temp()
-        self.emit(op, result, *sources, flags=flags, access=access)
+        self._uops.append(Uop(op, result, sources, flags, access))
+        if access:
+            self._accesses += 1
         return result
 
     def undefined(self) -> None:
         self.emit(Op.UNDEFINED, None)
 
     def jump(self, target: Operand, flow: Flow, op: Op = Op.JUMP) -> None:
-        self.emit(op, None, target)
+        self._uops.append(Uop(op, None, (target,)))
         self.flow = flow
 
     def branch(self, offset: int, flow: Flow = Flow.BRANCH) -> None:
@@ -154,22 +160,22 @@ class Builder:
 
     def alu(self, opcode: Alu, rd: int, a: Operand, b: Operand, set_flags: bool) -> None:
         op = _ALU_OPS[opcode]
-        is_plain_sum = opcode in _SUMS and not set_flags
-        sources: tuple[Operand, ...] = (b, a) if opcode in _REVERSED else (a, b)
-        if opcode is Alu.MOV:
-            sources = (b,)
-        elif opcode is Alu.MVN and isinstance(b, Const):
-            op, sources = Op.MOV, (Const(b.value ^ MASK),)
-        elif opcode is Alu.MVN:
-            sources = (b, Const(MASK))
-        elif isinstance(a, Const) and isinstance(b, Const) and is_plain_sum:
+        sources: tuple[Operand, ...] = (a, b)
+        if opcode in _UNARY:
+            sources = (b,) if op is Op.MOV else (b, Const(MASK))
+            if op is Op.XOR and isinstance(b, Const):
+                op, sources = Op.MOV, (Const(b.value ^ MASK),)
+        elif opcode in _REVERSED:
+            sources = (b, a)
+        elif type(a) is Const and type(b) is Const and opcode in _SUMS and not set_flags:
             op, sources = Op.MOV, (self.displace(a, b, opcode is Alu.ADD),)
 
-        flags = Flags.NONE
-        if set_flags:
-            flags = Flags.NZCV if opcode.is_arithmetic else Flags.NZ
+        flags = (Flags.NZCV if opcode.is_arithmetic else Flags.NZ) if set_flags else Flags.NONE
         if opcode.is_test:
             self.emit(op, None, *sources, flags=flags)
+            if rd == PC and not self.thumb:  # 26-bit code's TEQP: it restores, but does not jump
+                saved = self.compute(Op.READ_STATUS, Const(1))
+                self.emit(Op.WRITE_STATUS, None, _ZERO, saved, Const(MASK))
         elif rd != PC:
             self.emit(op, REGISTERS[rd], *sources, flags=flags)
         else:
@@ -210,8 +216,8 @@ class Builder:
                 self.emit(Op.MOV, REGISTERS[rn], address)
             else:
                 self.emit(Op.ADD if up else Op.SUB, REGISTERS[rn], base, offset)
-        if isinstance(destination, Temp):
-            self.jump(destination, Flow.RETURN if rn == SP else Flow.BRANCH)
+        if load and rd == PC:
+            self.jump(destination, Flow.RETURN if rn == SP else Flow.BRANCH, self._loaded_jump)
 
     def block_transfer(
         self,
@@ -226,14 +232,18 @@ class Builder:
     ) -> None:
         """LDM or STM. `privileged` is the S bit: the user bank, or a return from an exception."""
         numbers = [number for number in range(16) if register_list >> number & 1]
-        if not numbers or rn == PC:
+        if rn == PC:
             self.undefined()
             return
-        base = REGISTERS[rn]
-        length = 4 * len(numbers)
+        base, step = REGISTERS[rn], Op.ADD if up else Op.SUB
+        # An empty list moves the base as a full one would. ARMv4 transfers the PC too.
+        length = 4 * (len(numbers) or 16)
+        if not numbers and self.version > 4:
+            self.emit(step, base if write_back else None, base, Const(length))
+            return
+        numbers = numbers or [PC]
         lowest = (0 if up else -length) + (4 if pre_index == up else 0)
         offsets = {number: lowest + 4 * index for index, number in enumerate(numbers)}
-        step = Op.ADD if up else Op.SUB
         user_bank = privileged and not (load and PC in numbers)
 
         def address_of(number: int) -> Operand:
@@ -243,7 +253,11 @@ class Builder:
         target = None
         if load:
             self.internal_cycles = 1
-            write_back = write_back and rn not in numbers
+            moved = None
+            if write_back and rn in numbers:
+                write_back = False
+                if self.version > 4 and not self.thumb and (rn != numbers[-1] or numbers == [rn]):
+                    moved = self.compute(step, base, Const(length))
             # The base is loaded last, as the other addresses need it.
             for number in sorted(numbers, key=lambda number: number == rn):
                 address = address_of(number)
@@ -254,10 +268,12 @@ class Builder:
                     self.emit(Op.WRITE_USER, None, Const(number), word)
                 else:
                     self.emit(Op.LOAD, REGISTERS[number], address, access=Access.BLOCK_WORD)
+            if moved:
+                self.emit(Op.MOV, base, moved)
         else:
             for number in numbers:
                 value = self._stored(number)
-                if number == rn and write_back and number != numbers[0]:
+                if number == rn and write_back and number != numbers[0] and self.version == 4:
                     # The base is written back after the first word has gone out.
                     value = self.compute(step, base, Const(length))
                 elif user_bank and number != PC:
@@ -266,7 +282,14 @@ class Builder:
         if write_back:
             self.emit(step, base, base, Const(length))
         if target is not None:
-            self.jump(target, Flow.RETURN, Op.RETURN_FROM_EXCEPTION if privileged else Op.JUMP)
+            op = Op.RETURN_FROM_EXCEPTION if privileged else self._loaded_jump
+            self.jump(target, Flow.RETURN, op)
+
+    @property
+    def _loaded_jump(self) -> Op:
+        return Op.EXCHANGE if self.version > 4 else Op.JUMP
 
     def _stored(self, number: int) -> Operand:
-        return Const(self.pc + 4 & MASK) if number == PC else REGISTERS[number]
+        if number == PC:  # it has moved on by one more instruction
+            return Const(self.pc + (2 if self.thumb else 4) & MASK)
+        return REGISTERS[number]

@@ -4,11 +4,12 @@ from systemorph.sw.isa.arm import ARM
 from systemorph.sw.isa.builder import Builder
 from systemorph.sw.isa.ir import Cond, Instruction
 from systemorph.sw.isa.thumb import THUMB
+from systemorph.sw.isa.version5 import ARM_ADDITIONS, THUMB_ADDITIONS, UNCONDITIONAL
 
-_CONDITIONS = tuple(Cond)
+_CONDITIONS, _NEVER = tuple(Cond), int(Cond.NV)
 _MOST_REMEMBERED = 1 << 15
 
-_remembered: dict[tuple[int, bool], Instruction] = {}
+_remembered: dict[tuple[int, bool, int], Instruction] = {}
 """The encodings that mean the same at any address."""
 
 
@@ -16,24 +17,26 @@ def forget_decodings() -> None:
     _remembered.clear()
 
 
-def decode(address: int, encoding: int, thumb: bool) -> Instruction:
-    """Every encoding decodes. One outside ARMv4T becomes `Op.UNDEFINED`."""
-    if known := _remembered.get((encoding, thumb)):
-        return Instruction(address, *known[1:])
-    builder = Builder(address, encoding, thumb)
+def decode(address: int, encoding: int, thumb: bool, version: int = 4) -> Instruction:
+    """Every encoding decodes. One outside ARMv4T, or ARMv5TE, becomes `Op.UNDEFINED`."""
+    if known := _remembered.get((encoding, thumb, version)):
+        return known.at(address)
+    builder = Builder(address, encoding, thumb, version)
     if thumb:
         defined = THUMB.build(builder, encoding)
-    elif encoding >> 28 == Cond.NV:
-        # Later architectures put BLX here. Skipping it in silence would hide the mistake.
-        defined = False
+        defined = defined or (version > 4 and THUMB_ADDITIONS.build(builder, encoding))
+    elif encoding >> 28 == _NEVER:
+        # ARMv4 would skip it, which would hide the mistake of running later code.
+        defined = version > 4 and UNCONDITIONAL.build(builder, encoding)
     else:
         builder.cond = _CONDITIONS[encoding >> 28]
         defined = ARM.build(builder, encoding)
+        defined = defined or (version > 4 and ARM_ADDITIONS.build(builder, encoding))
     if not defined:
         builder.undefined()
     instruction = builder.finish()
     if not builder.uses_address:
         if len(_remembered) >= _MOST_REMEMBERED:
             forget_decodings()
-        _remembered[encoding, thumb] = instruction
+        _remembered[encoding, thumb, version] = instruction
     return instruction

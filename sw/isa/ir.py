@@ -3,11 +3,14 @@
 Semantics follow the ARM7TDMI Technical Reference Manual (ARM DDI 0029). All values are unsigned
 32-bit. An instruction's micro-ops run in order, and only if its condition holds on entry. The PC is
 never an operand: the decoder knows the address, so reads become constants and writes become jumps.
+
+Nothing changes an operand, a micro-op or an instruction once it is made. They are not frozen only
+because that triples the cost of making them, and decoding is most of a short run.
 """
 
 from dataclasses import dataclass
 from enum import Enum, Flag, IntEnum, auto
-from typing import NamedTuple, final
+from typing import TypeVar, final
 
 from systemorph.sw.isa.location import Location
 
@@ -17,12 +20,22 @@ LR = 14
 MAX_TEMPS = 48
 
 
+_Enum = TypeVar("_Enum", bound=type[Enum])
+
+
+def quick_members(enum: _Enum) -> _Enum:
+    """Python 3.11 puts each member behind a descriptor, which makes a look-up four times slower."""
+    for name, member in enum.__members__.items():
+        type.__setattr__(enum, name, member)
+    return enum
+
+
 def signed(value: int) -> int:
     return value - (value >> 31 << 32)
 
 
 @final
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Reg:
     """r0 to r14 of the current mode."""
 
@@ -30,7 +43,7 @@ class Reg:
 
 
 @final
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Temp:
     """A value that lives within one instruction."""
 
@@ -38,7 +51,7 @@ class Temp:
 
 
 @final
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Const:
     value: int
 
@@ -46,6 +59,7 @@ class Const:
 Operand = Reg | Temp | Const
 
 
+@quick_members
 class Flags(Flag):
     NONE = 0
     V = 1
@@ -57,6 +71,7 @@ class Flags(Flag):
     NZCV = N | Z | C | V
 
 
+@quick_members
 class Cond(IntEnum):
     """Condition codes, as encoded. An odd code is the opposite of the even code before it."""
 
@@ -78,6 +93,7 @@ class Cond(IntEnum):
     NV = 15
 
 
+@quick_members
 class Op(Enum):
     """What a micro-op does with its sources a and b.
 
@@ -116,7 +132,7 @@ class Op(Enum):
     JUMP = auto()  # continue at a, aligned down, in the same state
     EXCHANGE = auto()  # continue at a, in Thumb state if bit 0 of a is set
 
-    # The rest reach beyond registers, flags and memory, so only the DAP runs them.
+    # Only the DAP runs the rest. The first reach beyond registers, flags and memory.
     SOFTWARE_INTERRUPT = auto()  # a is the comment field
     UNDEFINED = auto()
     READ_STATUS = auto()  # the SPSR if a is 1, else the CPSR
@@ -129,7 +145,13 @@ class Op(Enum):
     FROM_COPROCESSOR = auto()
     COPROCESSOR_OPERATION = auto()
 
+    CLZ = auto()  # the zeros above the highest one of a, up to 32
+    ADD_SATURATED = auto()  # a + b as signed numbers, held within their range
+    SUB_SATURATED = auto()
+    NOTE_SATURATION = auto()  # set the sticky flag Q if a and b differ
 
+
+@quick_members
 class Access(Enum):
     """Width and extension of a load or store, as (bytes, signed, part of a block transfer)."""
 
@@ -138,7 +160,9 @@ class Access(Enum):
     HALF = (2, False, False)
     SIGNED_HALF = (2, True, False)
     WORD = (4, False, False)  # an unaligned load rotates
-    BLOCK_WORD = (4, False, True)  # the low address bits are ignored
+    # The low address bits are ignored. An instruction's words are neighbours, in any order, and
+    # their addresses differ only by constants that it adds.
+    BLOCK_WORD = (4, False, True)
 
     __hash__ = object.__hash__
 
@@ -148,7 +172,8 @@ class Access(Enum):
         self.in_block = in_block
 
 
-class Uop(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Uop:
     op: Op
     target: Reg | Temp | None
     sources: tuple[Operand, ...]
@@ -156,8 +181,11 @@ class Uop(NamedTuple):
     access: Access | None = None
 
 
+@quick_members
 class Flow(Enum):
     """How an instruction can change the PC, as far as its encoding tells."""
+
+    __hash__ = object.__hash__
 
     NEXT = auto()
     BRANCH = auto()
@@ -165,7 +193,8 @@ class Flow(Enum):
     RETURN = auto()
 
 
-class Instruction(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Instruction:
     """One decoded instruction. Each half of a Thumb BL is an instruction of its own."""
 
     address: int
@@ -176,6 +205,19 @@ class Instruction(NamedTuple):
     flow: Flow = Flow.NEXT
     internal_cycles: int = 0  # the ARM7TDMI's I cycles, apart from those of the multiplier array
     accesses: int = 0  # how many of the micro-ops load or store
+
+    def at(self, address: int) -> "Instruction":
+        """The same elsewhere, for one whose meaning does not depend on its address."""
+        return Instruction(
+            address,
+            self.encoding,
+            self.thumb,
+            self.cond,
+            self.uops,
+            self.flow,
+            self.internal_cycles,
+            self.accesses,
+        )
 
     @property
     def size(self) -> int:

@@ -18,6 +18,7 @@ from elftools.elf.sections import ARMAttributesSection
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.armv4t import ARMV4T
+from systemorph.sw.isa.armv5te import ARMV5TE
 from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE, NO_TYPE, Symbol, read_symbols
@@ -34,11 +35,8 @@ class Content(StrEnum):
 
 _MAPPING_SYMBOLS = {"$a": Content.ARM, "$t": Content.THUMB, "$d": Content.DATA}
 
-# Values of Tag_CPU_arch that an ARMv4T core cannot run.
+# Values of Tag_CPU_arch that an ARMv5TE core cannot run.
 _LATER_ARCHITECTURES = {
-    3: "ARMv5T",
-    4: "ARMv5TE",
-    5: "ARMv5TEJ",
     6: "ARMv6",
     7: "ARMv6KZ",
     8: "ARMv6T2",
@@ -53,7 +51,7 @@ _LATER_ARCHITECTURES = {
     17: "ARMv8-M Mainline",
     21: "ARMv8.1-M",
 }
-_LAST_SUPPORTED_ARCHITECTURE = 2
+_LAST_ARMV4, _LAST_SUPPORTED_ARCHITECTURE = 2, 5
 _MACHINE_NAMES = {"EM_X86_64": "x86-64", "EM_386": "x86"}
 
 
@@ -192,6 +190,7 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         functions=_resolve_functions(named, contents),
         symbols={symbol.name: symbol.address for symbol in named},
         contents=contents,
+        isa=ARMV5TE if architecture > _LAST_ARMV4 else ARMV4T,
         architecture=architecture,
     )
 
@@ -230,8 +229,8 @@ def _check_architecture(path: Path, elf: ELFFile) -> int:
         if tags.get("TAG_CPU_ARCH_PROFILE") == ord("M"):
             name += " (Cortex-M)"
         raise InputError(
-            f"{path} holds code for {name}, but the processor is ARMv4T; "
-            "build it, and every library in it, with -mcpu=arm7tdmi"
+            f"{path} holds code for {name}, but the processor is ARMv4T or ARMv5TE; "
+            "build it, and every library in it, with -mcpu=arm7tdmi or -mcpu=arm946e-s"
         )
     return architecture
 

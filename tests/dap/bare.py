@@ -1,10 +1,12 @@
 """Machines for a few instructions."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.target import Target, load_target
+from systemorph.sw.isa.version5 import UNCONDITIONAL
 from systemorph.sw.toolchain.board import Board, Region
 from systemorph.sw.toolchain.elf import Program, Segment, read_elf
 from tests.guests import build_assembly
@@ -53,11 +55,23 @@ def blank_machine(code, data, target="dap", **options):
     return Machine(program, small_target(target), **options)
 
 
+@contextmanager
+def interpreted(machine):
+    """Collects the locations of the instructions that translated code does not run."""
+    locations, interpreter = [], machine._interpreter
+    execute = interpreter.execute
+    interpreter.execute = lambda step: locations.append(step.location) or execute(step)
+    yield locations
+    del interpreter.execute
+
+
 def random_encoding(rng, pattern, thumb):
     encoding = rng.getrandbits(16 if thumb else 28)
     if rng.random() < 0.3:  # small offsets, low registers and shifts by zero
         encoding &= rng.getrandbits(28)
     encoding = encoding & ~pattern.mask | pattern.bits
+    if pattern in UNCONDITIONAL.patterns:
+        return encoding | 15 << 28
     return encoding if thumb else encoding | rng.choice([14, rng.randrange(15)]) << 28
 
 

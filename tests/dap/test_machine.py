@@ -9,6 +9,7 @@ import pytest
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.memory import Device
 from systemorph.sim.dap.target import load_target
+from systemorph.sim.dap.translation import wasm
 from systemorph.sw.toolchain.elf import read_elf
 from tests.dap.bare import assemble
 from tests.guests import build_c
@@ -115,6 +116,7 @@ def test_a_longer_run_holds_no_more_objects():
         literal: .word 0
         """,
         trace_branches=True,
+        translate_after=0,
     )
     patched = machine.program.symbol("patched")
 
@@ -124,12 +126,13 @@ def test_a_longer_run_holds_no_more_objects():
             machine.take_branches()
             machine.patch(patched, False)
             machine.unpatch(patched, False)
+        wasm.const.cache_clear()  # it has a bound of its own
         gc.collect()
         return sys.getallocatedblocks()
 
-    early, version = objects_after(60), machine.translation_version
-    assert objects_after(240) - early < 500
-    assert machine.translation_version > version + 240
+    early, version = objects_after(20), machine.translation_version
+    assert objects_after(120) - early < 100
+    assert machine.translation_version > version + 120
 
 
 def test_a_polled_device_is_read_once_for_each_load():

@@ -47,7 +47,7 @@ BAD_FILES = {
     "half a file": (edited(lambda data: data[: len(data) // 2]), "truncated"),
     "x86": (edited(lambda data: data[:18] + struct.pack("<H", 62) + data[20:]), "is for x86-64"),
     "Cortex-M": (assembled("nop", "-mcpu=cortex-m3"), r"ARMv7 \(Cortex-M\).*-mcpu=arm7tdmi"),
-    "ARMv5": (assembled("nop", "-mcpu=arm926ej-s"), "ARMv5TEJ.*-mcpu=arm7tdmi"),
+    "ARMv6": (assembled("nop", "-mcpu=arm1136j-s"), "ARMv6.*-mcpu=arm7tdmi"),
     "big-endian": (assembled("nop", "-mbig-endian"), "big-endian"),
     "gigabytes": (assembled("nop\n.bss\n.space 0x80000000"), "asks for 2048 MB.*256 MB"),
     "object": (assembled("nop", "-c"), "an object file"),

@@ -10,6 +10,7 @@ from systemorph.sw.isa.arm import ARM
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import SP, Flow, Op, Reg
 from systemorph.sw.isa.thumb import THUMB
+from systemorph.sw.isa.version5 import ARM_ADDITIONS
 from systemorph.sw.toolchain.elf import read_elf
 from tests.dap.bare import (
     CODE,
@@ -21,7 +22,7 @@ from tests.dap.bare import (
     small_board,
     small_target,
 )
-from tests.guests import build_assembly
+from tests.guests import build_assembly, build_c
 
 POINTERS = (Reg(6), Reg(7), Reg(SP))
 LEFT_OUT = {Op.UNDEFINED, Op.SOFTWARE_INTERRUPT, Op.WRITE_STATUS, Op.WRITE_USER}
@@ -65,11 +66,13 @@ def load_constant(rng, thumb):
     return rng.choice([0xE3A00000, 0xE3E00000]) | register << 12 | rotation << 8 | byte
 
 
-def random_loop(rng, thumb):
+def random_loop(rng, thumb, version):
     patterns = (THUMB if thumb else ARM).patterns
+    if version == 5 and not thumb:
+        patterns = patterns + 2 * ARM_ADDITIONS.patterns
     length, words = rng.randrange(4, 50), []
     few_registers = rng.choice([0xFFFFFFFF, 0xFFDB if thumb else 0xFFF33FF3])
-    constants = rng.choice([0, 0.3])  # which the translator folds
+    constants = rng.choice([0, 0.3])  # for shifts by 0 and 32, and equal operands
     while len(words) < length:
         if rng.random() < 0.15:
             target = rng.randrange(0 if rng.random() < 0.2 else len(words), length + 1)
@@ -81,7 +84,7 @@ def random_loop(rng, thumb):
             words.append(load_constant(rng, thumb))
         else:
             encoding = random_encoding(rng, rng.choice(patterns), thumb) & few_registers
-            if keeps_running(decode(CODE, encoding, thumb)):
+            if keeps_running(decode(CODE, encoding, thumb, version)):
                 words.append(encoding)
     words.append(branch(length, 0, 14, thumb))
     return b"".join(word.to_bytes(2 if thumb else 4, "little") for word in words)
@@ -91,11 +94,13 @@ def compare(seed):
     """Returns whether any of the program was translated."""
     rng = random.Random(seed)
     thumb = rng.random() < 0.4
-    target = rng.choice(["dap", "arm7tdmi", small_target("dap", caches=True), small_board(rng)])
-    code, data = random_loop(rng, thumb), rng.randbytes(DATA_SIZE)
+    target = rng.choice(
+        ["dap", "arm7tdmi", "arm9", small_target("dap", caches=True), small_board(rng)]
+    )
+    code, data = random_loop(rng, thumb, 5 if target == "arm9" else 4), rng.randbytes(DATA_SIZE)
     slow, fast = machines = [
         blank_machine(code, data, target, trace_branches=True, translate_after=threshold)
-        for threshold in (None, rng.choice([0, 1, 3, 9]))
+        for threshold in (None, rng.choice([0, 1, 1, 2]))
     ]
     for _ in range(6):
         registers, flags = [random_word(rng) for _ in range(15)], rng.randrange(16)
@@ -122,14 +127,30 @@ def test_translation_changes_nothing(seeds):
     assert sum(map(compare, seeds)) > 0.8 * len(seeds)
 
 
-@pytest.mark.parametrize("use", ["nop", "mov r2, r0, lsr #1", "ldrb r2, [r6, r0]", "cmp r0, r3"])
-def test_a_value_known_from_its_bounds_alone_wraps_round(use):
-    code = "ldr r6, =1f\n 1: eor r3, r3, r0\n mvn r1, #0\n ldrb r2, [r6]\n"
-    code += f"add r0, r1, r2, lsr #8\n {use}\n"
-    program = read_elf(build_assembly(code + "add r4, r4, #1\n cmp r4, #9\n bne 1b\n exit"))
-    slow, fast = (Machine(program, load_target("dap"), translate_after=n) for n in (None, 0))
-    assert slow.run(1000) is fast.run(1000) is Stop.EXITED
+def assert_alike(program, target, limits, **options):
+    """Returns the translated machine."""
+    slow, fast = (
+        Machine(program, target, trace_branches=True, translate_after=threshold, **options)
+        for threshold in (None, 1)
+    )
+    profiles = slow.profile_functions(), fast.profile_functions()
+    for limit in limits:
+        assert slow.run(limit) is fast.run(limit)
+        assert (slow.cycles, slow.instructions) == (fast.cycles, fast.instructions)
+        assert (slow.all_registers(), slow.lowest_sp) == (fast.all_registers(), fast.lowest_sp)
+        assert slow.take_branches().tolist() == fast.take_branches().tolist()
     assert slow.snapshot().first_difference(fast.snapshot()) is None
+    assert profiles[0].cycles() == profiles[1].cycles()
+    assert profiles[0].calls() == profiles[1].calls()
+    assert fast.translation_version > 0
+    return fast
+
+
+def random_limits(seed, last, longest):
+    rng, limit = random.Random(seed), 0
+    while limit < last:
+        limit += rng.choice([1, rng.randrange(1, 40), rng.randrange(1, longest)])
+        yield limit
 
 
 @pytest.mark.parametrize(
@@ -139,13 +160,12 @@ def test_a_value_known_from_its_bounds_alone_wraps_round(use):
         ("ldr r2, =table", "strh r5, [r2], #2", "ldr r2, =spare"),
         ("ldr r2, =spare + 2000", "str r6, [r2, #-4]!", "ldr r2, =last + 4"),
         ("sub r2, sp, #2000", "ldrb r3, [r2], #16; add r4, r3", ""),
+        ("sub r2, sp, #2000", "ldm r2!, {r0, r1, r3, r4, r9}", ""),
         ("ldr r2, =table", "ldr r3, [r2, r7, lsl #2]; add r4, r3; add r7, #1", "mvn r7, #40"),
-        ("mov r2, #9", "cmp r2, r7; addlt r4, #1; add r2, r2, r4, asr #1", "mvn r2, #1 << 29"),
-        ("mvn r2, #99", "add r4, r4, r2, lsr #3; add r7, r7, r2, asr #3; add r2, #1", ""),
     ],
-    ids=["unaligned", "moved", "into code", "off the end", "index", "large", "both signs"],
+    ids=["unaligned", "moved", "into code", "off the end", "half off the end", "index"],
 )
-def test_a_loop_may_break_what_was_assumed_of_it(start, body, turn):
+def test_a_hot_access_may_stop_being_plain(start, body, turn):
     """`turn` runs once the inner loop has been translated."""
     code = f"""
             ldr r6, last; add r6, #1; {start}
@@ -163,13 +183,48 @@ def test_a_loop_may_break_what_was_assumed_of_it(start, body, turn):
             .data
         table: .rept 2000; .word . - table; .endr
     """
-    program = read_elf(build_assembly(code))
-    slow, fast = (
-        Machine(program, small_target("dap"), trace_branches=True, translate_after=threshold)
-        for threshold in (None, 16)
+    assert_alike(read_elf(build_assembly(code)), small_target("dap"), range(97, 8000, 397))
+
+
+REWRITER = """
+        ldr r2, =store; ldr r3, =0xe2844000 @ add r4, r4, #0
+        ldr r7, =1664525
+    again:
+        mla r6, r7, r6, r7; orr r1, r3, r6, lsr #24
+        lsl r0, r6, #6; asrs r0, #29; moveq r0, #-1 @ from -4 to 3, but never the store itself
+        tst r6, #0xf0000
+        .rept 4; add r4, #1; .endr
+    store:
+        streq r1, [r2, r0, lsl #2]
+        .rept 3; add r4, #1; .endr
+        b again
+"""
+
+
+@pytest.mark.parametrize("target", ["dap", "arm7tdmi", "arm9"])
+def test_code_that_rewrites_itself_runs_alike_in_slices_that_end_anywhere(target):
+    fast = assert_alike(
+        read_elf(build_assembly(REWRITER)), small_target(target), random_limits(target, 20_000, 900)
     )
-    for limit in range(97, 8000, 397):
-        assert slow.run(limit) is fast.run(limit)
-        assert slow.snapshot().first_difference(fast.snapshot()) is None
-        assert slow.take_branches().tolist() == fast.take_branches().tolist()
-    assert fast.translation_version > 0
+    assert fast.fault is None
+
+
+CALLS = """
+    int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+    __attribute__((target("arm"))) int mix(int n) { return n * 0x01234567 >> 9; }
+    int (*const table[])(int) = {fib, mix};
+    void _start(void)
+    {
+        static volatile short sums[8];
+        for (unsigned i = 0;; i++)
+            sums[i % 8] += table[i & 1](i % 7);
+    }
+"""
+
+
+@pytest.mark.parametrize("target", ["gba", "caches", "arm9"])
+def test_calls_are_timed_and_profiled_alike_in_slices_that_end_anywhere(target):
+    places = "-Wl,-Ttext=0x8000000,-Tdata=0x2000000"
+    program = read_elf(build_c(CALLS, "-O1", "-nostartfiles", places, thumb=True))
+    target = load_target("dap", caches=True) if target == "caches" else load_target(target)
+    assert_alike(program, target, random_limits(1, 20_000, 900), track_stack=True)

@@ -8,13 +8,18 @@ from systemorph.sw.isa.idioms import flow_in_context
 from systemorph.sw.isa.ir import Access, Const, Flags, Flow, Op, Reg, Temp, Uop
 from systemorph.sw.isa.listing import disassemble
 from systemorph.sw.isa.thumb import THUMB
+from systemorph.sw.isa.version5 import ARM_ADDITIONS, THUMB_ADDITIONS, UNCONDITIONAL
 
 
-@pytest.mark.parametrize(("table", "width"), [(ARM, 28), (THUMB, 16)])
-def test_patterns_have_the_right_width_and_never_overlap(table, width):
-    for pattern in table.patterns:
+@pytest.mark.parametrize(
+    ("tables", "width"),
+    [((ARM, ARM_ADDITIONS), 28), ((UNCONDITIONAL,), 28), ((THUMB, THUMB_ADDITIONS), 16)],
+)
+def test_patterns_have_the_right_width_and_never_overlap(tables, width):
+    patterns = [pattern for table in tables for pattern in table.patterns]
+    for pattern in patterns:
         assert sum(character not in " []" for character in pattern.text) == width, pattern.text
-    for one, other in combinations(table.patterns, 2):
+    for one, other in combinations(patterns, 2):
         assert (one.bits ^ other.bits) & one.mask & other.mask, (one.text, other.text)
 
 

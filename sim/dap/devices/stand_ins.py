@@ -4,11 +4,13 @@ What a register reads depends on how often it has been read, never on the time, 
 build of a program does the same work.
 """
 
-from itertools import cycle
+from collections.abc import Sequence
+from functools import cache
 
-from systemorph.sim.dap.memory import Device
+from systemorph.sim.dap.buffers import sparse_buffer
+from systemorph.sim.dap.memory import LONGEST_FORECAST, Device, Forecast
 from systemorph.sim.dap.semihosting import Sink
-from systemorph.sim.dap.views import sparse_buffer
+from systemorph.sw.isa.ir import MASK
 from systemorph.sw.toolchain.peripherals import Peripheral
 
 
@@ -17,12 +19,30 @@ def stand_in(peripheral: Peripheral, output: Sink, first_uses: dict[str, int]) -
     start = peripheral.start
     stored = sparse_buffer(peripheral.size + 4)
     counts = peripheral.counts_to
-    answers = cycle(range(counts + 1) if counts else peripheral.reads)
+    answers = range(counts + 1) if counts else peripheral.reads
+    position = 0
+
+    def move_to(reached: int) -> None:
+        nonlocal position
+        position = reached % len(answers)
+
+    @cache
+    def answers_at(byte: int) -> Sequence[int]:
+        return tuple(answer >> 8 * byte & MASK for answer in answers)
+
+    def foresee(address: int, size: int) -> Forecast | None:
+        if not answers:
+            return Forecast((read(address, size),))
+        if len(answers) > LONGEST_FORECAST:
+            return None
+        return Forecast(answers_at(address - start & 3), position, move_to)
 
     def read(address: int, size: int) -> int:
         offset = address - start
-        if counts or peripheral.reads:
-            return next(answers) >> 8 * (offset & 3)
+        if answers:
+            answer = answers[position]
+            move_to(position + 1)
+            return answer >> 8 * (offset & 3)
         if not peripheral.output:
             first_uses.setdefault(peripheral.name, address)
         return int.from_bytes(stored[offset : offset + size], "little")
@@ -31,7 +51,7 @@ def stand_in(peripheral: Peripheral, output: Sink, first_uses: dict[str, int]) -
         stored[address - start : address - start + size] = value.to_bytes(size, "little")
         if peripheral.output:
             output(bytes([value & 0xFF]))
-        elif not (counts or peripheral.reads):
+        elif not answers:
             first_uses.setdefault(peripheral.name, address)
 
-    return Device(start, peripheral.end, read, write)
+    return Device(start, peripheral.end, read, write, foresee)

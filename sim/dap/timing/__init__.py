@@ -1,1 +1,1 @@
-"""What an instruction costs on one machine: `fixed` by itself, and with `caches` or a `bus`."""
+"""What an instruction costs: `fixed` by itself, with `caches` or a `bus`, or on an `arm9`."""

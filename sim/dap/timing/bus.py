@@ -14,18 +14,18 @@ from typing import NamedTuple
 from systemorph.sim.dap.memory import Device, Memory
 from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES, Target
 from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
-from systemorph.sw.isa.ir import Flow, Instruction, Op
+from systemorph.sw.isa.ir import MASK, Flow, Instruction, Op
 from systemorph.sw.toolchain.board import GRANULE, Board, Region
 
-_BUFFER_HALFWORDS = 8
+BUFFER_HALFWORDS = 8
 _REGISTERS = Region(name="registers", start=0, size=GRANULE, bus_width=32)
 
 
 class Pause(NamedTuple):
-    """The cycles that an instruction spends away from its code, and the new `prefetched`."""
+    """The cycles that an instruction spends away from its code, and any new `prefetched`."""
 
     cycles: int
-    prefetched: int
+    prefetched: int | None = None
 
 
 class BusTiming(Timing):
@@ -35,14 +35,27 @@ class BusTiming(Timing):
         super().__init__(target)
         assert target.board
         self.board: Board = target.board
-        self.prefetched = [0]
-        """The address of the last halfword refunded, or 0. Translated code shares the list."""
+        self.repricings = 0
+        self.prefetched_offset = memory.arena.allocate(4)
+        self.prefetched = memory.arena.words[self.prefetched_offset // 4 :][:1]
+        """The address of the last halfword refunded, or 0. Translated code shares the cell."""
         self._on_change = on_change
         self._waitcnt = 0
         if self.board.waitcnt:
             start = self.board.waitcnt.address
             memory.attach(Device(start, start + 4, self._read_waitcnt, self._write_waitcnt))
         self._resolve = memory.resolve
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        """The first stands for every address outside the board's."""
+        return _REGISTERS, *self.board.regions
+
+    def region_map(self) -> list[tuple[int, int, int]]:
+        """(start, end, index in `regions`). Where two overlap, the later holds."""
+        spans = [(each.start, each.end, each.original) for each in reversed(self.board.mirrors)]
+        spans += [(each.start, each.end, each.start) for each in self.board.regions]
+        return [(start, end, self.regions.index(self.region_at(at))) for start, end, at in spans]
 
     def region_at(self, address: int) -> Region:
         return self.board.region_at(self._resolve(address)) or _REGISTERS
@@ -51,7 +64,7 @@ class BusTiming(Timing):
         code = self.region_at(instruction.address)
         fetch = executed = code.access_cycles(instruction.size, sequential=True)
         multiplier = self._target.multiplier(instruction)
-        regions = (*self.board.regions, _REGISTERS)
+        regions = self.regions
         most = 0
         if instruction.accesses:
             most = max(_busy_cycles(instruction, region) for region in regions)
@@ -62,7 +75,7 @@ class BusTiming(Timing):
             executed += instruction.internal_cycles
             executed += 0 if code.prefetch else _restart_cycles(code)
         if instruction.flow is not Flow.NEXT:
-            most += max(self.refill_cycles(region.start) for region in regions)
+            most += max(self.refill_in(region, 4) for region in regions)
         return Price(executed, fetch, executed + most, multiplier)
 
     def meter(self, instruction: Instruction) -> Meter:
@@ -71,12 +84,14 @@ class BusTiming(Timing):
         calls_host = instruction.uops[-1].op is Op.SOFTWARE_INTERRUPT
 
         def waits(executed: bool, addresses: Sequence[int], m: int, target: int | None) -> int:
-            cycles = 0
+            cycles, ahead = 0, None
             if addresses:
                 data = self.region_at(addresses[0])
-                cycles, prefetched[0] = self.access_pause(instruction, data, prefetched[0])
+                cycles, ahead = self.access_pause(instruction, data, prefetched[0])
             elif m:
-                cycles, prefetched[0] = self.multiplier_pause(instruction, m, prefetched[0])
+                cycles, ahead = self.multiplier_pause(instruction, m, prefetched[0])
+            if ahead is not None:
+                prefetched[0] = ahead & MASK
             if calls_host and executed and target is None:
                 target = instruction.location
             if target is not None:
@@ -93,13 +108,15 @@ class BusTiming(Timing):
         return fetch + self.refill_cycles(vector)
 
     def refill_cycles(self, location: int) -> int:
-        region, size = self.region_at(location), 2 if location & 1 else 4
+        return self.refill_in(self.region_at(location), 2 if location & 1 else 4)
+
+    def refill_in(self, region: Region, size: int) -> int:
         return region.access_cycles(size, False) + region.access_cycles(size, True)
 
     def access_pause(self, instruction: Instruction, data: Region, prefetched: int) -> Pause:
         code, busy = self.region_at(instruction.address), _busy_cycles(instruction, data)
         if data.start == code.start:
-            return Pause(busy + _restart_cycles(code), prefetched)
+            return Pause(busy + _restart_cycles(code))
         return _overlap(instruction, code, busy, prefetched)
 
     def multiplier_pause(self, instruction: Instruction, m: int, prefetched: int) -> Pause:
@@ -116,6 +133,7 @@ class BusTiming(Timing):
         board = self.board.with_waitcnt(self._waitcnt)
         if board != self.board:
             self.board = board
+            self.repricings += 1
             self.prefetched[0] = 0
             self._on_change()
 
@@ -136,13 +154,13 @@ def _busy_cycles(instruction: Instruction, data: Region) -> int:
 def _overlap(instruction: Instruction, code: Region, idle: int, prefetched: int) -> Pause:
     """The pause when the code's bus is idle for so many cycles."""
     if not code.prefetch:
-        return Pause(idle + _restart_cycles(code), prefetched)
+        return Pause(idle + _restart_cycles(code))
     if code.access_cycles(instruction.size, sequential=True) == 1:
-        return Pause(idle, prefetched)  # fetch keeps up as it is
+        return Pause(idle)  # fetch keeps up as it is
     held = (prefetched - instruction.address) // 2
-    if not 0 <= held < _BUFFER_HALFWORDS:
+    if not 0 <= held < BUFFER_HALFWORDS:
         held = 0
     each = max(1, code.access_cycles(2, sequential=True) - 1)
-    halfwords = min(max(1, -((1 - idle) // each)), _BUFFER_HALFWORDS - held)
+    halfwords = min(max(1, -((1 - idle) // each)), BUFFER_HALFWORDS - held)
     refund = 1 + halfwords * each
     return Pause(max(0, idle - refund), instruction.address + 2 * (held + halfwords - 1))

@@ -17,6 +17,8 @@ class Price:
     multiplier: Multiplier | None
 
 
+_ONE_CYCLE = Price(1, 1, 1, None)
+
 Meter = Callable[[bool, Sequence[int], int, int | None], int]
 """An instruction's cycles beyond its price, once it is complete.
 
@@ -25,10 +27,15 @@ From whether it was executed, the addresses it accessed, its multiplier's m, and
 
 
 class Timing:
+    lookahead = 0
+    """How many of the instructions after one bear on its price."""
+
     def __init__(self, target: Target) -> None:
         self._target = target
 
     def price(self, instruction: Instruction) -> Price:
+        if not (self._target.bus_cycles or instruction.accesses > 1):
+            return _ONE_CYCLE
         cycles = self._target.fixed_cycles(instruction)
         multiplier = self._target.multiplier(instruction)
         most = cycles + MAX_MULTIPLIER_CYCLES if multiplier else cycles

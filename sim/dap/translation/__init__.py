@@ -1,6 +1,8 @@
-"""Hot code as Python functions: a region of blocks each, with the registers in local variables.
+"""Hot code as WebAssembly, run by wasmtime.
 
-`regions` chooses the blocks, `trees` and `loops` give them a shape, and `function` lays them out.
-`steps` and `instructions` write each instruction with the help of `code` and `flags`. `cache`
-decides when to translate, and runs the result.
+`cache` decides what to translate, and when. `blocks` writes a basic block, with `operations` and
+`accesses` for its micro-ops, `recording` for its branch, and `charges` for its cycles. `units`
+links blocks into modules, and `runner` enters them through `runtime`.
+
+Only `charges` knows a processor, through its timing. The rest knows the IR and no instruction set.
 """

@@ -1,78 +1,78 @@
-"""The check before a load or store: that it is aligned, in RAM, and trips no guard.
+"""Loads and stores. One that `Memory.permits` does not allow stops its block, with nothing changed.
 
-Two comparisons with the range of RAM that the instruction used last time are quicker than a permit
-table, which is asked only when they fail.
+The permits have a byte for each word. An address rotated right by two is its word's index if it is
+aligned, and lies beyond every permit if not, so one look-up checks both.
 """
 
-from systemorph.sim.dap.memory import REACH, Memory
-from systemorph.sim.dap.translation.arithmetic import add
-from systemorph.sim.dap.translation.code import Path, Value, constant
-from systemorph.sim.dap.translation.regions import Profile
-from systemorph.sw.isa.ir import MASK
+from functools import cache
+
+from systemorph.sim.dap.memory import MAY_READ, MAY_WRITE, MAY_WRITE_BYTE
+from systemorph.sim.dap.translation import wasm
+from systemorph.sim.dap.translation.frame import ADDRESS, GUEST, PERMITS
+from systemorph.sim.dap.translation.operations import read, variable
+from systemorph.sim.dap.translation.wasm import AND, access, const
+from systemorph.sw.isa.ir import Access, Const, Instruction, Op, Temp, Uop, signed
+
+_LOADS = {
+    Access.BYTE: wasm.LOAD8_U,
+    Access.SIGNED_BYTE: wasm.LOAD8_S,
+    Access.HALF: wasm.LOAD16_U,
+    Access.SIGNED_HALF: wasm.LOAD16_S,
+    Access.WORD: wasm.LOAD,
+    Access.BLOCK_WORD: wasm.LOAD,
+}
+_STORES = {1: wasm.STORE8, 2: wasm.STORE16, 4: wasm.STORE}
+_TO_INDEX = {
+    1: const(2) + wasm.SHR_U,
+    2: const(~2) + AND + const(2) + wasm.ROTR,
+    4: const(2) + wasm.ROTR,
+}
 
 
-class HandBack(Exception):
-    """Raised by translated code before an access that only the interpreter can make."""
+def _needed(op: Op, size: int) -> int:
+    return MAY_READ if op is Op.LOAD else MAY_WRITE_BYTE if size == 1 else MAY_WRITE
 
 
-class WrongGuess(HandBack):
-    """Raised before a loop whose assumptions do not hold."""
+@cache
+def is_permitted(op: Op, size: int) -> bytes:
+    """Takes an address, keeps it in `ADDRESS`, and gives zero unless the access is plain."""
+    permit = access(wasm.LOAD8_U, PERMITS)
+    return ADDRESS.tee + _TO_INDEX[size] + permit + const(_needed(op, size)) + AND
 
 
-class AccessChecks:
-    def __init__(self, memory: Memory, profile: Profile) -> None:
-        self._memory = memory
-        self._profile = profile
+@cache
+def burst_is_refused(op: Op, words: int) -> bytes:
+    """For the words from `ADDRESS` up, four permits at a time."""
+    code = b""
+    for first in range(0, words, 4):
+        mask = const(int.from_bytes([_needed(op, 4)] * min(4, words - first), "little"))
+        code += ADDRESS.get + const(2) + wasm.SHR_U + access(wasm.LOAD, PERMITS, first)
+        code += mask + AND + mask + wasm.XOR + (wasm.OR if first else b"")
+    return code
 
-    def check(self, path: Path, location: int, address: Value, size: int, writes: bool) -> Value:
-        """Returns the address as an index of the buffer."""
-        table, offset = "writable" if writes else "readable", address.offset
-        is_near_base = offset is not None and abs(offset) < REACH and offset % size == 0
-        if offset is None or not is_near_base or location in self._profile.near_edges:
-            address = path.hold(address)
-            self._require(path, location, table, address, size)
-            if address.is_variable:
-                self._learn(path, address.text, 0, size)
-            return path.current(address)
 
-        base = address.names[0]
-        for permitted in {table, "writable"}:
-            alignment, moved = path.permits.get((permitted, base), (0, 0))
-            covered = alignment >= size and moved % size == 0 and abs(moved + offset) < REACH
-            if covered and path.read(base).is_reduced:
-                return address
-        self._require(path, location, f"{table}_around", path.read(base), size)
-        path.permits[table, base] = size, 0
-        return add(self._learn(path, base, REACH, size), constant(offset))
+def load(kind: Access, memory: int = GUEST, offset: int = 0) -> bytes:
+    return access(_LOADS[kind], memory, offset)
 
-    def _learn(self, path: Path, name: str, low: int, size: int) -> Value:
-        """What follows from a variable's having passed its check."""
-        before, high = path.read(name), len(self._memory.buffer)
-        if before.is_reduced and max(low, before.low) < min(high, before.high):
-            low, high = max(low, before.low), min(high, before.high)
-        return path.learn(name, low, high, max(size, before.alignment))
 
-    def _require(self, path: Path, location: int, table: str, index: Value, size: int) -> None:
-        name = index.text
-        reduced = name if index.is_reduced else f"({name} := {name} & {MASK})"
-        test = f"{table}[{reduced}] < {size}"
-        checks = self._range_checks(location, index, size, table.startswith("writable"))
-        if checks:
-            test = f"({' or '.join(checks)}) and {test}"
-        if checks != []:
-            path.emit(f"if {test}: raise HandBack", path.checkpoint(location))
+def transfer(uop: Uop, offset: int = 0) -> bytes:
+    """The access itself, so many bytes above `ADDRESS`."""
+    assert uop.access
+    if uop.target:
+        return ADDRESS.get + load(uop.access, GUEST, offset) + variable(uop.target).set
+    return ADDRESS.get + read(uop.sources[1]) + access(_STORES[uop.access.size], GUEST, offset)
 
-    def _range_checks(
-        self, location: int, index: Value, size: int, writes: bool
-    ) -> list[str] | None:
-        """Tests that all fail for a plain access. None if there is no good guess at its range."""
-        seen = index.low if index.is_constant else self._profile.addresses.get(location, -1)
-        for number, (start, end) in enumerate(self._memory.ram_ranges()):
-            low = self._memory.write_floors[number] if writes else start + REACH
-            high = end - REACH - 4
-            if low <= seen <= high:
-                checks = [f"{index.text} > {high}"] if index.high > high else []
-                if index.low < low:
-                    checks.append(f"{index.text} < {low}")
-                return [*checks, f"{index.text} & {size - 1}"] if size > index.alignment else checks
-        return None
+
+def burst_offsets(instruction: Instruction) -> list[int]:
+    """For each access of a block transfer, in order, how far above the lowest it lies."""
+    displacements: dict[int, int] = {}
+    offsets = []
+    for uop in instruction.uops:
+        base, step = uop.sources[0], uop.sources[-1]
+        displacement = displacements.get(base.number, 0) if type(base) is Temp else 0
+        if uop.access:
+            offsets.append(displacement)
+        elif uop.op is Op.ADD and type(uop.target) is Temp and type(step) is Const:
+            displacements[uop.target.number] = displacement + signed(step.value)
+    lowest = min(offsets)
+    return [offset - lowest for offset in offsets]

@@ -1,48 +1,46 @@
-"""When to translate, what has been translated, and running it."""
+"""When to translate, and what has been translated.
+
+A module costs about a millisecond however small it is, so blocks are translated in batches.
+"""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
-from types import TracebackType
+from typing import NamedTuple
 
-from systemorph.sim.dap.fetch import Fetcher
-from systemorph.sim.dap.memory import Guard, Memory
+from systemorph.sim.dap.fetch import PIPELINE_DEPTH, Fetcher, Step
+from systemorph.sim.dap.memory import BusError, Guard, Memory
 from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.timing.fixed import Timing
-from systemorph.sim.dap.trace import BranchTrace
-from systemorph.sim.dap.translation.accesses import AccessChecks, HandBack, WrongGuess
+from systemorph.sim.dap.translation.blocks import Block, BlockWriter
 from systemorph.sim.dap.translation.charges import charges_for
-from systemorph.sim.dap.translation.code import REGISTERS
-from systemorph.sim.dap.translation.flags import FLAG_VARIABLES, UNPACKED_FLAGS, pack_flags
-from systemorph.sim.dap.translation.function import FunctionWriter, RegionFunction, Translation
-from systemorph.sim.dap.translation.loops import LoopPlanner
-from systemorph.sim.dap.translation.regions import Profile, grow_region
-from systemorph.sim.dap.translation.steps import StepWriter
-from systemorph.sw.isa.ir import MASK
+from systemorph.sim.dap.translation.polling import Polls
+from systemorph.sim.dap.translation.recording import Recorder
+from systemorph.sim.dap.translation.runner import Runner
+from systemorph.sw.isa.ir import Cond
 from systemorph.sw.ranges import Range, merge_ranges
 
-# Each step is taken once the time it would have saved is about what it costs.
-TRANSLATE_AFTER = 16
-_REGROW_FACTOR = 160
-_HAND_BACKS_TOLERATED = 16
-_SAMPLE_EVERY = 3
+# Each step is taken once the time that it would have saved is about what it costs.
+TRANSLATE_AFTER = 2  # runs of a block
+_BATCH_FACTOR = 150  # times that: instructions interpreted in such blocks, before a batch
+_VISIT_COST = 3  # instructions that take as long as coming to a block
+_POLL_AFTER = 64  # stops of one load
+_MOST_DOUBLINGS = 8  # of the runs that a block needs after its code has changed
+_RETRY_AFTER = 1024  # runs of what could not begin a block
 
-_FIRST_LENGTH = 200
-_REGROWN_LENGTH = 500
-_FAR = (1 << 30) - 1  # CPython compares small integers faster
+_MAX_BLOCK_LENGTH = 32  # more makes fewer blocks, and leaves more to interpret before a limit
 
 
-@dataclass(slots=True)
-class _Entry:
-    function: RegionFunction
-    tree: int
-    margin: int
-    translation: Translation
-    calls_to_regrow: int
+class _Translation(NamedTuple):
+    block: Block
+    end: int
+    """The location after its last instruction."""
+    guard: Guard
+    code: bytes
 
 
 class TranslationCache:
-    """A first region stops where others begin. One that is entered often grows through them."""
+    """`recorders` may change only just before `drop_all`."""
 
     def __init__(
         self,
@@ -50,199 +48,145 @@ class TranslationCache:
         memory: Memory,
         fetcher: Fetcher,
         timing: Timing,
-        trace: BranchTrace | None,
-        profile: Profile,
+        recorders: Sequence[Recorder],
+        stack_pointer: int,
         translate_after: int | None,
     ) -> None:
         self.version = 0
-        self.handed_back = False
-        """Whether the next instruction is one that translated code could not run."""
-        self._processor = processor
-        self._memory = memory
-        self._fetcher = fetcher
-        self._timing = timing
-        self._trace = trace
+        self._processor, self._memory, self._fetcher = processor, memory, fetcher
         self._translate_after = translate_after
-        self._profile = profile
-        self.note_jump = self._profile.note_jump
-        self._entries: dict[int, _Entry] = {}
-        self._guards: dict[Translation, list[Guard]] = {}
+        self._polls = Polls(memory)
+        followed = stack_pointer if processor.lowest_sp else None
+        self._writer = BlockWriter(
+            memory, charges_for(timing, memory), recorders, self._polls, followed
+        )
+        self._runner = Runner(processor, memory, recorders, self._writer.sites, self._polls)
+        self.entries = self._runner.entries
+        """The locations at which `run` can start."""
+        self._translations: dict[int, _Translation] = {}
+        self._visits: dict[int, int] = {}
+        self._wanted: dict[int, int] = {}
+        """The blocks of the next batch, with what one run of each costs, in instructions."""
+        self._delayed = 0
+        self._left_for = -1
+        self._rewrites: Counter[int] = Counter()
+        self._stops: Counter[int] = Counter()
         self._ranges: list[Range] | None = []
-        self._regrowths: Counter[int] = Counter()
-        self._hand_backs: Counter[int] = Counter()
-        self._loops = LoopPlanner(memory, profile.visits)
-        self._guessed_wrong = False
-        self._pages_opened = 0
-        memory.on_floor_raised = self.drop_all
-        self._lazy_flags = list(UNPACKED_FLAGS[0])
-        self._environment: dict[str, object] = {
-            "processor": processor,
-            "registers": processor.registers,
-            "lazy_flags": self._lazy_flags,
-            "records": trace.records if trace else None,
-            "pack_flags": pack_flags,
-            "HandBack": HandBack,
-            "WrongGuess": WrongGuess,
-            "buffer": memory.buffer,
-            "readable": memory.readable,
-            "readable_around": memory.readable_around,
-            "writable": memory.writable,
-            "writable_around": memory.writable_around,
-        }
 
-    def visit(self, location: int, limit: int) -> bool:
-        """At the start of a block, run translated code if any can end before cycle `limit`."""
-        entry = self._entries.get(location)
-        if entry is None:
-            visits = self._profile.visits[location] = self._profile.visits.get(location, 0) + 1
-            if visits % _SAMPLE_EVERY == 0:
-                self._loops.sample(location, self._processor.registers)
-            if self._translate_after is not None and visits > self._translate_after:
-                self._translate(location, regrow=False)
-        elif entry.calls_to_regrow <= 0:
-            self._translate(location, regrow=True)
-        entry = self._entries.get(location)
-        if entry is None or self._processor.cycles + entry.margin >= limit:
+    def visit(self, location: int) -> bool:
+        """Count a run of a block that is no entry. Returns whether it has become one."""
+        if self._translate_after is None:
             return False
-        self._run(entry, limit)
-        return True
+        visits = self._visits[location] = self._visits.get(location, 0) + 1
+        # What hot code leads to is mostly a rarer way through it, and will run again.
+        if visits <= (0 if location == self._left_for else self._translate_after):
+            return False
+        if location not in self._wanted:
+            self._wanted[location] = _VISIT_COST + len(self._read_block(location))
+        self._delayed += self._wanted[location]
+        if self._delayed >= self._translate_after * _BATCH_FACTOR:
+            self._translate_batch()
+        return location in self.entries
 
-    def review_hand_back(self, location: int) -> None:
-        """After the interpreter has run it: stop trusting a check that fails again and again."""
-        self.handed_back = False
-        if not self._guessed_wrong and self._memory.pages_opened == self._pages_opened:
-            self._hand_backs[location] += 1
-            if self._hand_backs[location] == _HAND_BACKS_TOLERATED:
-                self._profile.near_edges.add(location)
-                self.drop_containing(location)
+    def run(self, location: int, limit: int) -> int | None:
+        """From an entry, and never past the boundary at which cycle `limit` is reached.
+
+        If the interpreter must go on, returns the cycle up to which: at least for one instruction.
+        """
+        site = self._runner.run(location, limit)
+        if site is None:
+            self._left_for = self._processor.pc | self._processor.thumb
+            return None
+        step, processor = site.step, self._processor
+        if not site.instructions:
+            lead = self._translations[step.location].block.lead
+            if processor.cycles + lead >= limit:
+                return limit
+        if step.instruction.accesses == 1 and not step.stores:
+            self._stops[step.location] += 1
+            if self._stops[step.location] % _POLL_AFTER == 0:
+                self._consider_polling(step.location)
+        return 0
 
     def drop_containing(self, location: int) -> None:
-        for translation in [each for each in self._guards if location in each.locations]:
-            self._drop(translation)
+        for start in range(location, location - 4 * _MAX_BLOCK_LENGTH, -2):
+            if start in self._translations and location < self._translations[start].end:
+                self._drop(start)
 
     def drop_all(self) -> None:
-        for translation in list(self._guards):
-            self._drop(translation)
+        for location in list(self._translations):
+            self._drop(location)
 
     def ranges(self) -> list[Range]:
         if self._ranges is None:
-            self._ranges = merge_ranges(span for each in self._guards for span in each.ranges)
+            guards = (each.guard for each in self._translations.values())
+            self._ranges = merge_ranges((guard.start, guard.end) for guard in guards)
         return self._ranges
 
-    def _run(self, entry: _Entry, limit: int) -> None:
-        processor, find = self._processor, self._entries.get
-        now = processor.cycles
-        stalls = now - processor.instructions
-        if now + entry.margin < _FAR < limit:
-            limit = _FAR
-        self._lazy_flags[:] = UNPACKED_FLAGS[processor.flags]
-        if self._trace:
-            self._trace.advance(now)
-        try:
-            while True:
-                entry.calls_to_regrow -= 1
-                location, now, stalls = entry.function(
-                    entry.tree, now, stalls, limit - entry.margin
-                )
-                following = find(location)
-                if not following or now + following.margin >= limit:
+    def _consider_polling(self, location: int) -> None:
+        device = self._memory.device_at(self._runner.last_address)
+        if device and device.foresee and location not in self._polls.sites:
+            self._polls.sites.add(location)
+            self.drop_containing(location)
+
+    def _translate_batch(self) -> None:
+        for location in sorted(self._wanted):
+            while location not in self._translations:
+                if not (steps := self._read_block(location)):
+                    self._visits[location] = -_RETRY_AFTER if self._translate_after else 0
                     break
-                entry = following
-                if entry.calls_to_regrow <= 0:
-                    break
-        except (HandBack, IndexError) as error:
-            assert error.__traceback__ and error.__traceback__.tb_next
-            location, now, stalls = self._recover(entry.translation, error.__traceback__.tb_next)
-            self._guessed_wrong = isinstance(error, WrongGuess)
-            if self._guessed_wrong and self._loops.note_miss(location, processor.registers):
-                self.drop_containing(location)
-        processor.pc = location & ~1
-        processor.thumb = location & 1 == 1
-        processor.flags = pack_flags(*self._lazy_flags)  # type: ignore[arg-type]
-        processor.cycles = now
-        if self._trace:
-            self._trace.end = now
-        processor.instructions = now - stalls
+                self._translate(steps)
+                if len(steps) == _MAX_BLOCK_LENGTH and steps[-1].kind is None:
+                    location = steps[-1].following  # the rest of a long block is as hot
+        self._wanted.clear()
+        self._delayed = 0
+        self._runner.link()
 
-    def _recover(self, translation: Translation, traceback: TracebackType) -> tuple[int, int, int]:
-        """Reading the dead frame here means that a check needs no code to leave by."""
-        checkpoint = translation.checkpoints[traceback.tb_lineno]
-        variables = dict(traceback.tb_frame.f_locals)
-        self._processor.registers = [variables[name] & MASK for name in REGISTERS]
-        self._lazy_flags[:] = [
-            eval(checkpoint.deferred[name].text, variables)
-            if name in checkpoint.deferred
-            else variables[name]
-            for name in FLAG_VARIABLES
-        ]
-        now = variables["now"]
-        if self._trace:
-            self._trace.records.append(self._trace.path(checkpoint.events, checkpoint.cycles))
-        self.handed_back = True
-        self._pages_opened = self._memory.pages_opened
-        return checkpoint.location, now + checkpoint.cycles, variables["stalls"] + checkpoint.stalls
+    def _read_block(self, location: int) -> list[Step]:
+        steps: list[Step] = []
+        fetch, patches, polled = self._fetcher.fetch, self._fetcher.patches, self._polls.sites
+        while location not in patches and len(steps) < _MAX_BLOCK_LENGTH:
+            try:
+                step = fetch(location)
+            except BusError:
+                break
+            if step.is_system or (steps and location in polled):
+                break
+            if steps and step.start - steps[0].start != location - steps[0].location:
+                break  # a mirror has wrapped round
+            steps.append(step)
+            if step.kind is not None:
+                break
+            location = step.following
+        return steps
 
-    def _translate(self, head: int, regrow: bool) -> None:
-        threshold = self._translate_after or 1
-        blocks = grow_region(
-            head,
-            self._fetcher,
-            self._profile,
-            min_visits=(threshold + 7) // 8,
-            max_length=_REGROWN_LENGTH if regrow else _FIRST_LENGTH,
-            stop_at=() if regrow else self._entries,
-        )
-        if regrow:
-            self._regrowths[head] += 1
-            entry = self._entries[head]
-            entry.calls_to_regrow = self._calls_to_regrow(head)
-            if blocks.keys() <= entry.translation.nodes:
-                return
-        if not blocks:
-            return
-
-        steps = StepWriter(
-            self._memory,
-            AccessChecks(self._memory, self._profile),
-            charges_for(self._timing),
-            track_stack=self._processor.lowest_sp > 0,
-        )
-        writer = FunctionWriter(blocks, steps, self._trace, self._loops)
-        translation, floors = writer.translate(self._environment), self._memory.write_floors.copy()
-        drop = partial(self._drop, translation)
-        self._guards[translation] = [self._memory.guard(*span, drop) for span in translation.ranges]
-        replaced = {
-            self._entries[at].translation for at in translation.entries if at in self._entries
-        }
-        for location, tree in translation.entries.items():
-            self._entries[location] = _Entry(
-                translation.function,
-                tree,
-                translation.margin,
-                translation,
-                self._calls_to_regrow(location),
-            )
-        for old in replaced:
-            if not any(self._enters(location, old) for location in old.entries):
-                self._drop(old)
-        if floors != self._memory.write_floors:  # raised by its own guards
-            self._drop(translation)
+    def _translate(self, steps: Sequence[Step]) -> None:
+        """The guard takes in what has been fetched ahead, unless a jump is sure to discard it."""
+        location, last = steps[0].location, steps[-1]
+        start, size = steps[0].start, last.instruction.size
+        jumps = last.kind is not None and last.instruction.cond is Cond.AL
+        end = last.start + size + (0 if jumps else size * PIPELINE_DEPTH)
+        guard = self._memory.guard(start, end, partial(self._check_code, location))
+        block = self._writer.write(steps)
+        code = self._memory.buffer[start:end]
+        self._translations[location] = _Translation(block, last.following, guard, code)
+        self._runner.add(location, block)
         self._changed()
 
-    def _enters(self, location: int, translation: Translation) -> bool:
-        return location in self._entries and self._entries[location].translation is translation
+    def _check_code(self, location: int) -> None:
+        _, _, guard, code = self._translations[location]
+        if self._memory.buffer[guard.start : guard.end] != code:
+            self._drop(location)
+            self._rewrites[location] += 1
+            doublings = min(2 * self._rewrites[location], _MOST_DOUBLINGS)
+            self._visits[location] = -((self._translate_after or 0) << doublings)
 
-    def _calls_to_regrow(self, location: int) -> int:
-        return (self._translate_after or 1) * _REGROW_FACTOR << 2 * self._regrowths[location]
-
-    def _drop(self, translation: Translation) -> None:
-        for guard in self._guards.pop(translation, ()):
-            self._memory.release(guard)
-        for location in translation.entries:
-            if self._enters(location, translation):
-                del self._entries[location]
-                # Code that keeps changing has to warm up again each time.
-                self._profile.visits[location] = (self._translate_after or 0) // 2
+    def _drop(self, location: int) -> None:
+        block, _, guard, _ = self._translations.pop(location)
+        self._memory.release(guard)
+        self._runner.remove(location)
+        self._wanted.pop(location, None)
+        self._writer.forget(block)
         self._changed()
 
     def _changed(self) -> None:
