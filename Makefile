@@ -23,6 +23,7 @@ fpga: .venv/installed-fpga
 		$(if $(GEOMETRY),--geometry "$(GEOMETRY)") $(ARGS)
 
 bench-selector: setup-dev
+	@$(BIN)/systemorph setup --quiet --long-tests
 	@$(BIN)/python bench/selector/run.py $(ARGS)
 
 setup: .venv/installed
@@ -35,6 +36,7 @@ test: setup-dev
 	$(BIN)/pytest -n 2 -q $(ARGS)
 
 test-long: setup-dev
+	@$(BIN)/systemorph setup --quiet --long-tests
 	$(BIN)/pytest -n 2 -q -m long $(ARGS)
 
 # mypy needs the packages' installed names, which the links provide.

@@ -3,16 +3,20 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-
-import typer
+from typing import TYPE_CHECKING
 
 from systemorph.sw.errors import SystemorphError
+
+if TYPE_CHECKING:
+    import typer
 
 _COMMANDS = ("sim", "select", "cc", "run", "profile", "fpga", "bench", "sweep", "setup")
 
 
-def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
-    """With only what these arguments need, since a build starts `cc` for every file."""
+def make_app(arguments: Sequence[str] = ()) -> "typer.Typer":
+    """With only what these arguments need."""
+    import typer
+
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
@@ -28,9 +32,23 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     return app
 
 
+def _run_cc(plan: str, command: Sequence[str]) -> None:
+    try:
+        sys.exit(import_module("systemorph.cli.cc.api").cc(plan, command))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
 def main() -> None:
     try:
-        make_app(sys.argv[1:])()
+        match sys.argv[1:]:
+            # A build starts `cc` for every file, and typer takes longer to load than all of it.
+            case ["cc", "--plan", plan, "--", *command] if command:
+                _run_cc(plan, command)
+            case ["cc", option, "--", *command] if command and option.startswith("--plan="):
+                _run_cc(option.removeprefix("--plan="), command)
+            case arguments:
+                make_app(arguments)()
     except SystemorphError as error:
         print(f"systemorph: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

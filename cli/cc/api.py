@@ -15,7 +15,7 @@ def cc(plan: Path, command: Sequence[str]) -> int:
         raise InputError(
             "name the compiler after --, as in: cc --plan plan.json -- arm-none-eabi-gcc"
         )
-    result = compile_with_plan(load_plan(Path(plan)), command)
-    for warning in result.warnings:
+    status, warnings = compile_with_plan(load_plan(Path(plan)), command)
+    for warning in warnings:
         print(f"systemorph: warning: {warning}", file=sys.stderr)
-    return result.status
+    return status

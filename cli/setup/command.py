@@ -12,11 +12,15 @@ def setup(
     tests: Annotated[
         bool, typer.Option("--tests", help="Also install what only the tests need.")
     ] = False,
+    long_tests: Annotated[
+        bool,
+        typer.Option("--long-tests", help="Also install CMake, Ninja and libstdc++ for ARM."),
+    ] = False,
     waves: Annotated[bool, typer.Option("--waves", help="Also install GTKWave.")] = False,
 ) -> None:
     """Install the tools that are missing: Debian packages, and Verilator."""
     from systemorph.cli.setup.install import set_up
 
-    tools = set_up(tests=tests, waves=waves)
+    tools = set_up(tests=tests, long_tests=long_tests, waves=waves)
     if not quiet:
         print(f"Ready: {', '.join(tools)}")

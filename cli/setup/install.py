@@ -14,7 +14,8 @@ import find_libpython
 from systemorph.sim.harness.tools import ensure_libpython, ensure_verilator
 from systemorph.sw.errors import ToolError
 from systemorph.sw.processes.child import Group, run
-from systemorph.sw.toolchain.gcc import GCC, has_newlib
+from systemorph.sw.toolchain.gcc import CXX_LIBRARY_PACKAGE, GCC, has_cxx_library, has_newlib
+from systemorph.sw.toolchain.plugin import has_gmp
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES, missing_tool
 
 
@@ -25,9 +26,12 @@ class _Need:
     is_met: Callable[[], object]
 
 
-def set_up(*, tests: bool = False, waves: bool = False) -> list[str]:
+def set_up(*, tests: bool = False, long_tests: bool = False, waves: bool = False) -> list[str]:
     """Installs what is missing, saying so, and returns the names of all that is ready."""
     needs = _needs(tests=tests) + [_program("gtkwave")] * (tests or waves)
+    if long_tests:
+        library = _Need("libstdc++ for ARM", CXX_LIBRARY_PACKAGE, has_cxx_library)
+        needs += [library, _program("cmake"), _program("ninja")]
     if missing := [need for need in needs if not need.is_met()]:
         packages = list(dict.fromkeys(name for need in missing for name in need.packages.split()))
         if not _is_debian():
@@ -48,6 +52,7 @@ def _needs(*, tests: bool) -> list[_Need]:
         _Need("newlib", "libnewlib-arm-none-eabi", has_newlib),
         _program("g++"),
         _program("make"),
+        _Need("GMP's header", "libgmp-dev", has_gmp),
     ]
     # Debian's libpython suits only Debian's Python.
     if sys.base_prefix == "/usr":

@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import NamedTuple
 
-from systemorph.sw.toolchain.gcc import Mode
+from systemorph.sw.toolchain.mode import Mode
 
 PLAN_VERSION = 1
 MAX_PLAN_BYTES = 16 << 20
 SECTION_NAME = r"^[A-Za-z0-9_.$-]+$"
 
 
-@dataclass(frozen=True, kw_only=True)
-class FunctionPlan:
+class FunctionPlan(NamedTuple):
     mode: Mode
     region: str | None = None
     """Where it runs, if that is not with the rest of the code."""
@@ -21,28 +20,30 @@ class FunctionPlan:
     """Why the mode was not the selector's to choose."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class FilePlan:
+class FilePlan(NamedTuple):
     mode: Mode
     """The file's -marm or -mthumb, which macros follow."""
-    functions: Mapping[str, FunctionPlan]
+    functions: Mapping[str, FunctionPlan] = {}
+    """By name, which for C++ is demangled."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(NamedTuple):
     library: Mode | None = None
     """Which build of newlib and libgcc is linked. With none, the user's link command decides."""
-    sections: Mapping[str, str] = field(default_factory=dict)
+    sections: Mapping[str, str] = {}
     """For each region, the section that the linker script sends there."""
-    library_regions: Mapping[str, str] = field(default_factory=dict)
+    library_regions: Mapping[str, str] = {}
     """Archive members that our own linker script moves."""
     unused_files: tuple[str, ...] = ()
-    """C files that the build compiles, but not for this program. They are left as they are."""
-    files: Mapping[str, FilePlan]
+    """Sources that the build compiles, but not for this program. They are left as they are."""
+    files: Mapping[str, FilePlan] = {}
+
+    @property
+    def is_mixed(self) -> bool:
+        return len({f.mode for file in self.files.values() for f in file.functions.values()}) > 1
 
     def to_json(self) -> str:
-        fields = asdict(self, dict_factory=_without_blanks)
-        return json.dumps({"plan_version": PLAN_VERSION, **fields}, indent=2) + "\n"
+        return json.dumps({"plan_version": PLAN_VERSION, **_fields(self)}, indent=2) + "\n"
 
     def sections_in(self, file: FilePlan) -> dict[str, str]:
         """The section of each function that moves."""
@@ -54,11 +55,20 @@ class Plan:
         parts = source.resolve().parts
         matches = {}
         for name in (*self.unused_files, *self.files):
-            ending = tuple(part for part in PurePath(name.replace("\\", "/")).parts if part != "..")
-            if parts[-len(ending) :] == ending:
+            ending = tuple(
+                p for p in name.replace("\\", "/").split("/") if p not in ("", ".", "..")
+            )
+            if ending and parts[-len(ending) :] == ending:
                 matches[len(ending)] = name
         return matches[max(matches)] if matches else None
 
 
-def _without_blanks(fields: list[tuple[str, object]]) -> dict[str, object]:
-    return {key: value for key, value in fields if value or key in ("files", "functions")}
+def _fields(entry: Plan | FilePlan | FunctionPlan) -> dict[str, object]:
+    """Without those that are blank."""
+    fields: dict[str, object] = {}
+    for key, value in entry._asdict().items():
+        if key in ("files", "functions"):
+            fields[key] = {name: _fields(each) for name, each in value.items()}
+        elif value:
+            fields[key] = value
+    return fields

@@ -1,72 +1,26 @@
-"""Reading a `plan.json` that people may have edited or merged."""
+"""Reading a `plan.json` that people may have edited or merged.
+
+`cc` reads it for every command, so it is checked here, without a library that is slow to load.
+"""
 
 import json
+import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from typing import Any
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.selector.plan import MAX_PLAN_BYTES, PLAN_VERSION, SECTION_NAME, Plan
-from systemorph.sw.toolchain.gcc import Mode
+from systemorph.sw.selector.plan import (
+    MAX_PLAN_BYTES,
+    PLAN_VERSION,
+    SECTION_NAME,
+    FilePlan,
+    FunctionPlan,
+    Plan,
+)
+from systemorph.sw.toolchain.mode import Mode
 
-
-def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-_Mode = Annotated[Mode, BeforeValidator(_folded)]
-_Region = Annotated[str, BeforeValidator(_folded)]
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fold_keys(cls, fields: object) -> object:
-        if isinstance(fields, dict):
-            return _without_repeats([(key.strip().lower(), value) for key, value in fields.items()])
-        return fields
-
-
-class _Function(_Entry):
-    mode: _Mode
-    region: _Region | None = None
-    pinned: str | None = None
-
-
-class _File(_Entry):
-    mode: _Mode
-    functions: dict[str, _Function]
-
-
-class _Plan(_Entry):
-    plan_version: Literal[1]
-    library: _Mode | None = None
-    sections: dict[_Region, Annotated[str, Field(pattern=SECTION_NAME)]] = {}
-    library_regions: dict[str, _Region] = {}
-    unused_files: tuple[str, ...] = ()
-    files: dict[str, _File]
-
-    @model_validator(mode="after")
-    def _check_regions(self) -> Self:
-        for path, file in self.files.items():
-            for name, function in file.functions.items():
-                if function.region is not None and function.region not in self.sections:
-                    raise ValueError(
-                        f'{name} in {path} is in the region "{function.region}", '
-                        'which "sections" does not list'
-                    )
-        return self
+_MODES = {mode.value: mode for mode in Mode}
 
 
 def load_plan(path: Path) -> Plan:
@@ -76,21 +30,94 @@ def load_plan(path: Path) -> Plan:
         if len(content) > MAX_PLAN_BYTES:
             raise ValueError(f"it is longer than {MAX_PLAN_BYTES >> 20} MB")
         fields = json.loads(content, object_pairs_hook=_without_repeats)
-        named = {_folded(k): v for k, v in fields.items()} if isinstance(fields, dict) else {}
+        named = (
+            {k.strip().lower(): v for k, v in fields.items()} if isinstance(fields, dict) else {}
+        )
         if (version := named.get("plan_version")) != PLAN_VERSION:
             found = "no plan_version" if version is None else f"plan_version {version!r}"
             raise ValueError(f"it has {found}, and this systemorph reads {PLAN_VERSION}")
-        return TypeAdapter(Plan).validate_python(_Plan.model_validate(fields).model_dump())
+        return _plan(fields)
     except OSError as error:
         raise InputError(f"cannot read the plan {path}: {error.strerror}") from None
-    except ValidationError as error:
-        problem = error.errors()[0]
-        words = [" > ".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")]
-        raise InputError(
-            f"the plan {path} is not valid: {': '.join(filter(None, words))}"
-        ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"the plan {path} is not valid: {error}") from None
+
+
+def _plan(value: object) -> Plan:
+    fields = _entry(value, "", ("plan_version", *Plan._fields), required=("files",))
+    sections = {}
+    for region, section in _table(fields.get("sections", {}), "sections").items():
+        if not re.fullmatch(SECTION_NAME, _text(section, f"sections > {region}")):
+            raise ValueError(f"sections > {region}: {section!r} cannot be a section's name")
+        sections[region.strip().lower()] = section
+    members = _table(fields.get("library_regions", {}), "library_regions")
+    if not isinstance(unused := fields.get("unused_files", []), list):
+        raise ValueError("unused_files: Input should be a list")
+    library = fields.get("library")
+    return Plan(
+        library=None if library is None else _mode(library, "library"),
+        sections=sections,
+        library_regions={m: _word(to, f"library_regions > {m}") for m, to in members.items()},
+        unused_files=tuple(_text(name, "unused_files") for name in unused),
+        files={
+            path: _file(file, path, sections)
+            for path, file in _table(fields["files"], "files").items()
+        },
+    )
+
+
+def _file(value: object, path: str, regions: Collection[str]) -> FilePlan:
+    fields = _entry(value, f"files > {path}", FilePlan._fields, required=FilePlan._fields)
+    functions = {}
+    for name, each in _table(fields["functions"], f"files > {path} > functions").items():
+        where = f"files > {path} > functions > {_text(name, path)}"
+        entry = _entry(each, where, FunctionPlan._fields, required=("mode",))
+        region, pinned = entry.get("region"), entry.get("pinned")
+        if region is not None and (region := _word(region, f"{where} > region")) not in regions:
+            raise ValueError(
+                f'{name} in {path} is in the region "{region}", which "sections" does not list'
+            )
+        reason = None if pinned is None else _text(pinned, f"{where} > pinned")
+        functions[name] = FunctionPlan(_mode(entry["mode"], f"{where} > mode"), region, reason)
+    return FilePlan(_mode(fields["mode"], f"files > {path} > mode"), functions)
+
+
+def _entry(
+    value: object, where: str, known: Collection[str], required: Collection[str]
+) -> dict[str, Any]:
+    """Its keys are taken in any letter case."""
+    pairs = _table(value, where).items()
+    fields = _without_repeats([(key.strip().lower(), each) for key, each in pairs])
+    prefix = where and f"{where} > "
+    for key in fields:
+        if key not in known:
+            raise ValueError(f"{prefix}{key}: there is no such key, only {', '.join(known)}")
+    for key in required:
+        if key not in fields:
+            raise ValueError(f"{prefix}{key}: Field required")
+    return fields
+
+
+def _table(value: object, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{where}: Input should be an object")
+    return value
+
+
+def _text(value: object, where: str) -> str:
+    if not isinstance(value, str) or not value.isprintable():
+        raise ValueError(f"{where}: Input should be one line of text")
+    return value
+
+
+def _word(value: object, where: str) -> str:
+    return _text(value.strip().lower() if isinstance(value, str) else value, where)
+
+
+def _mode(value: object, where: str) -> Mode:
+    if not isinstance(value, str) or (mode := _MODES.get(value.strip().lower())) is None:
+        raise ValueError(f"{where}: Input should be 'arm' or 'thumb'")
+    return mode
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ChosenFunction:
-    """A function of the user's C files, as the linked program has it, with its clones."""
+    """A function of the user's sources, as the linked program has it, with its clones."""
 
     file: str
     name: str
@@ -46,7 +46,7 @@ class Selection:
     functions: tuple[ChosenFunction, ...]
     """The busiest first."""
     fixed_files: tuple[str, ...]
-    """Inputs that are not C, and were linked as they are."""
+    """Inputs that are neither C nor C++, and were linked as they are."""
 
     budget_bytes: int
     smallest_bytes: int

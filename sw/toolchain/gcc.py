@@ -2,43 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
-from systemorph.sw.errors import InputError, ToolError
+from systemorph.sw.errors import InputError, SystemorphError, ToolError
 from systemorph.sw.processes.child import run_captured
+from systemorph.sw.toolchain.mode import Mode as Mode
 from systemorph.sw.toolchain.tools import missing_tool, require_tool
 
 GCC = "arm-none-eabi-gcc"
 SPECS = "rdimon.specs"
-
-
-class Mode(StrEnum):
-    """The instruction set that a function is compiled to, spelt as GCC and plans spell it."""
-
-    ARM = "arm"
-    THUMB = "thumb"
-
-    @classmethod
-    def of(cls, thumb: bool) -> "Mode":
-        return cls.THUMB if thumb else cls.ARM
-
-    @property
-    def other(self) -> "Mode":
-        return Mode.of(thumb=self is Mode.ARM)
-
-    @property
-    def label(self) -> str:
-        return "ARM" if self is Mode.ARM else "Thumb"
-
-    @property
-    def instruction_bytes(self) -> int:
-        return 4 if self is Mode.ARM else 2
-
-
-MODE_FLAGS = {f"-m{mode}": mode for mode in Mode}
+CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".CPP", ".cxx", ".c++", ".C", ".ii")
+CXX_LIBRARY_PACKAGE = "libstdc++-arm-none-eabi-newlib"
 
 
 class BuildError(InputError):
@@ -51,36 +27,39 @@ class BuildError(InputError):
 
 @dataclass(frozen=True)
 class Compiler:
-    """GCC with its flags, which follow the inputs so that -l works. It runs in `folder`."""
+    """GCC with its flags, which follow the inputs so that -l works."""
 
     command: tuple[str, ...]
     flags: tuple[str, ...]
-    folder: Path | None = None
-    fixed_date: bool = False
-    """Gives `__DATE__` and `__TIME__` a default, which keeps every build of a program the same."""
+
+    def words(
+        self, inputs: Sequence[Path], output: Path, mode: Mode, flags: Sequence[str] = ()
+    ) -> list[str]:
+        paths = [f"./{path}" if str(path)[0] in "-@" else str(path) for path in inputs]
+        return [*self.command, f"-m{mode}", *paths, *self.flags, *flags, "-o", str(output)]
 
     def run(
         self, inputs: Sequence[Path], output: Path, mode: Mode, flags: Sequence[str] = ()
     ) -> None:
-        paths = [f"./{path}" if str(path)[0] in "-@" else str(path) for path in inputs]
-        self._call([*self.command, f"-m{mode}", *paths, *self.flags, *flags, "-o", str(output)])
-
-    def rename_sections(self, original: Path, renamed: Path, names: Mapping[str, str]) -> None:
-        objcopy = self._call([*self.command, "-print-prog-name=objcopy"]).strip()
-        options = [f"--rename-section={old}={new}" for old, new in names.items()]
-        self._call([objcopy, *options, str(original), str(renamed)])
-
-    def _call(self, words: Sequence[str]) -> str:
-        date = {"SOURCE_DATE_EPOCH": "0"} if self.fixed_date else {}
         try:
-            result = run_captured(words, {**date, **os.environ, "LC_ALL": "C"}, self.folder)
+            result = run_captured(self.words(inputs, output, mode, flags), build_environment())
         except OSError as error:
-            raise ToolError(f"cannot run {words[0]}: {error.strerror}") from None
+            raise ToolError(f"cannot run {self.command[0]}: {error.strerror}") from None
         if result.returncode:
-            if f"cannot read spec file '{SPECS}'" in result.stderr:
-                raise missing_tool("newlib for ARM", "libnewlib-arm-none-eabi")
-            raise BuildError(result.stderr.rstrip())
-        return result.stdout
+            raise build_failure(result.stderr)
+
+
+def build_environment() -> dict[str, str]:
+    """A default for `__DATE__` and `__TIME__` keeps every build of a program the same."""
+    return {"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_ALL": "C"}
+
+
+def build_failure(diagnostics: str, *, has_cxx: bool = False) -> SystemorphError:
+    if not has_newlib():
+        return missing_tool("newlib for ARM", "libnewlib-arm-none-eabi")
+    if has_cxx and not has_cxx_library():
+        diagnostics += f"The C++ library is not installed; on Debian it is {CXX_LIBRARY_PACKAGE}"
+    return BuildError(diagnostics.rstrip())
 
 
 def build_uniform(
@@ -88,15 +67,24 @@ def build_uniform(
 ) -> None:
     """Compile and link the sources, and the C library with them, as all ARM or all Thumb."""
     check_sources(sources)
-    link(sources, elf, Mode.of(thumb), flags)
+    link(
+        sources, elf, Mode.of(thumb), flags, has_cxx=any(s.suffix in CXX_SUFFIXES for s in sources)
+    )
 
 
 def has_newlib() -> bool:
     """Whether GCC is there, and finds the C library that guests link with."""
+    return _finds(SPECS)
+
+
+def has_cxx_library() -> bool:
+    return _finds("libstdc++.a")
+
+
+def _finds(name: str) -> bool:
     if shutil.which(GCC) is None:
         return False
-    answer = run_captured([GCC, f"-print-file-name={SPECS}"])
-    return Path(answer.stdout.strip()).is_absolute()
+    return Path(run_captured([GCC, f"-print-file-name={name}"]).stdout.strip()).is_absolute()
 
 
 def check_sources(sources: Sequence[Path]) -> None:
@@ -107,9 +95,16 @@ def check_sources(sources: Sequence[Path]) -> None:
             raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}")
 
 
-def link(inputs: Sequence[Path], elf: Path, mode: Mode, flags: Sequence[str]) -> None:
-    """`mode` picks the build of newlib and libgcc, and applies to any sources among the inputs."""
-    hosted_compiler([*flags, "-lm"]).run(inputs, elf, mode)
+def link(
+    inputs: Sequence[Path], elf: Path, mode: Mode, flags: Sequence[str], *, has_cxx: bool = False
+) -> None:
+    """`mode` picks the build of the libraries, and applies to any sources among the inputs."""
+    is_bare = {"-nostdlib", "-nodefaultlibs"}.intersection(flags)
+    libraries = ["-lstdc++"] if has_cxx and not is_bare and has_cxx_library() else []
+    try:
+        hosted_compiler([*flags, *libraries, "-lm"]).run(inputs, elf, mode)
+    except BuildError as error:
+        raise build_failure(f"{error.diagnostics}\n", has_cxx=has_cxx) from None
 
 
 def hosted_compiler(flags: Sequence[str]) -> Compiler:
@@ -119,14 +114,4 @@ def hosted_compiler(flags: Sequence[str]) -> Compiler:
         defaults.append(f"--specs={SPECS}")
     # Searched last, the host's header-only libraries can never shadow newlib.
     host_headers = [] if "-nostdinc" in flags else ["-idirafter", "/usr/include"]
-    return Compiler((require_tool(GCC), *defaults), (*flags, *host_headers), fixed_date=True)
-
-
-def refuse_lto(flags: Sequence[str]) -> None:
-    last = next((flag for flag in reversed(flags) if flag.startswith(("-flto", "-fno-lto"))), "")
-    if last.startswith("-flto"):
-        raise InputError(f"{last} recompiles at link time and mixes the modes up; leave it out")
-
-
-def mode_of(flags: Sequence[str]) -> Mode:
-    return next((MODE_FLAGS[flag] for flag in reversed(flags) if flag in MODE_FLAGS), Mode.ARM)
+    return Compiler((require_tool(GCC), *defaults), (*flags, *host_headers))

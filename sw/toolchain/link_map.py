@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from systemorph.sw.toolchain.objects import code_ranges, symbols_in
-from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE
-from systemorph.sw.toolchain.translation_unit import source_name
+from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE, source_name
+
+LTO_ORIGIN = "(link-time code)"
+"""Of the code that GCC makes during a link with -flto."""
 
 # A long section name pushes the rest of its entry onto the next line.
 _INPUT_SECTION = re.compile(r"^ ([^\s*]\S*)\s+0x([0-9a-f]+) +0x([0-9a-f]+) (\S.*)$", re.MULTILINE)
 _OUTPUT_SECTION = re.compile(r"^(?=\S)", re.MULTILINE)
+_LTO_OBJECT = re.compile(r"\.(ltrans\d+(\.ltrans)?|lto)\.o$")
 _UNLOADED_SECTION = (".debug", ".comment", ".ARM.attributes", ".stab")
 
 
@@ -47,7 +50,7 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
         Piece(
             int(address, 16),
             int(size, 16),
-            files.get(origin, PurePath(origin).name),
+            files.get(origin) or _origin(origin),
             section,
             output.split(maxsplit=1)[0],
         )
@@ -57,13 +60,17 @@ def read_map_file(path: Path, files: Mapping[str, str]) -> LinkMap:
     )
 
 
+def _origin(path: str) -> str:
+    return LTO_ORIGIN if _LTO_OBJECT.search(path) else PurePath(path).name
+
+
 def linked_file_names(elf: Path) -> set[str]:
     """The sources of the program's objects, without their folders."""
     return {PurePath(each.name).name for each in symbols_in(elf) if each.type == FILE_TYPE}
 
 
 def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
-    """For a link that we don't run. `functions` names those of each source.
+    """For a link that we don't run. `functions` has the symbols of each source.
 
     ld keeps each object's local symbols together, after a file symbol, and among them the
     mapping symbols (ARM IHI 0044, 5.5.5) mark the start of every piece of its code.
@@ -94,6 +101,8 @@ def map_from_symbols(elf: Path, functions: Mapping[str, Set[str]]) -> LinkMap:
         """Among sources of one name, the one whose functions these are."""
         shares = {path: len(held[owner] & functions[path]) for path in namesakes[basenames[owner]]}
         best = max(shares, key=lambda path: shares[path], default=None)
+        if owner and basenames[owner] in ("", "<artificial>"):
+            return LTO_ORIGIN
         return best if best and shares[best] else f"({basenames[owner]})"
 
     pieces: list[tuple[int, int]] = []

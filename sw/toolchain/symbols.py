@@ -33,6 +33,11 @@ class Symbol:
         return int(self.address - self.section["sh_addr"] + self.section["sh_offset"])
 
 
+def source_name(symbol: str) -> str:
+    """The function behind a clone such as `f.constprop.0` or `f.part.1`."""
+    return symbol.partition(".")[0]
+
+
 def read_symbols(elf: ELFFile) -> Iterator[Symbol]:
     """Those defined, locals first. Unpacking entries here is 20 times faster than pyelftools."""
     table = elf.get_section_by_name(".symtab")

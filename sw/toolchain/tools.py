@@ -8,6 +8,8 @@ DEBIAN_PACKAGES = {
     "arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
     "g++": "g++",
     "make": "make",
+    "cmake": "cmake",
+    "ninja": "ninja-build",
     "qemu-arm": "qemu-user",
     "iverilog": "iverilog",
     "chromium": "chromium",

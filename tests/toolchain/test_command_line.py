@@ -3,31 +3,47 @@ from pathlib import Path
 import pytest
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.toolchain.command_line import read_command
+from systemorph.sw.toolchain.command_line import CommandLine, read_command
+from systemorph.sw.toolchain.gcc import GCC
 
 
-def read(line, folder=Path()):
-    return read_command(line.split(), folder)
-
-
-def test_values_of_options_are_not_inputs():
-    command = read("ccache arm-none-eabi-gcc -include pre.c -MF x.c -mthumb -D A -c a.c -o b.c")
-    assert list(command.c_sources.values()) == [Path("a.c")]
-    assert command.compiler.command == ("ccache", "arm-none-eabi-gcc")
-    assert command.compiler.flags == ("-include", "pre.c", "-D", "A")
-    assert (command.mode, command.output, command.links) == ("thumb", Path("b.c"), False)
+@pytest.fixture
+def read(tmp_path):
+    for name in ("a.c", "a.S", "a.h"):
+        (tmp_path / name).touch()
+    return lambda line: read_command(line.replace("gcc", GCC).split(), tmp_path)
 
 
 @pytest.mark.parametrize(
     "line",
-    ["g++ -c a.c", "gcc -x c++ -c a.c", "gcc -c a.S", "gcc -MM a.c", "gcc -S a.c", "gcc --version"],
+    [
+        "env A=gcc nice gcc -MF x.c -MD -mthumb -D A -c a.c -o b.c",
+        "gcc --write-dependencies -MFx.c -marm -mthumb --compile a.c --output=b.c",
+        "gcc -Wp,-MMD,x.c -mthumb -pipe -wrapper env,A=1 -c -xc++ a.c --output b.c",
+    ],
 )
-def test_commands_that_compile_no_c_to_an_object(line):
+def test_every_spelling_of_a_command_reads_alike(read, line, tmp_path):
     command = read(line)
-    assert (command.c_sources, command.links) == ({}, False)
+    assert command.driver[-1] == GCC
+    assert command.input_files() == {str(tmp_path / "a.c")}
+    assert (command.outputs, command.dependency_files) == (["b.c"], ["x.c"])
+    assert (command.mode, command.links) == ("thumb", False)
 
 
-def test_a_response_file_that_names_itself(tmp_path):
+@pytest.mark.parametrize(
+    "arguments",
+    ["-c a.S", "-MM a.c", "-E a.c", "-fsyntax-only a.c", "a.h", "-dumpversion", "--version -c"],
+)
+def test_commands_that_make_no_code_from_c(read, arguments):
+    command = read(f"gcc {arguments}")
+    assert not command.compiler_words
+    assert not command.links
+
+
+def test_response_files_are_quoted_as_gcc_has_it(tmp_path):
+    (tmp_path / "words").write_text("'a b.o' c\\ d.o\r\n-L\"e f\"\n")
+    words = CommandLine([GCC], ["@words", "@none"], tmp_path, {}).words
+    assert words == [GCC, "a b.o", "c d.o", "-Le f", "@none"]
     (tmp_path / "loop").write_text("@loop")
     with pytest.raises(InputError, match="more than 100 response files"):
-        read("gcc @loop", tmp_path)
+        _ = CommandLine([GCC], ["@loop"], Path(tmp_path), {}).words

@@ -84,14 +84,12 @@ def _objects_left_alone(elf: Path, commands: Sequence[CommandLine]) -> set[Path]
 
 
 def _outputs(command: CommandLine) -> Iterator[Path]:
-    folder = command.compiler.folder or Path()
-    for source in (*command.c_sources.values(), *command.other_inputs):
-        yield (folder / command.object_of(source)).resolve()
+    return ((command.folder / name).resolve() for name in command.outputs)
 
 
 def _link_inputs(command: CommandLine) -> Iterator[Path]:
     """Its objects and archives, and the archives in the folders that it names with -L."""
-    folder, words = command.compiler.folder or Path(), command.words
+    folder, words = command.folder, command.words
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word.startswith("-L"):
             yield from (folder / (word[2:] or following)).resolve().glob("lib*.a")

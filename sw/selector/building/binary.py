@@ -5,24 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from systemorph.sw.isa.location import Location
+from systemorph.sw.selector.building.sources import FunctionId as FunctionId
 from systemorph.sw.toolchain.elf import Function, Program, read_elf
 from systemorph.sw.toolchain.gcc import Mode
 from systemorph.sw.toolchain.link_map import LinkMap
 from systemorph.sw.toolchain.objects import code_ranges
-from systemorph.sw.toolchain.translation_unit import source_name
-
-
-class FunctionId(NamedTuple):
-    """The same in every build. `file` is a source's path, or a library member's name."""
-
-    file: str
-    name: str
+from systemorph.sw.toolchain.symbols import source_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,21 +47,26 @@ def digest(elf: Path) -> bytes:
     return hashlib.sha256(elf.read_bytes()).digest()
 
 
-def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary:
-    """Among aliases, one in `chosen` is preferred."""
+def read_binary(
+    elf: Path, link_map: LinkMap, known: Mapping[tuple[str, str], FunctionId]
+) -> Binary:
+    """`known` has the user's functions by origin and symbol. Any other is named by its symbol."""
     program = read_elf(elf)
     ids: dict[int, FunctionId] = {}
     modes: dict[FunctionId, Mode] = {}
+    addresses: dict[FunctionId, int] = {}
     sizes: Counter[FunctionId] = Counter()
     following = [function.address for function in program.functions[1:]] + [1 << 32]
     for function, next_address in zip(program.functions, following, strict=False):
         piece = link_map.piece_at(function.address)
         if piece is None or function.is_veneer:
             continue
-        symbols = (function.name, *function.aliases)
-        names = [FunctionId(piece.origin, source_name(symbol)) for symbol in symbols]
-        identity = ids[function.address] = next(filter(chosen.__contains__, names), names[0])
-        modes[identity] = Mode.of(function.thumb)
+        keys = [(piece.origin, source_name(name)) for name in (function.name, *function.aliases)]
+        identity = next((known[key] for key in keys if key in known), FunctionId(*keys[0]))
+        ids[function.address] = identity
+        # A C++ thunk counts as its function, but is ARM code in either mode.
+        if identity not in modes or not function.name.startswith(("_ZTh", "_ZTv")):
+            modes[identity], addresses[identity] = Mode.of(function.thumb), function.address
         piece_end = (piece.address + piece.size + 3) & ~3
         sizes[identity] += min(next_address, piece_end) - function.address
 
@@ -89,7 +87,6 @@ def read_binary(elf: Path, link_map: LinkMap, chosen: set[FunctionId]) -> Binary
         for target in _branch_targets(program, function.address, function.size, function.thumb)
         if target in callees and callees[target] != ids[function.address]
     )
-    addresses = {function: address for address, function in ids.items()}
     entry = ids.get(Location(program.entry).address)
     return Binary(
         elf, link_map, code_ranges(elf), entry, ids, veneers, addresses, modes, sizes, calls

@@ -9,7 +9,8 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.binary import Binary, FunctionId, read_binary
 from systemorph.sw.selector.building.pins import Pin, resolve_pins
 from systemorph.sw.selector.building.project import Project
-from systemorph.sw.selector.building.sources import PinCause
+from systemorph.sw.selector.building.restrictions import PinCause
+from systemorph.sw.selector.building.sources import FunctionTable
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
 from systemorph.sw.toolchain.gcc import Mode
 
@@ -35,12 +36,13 @@ class Builder:
     sections: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        files = self.project.c_files
-        self._pins = resolve_pins(self.pins, files)
+        self._table = FunctionTable(self.project.c_files)
+        files = self._table.files
+        self._pins = resolve_pins(self.pins, self._table)
         self._builds: dict[str, Build] = {}
         self._numbers = count()
         self._forced: dict[FunctionId, tuple[Mode, str]] = {}
-        functions = [FunctionId(path, name) for path, file in files.items() for name in file.modes]
+        functions = list(dict.fromkeys(self._table.ids.values()))
         restricted = {f: why for f in functions if (why := files[f.file].restrictions.get(f.name))}
         self.free = tuple(f for f in functions if f not in restricted and f not in self._pins)
         """The functions whose mode can be chosen."""
@@ -63,8 +65,7 @@ class Builder:
 
     def build_as_given(self) -> Build:
         """Each file in the mode that the user gave it."""
-        files = self.project.c_files
-        return self.build({f: files[f.file].own for f in self.free}, self.project.default_mode)
+        return self.build({}, self.project.default_mode)
 
     def build(
         self,
@@ -92,16 +93,16 @@ class Builder:
     def _plan_file(
         self, path: str, modes: Mapping[FunctionId, Mode], regions: Mapping[FunctionId, str]
     ) -> FilePlan:
-        file = self.project.c_files[path]
+        file = self._table.files[path]
         functions = {}
         for name, kept in file.modes.items():
-            function = FunctionId(path, name)
+            function = self._table.ids[path, name]
             if forced := file.restrictions.get(name):
                 mode, reason = kept, str(forced)
             elif pin := self._pins.get(function):
                 mode, reason = pin.mode, PinCause.BY_HAND.value
             else:
-                mode, reason = self._forced.get(function) or (modes[function], None)
+                mode, reason = self._forced.get(function) or (modes.get(function, kept), None)
             functions[name] = FunctionPlan(mode=mode, region=regions.get(function), pinned=reason)
         return FilePlan(mode=file.flag_for(functions), functions=functions)
 
@@ -109,7 +110,7 @@ class Builder:
         elf = self.folder / f"{next(self._numbers)}.elf"
         link_map = self.project.link(plan, elf)
         try:
-            binary = read_binary(elf, link_map, set(self.free))
+            binary = read_binary(elf, link_map, self._table.by_symbol)
         except InputError as error:
             raise InputError(str(error).replace(str(elf), "the linked program")) from None
         if not binary.ids:

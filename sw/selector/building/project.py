@@ -1,4 +1,4 @@
-"""What the selector needs of a program: its C files, and a way to link it under a plan."""
+"""What the selector needs of a program: its C and C++ files, and a way to link it under a plan."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,9 +15,9 @@ class Project(Protocol):
     """The mode of the user's own build, which a pinned function keeps."""
     c_files: Mapping[str, CFile]
     fixed_files: tuple[str, ...]
-    """Inputs that are not C."""
+    """Inputs that are neither C nor C++."""
     unused_files: tuple[str, ...]
-    """C files that the build compiles, but not for this program."""
+    """Sources that the build compiles, but not for this program."""
     owns_link: bool
     """Whether we choose the C library and write the linker script."""
 

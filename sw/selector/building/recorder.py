@@ -1,40 +1,73 @@
-"""What `{cc}` runs in the user's build: notes each command, and applies the plan under trial.
+"""What `{cc}` runs in the user's build: follows the orders under trial, and notes each command.
 
-Its arguments are a folder, which may hold that plan, and a GCC command.
+Its arguments are a folder, which holds those orders, and a GCC command.
 """
 
-import json
 import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from systemorph.sw.errors import SystemorphError
-from systemorph.sw.selector.building.apply import compile_with_plan, run_command
-from systemorph.sw.toolchain.command_line import read_command
+from systemorph.sw.selector.building.apply import run_with_orders
+from systemorph.sw.selector.building.compilation import Compiled
+from systemorph.sw.toolchain.command_line import CommandLine, read_command
+from systemorph.sw.toolchain.plugin import Orders
 
-TRIAL_PLAN = "plan.pickle"
-OVERFLOW_FLAG = "may-overflow"
-"""While a file of this name is in the folder, a program may be too big for its linker script."""
-
-
-def _main(folder: Path, words: list[str]) -> int:
-    command = read_command(words, Path.cwd())
-    # A file of its own for each command, as make may run several at once.
-    note, _ = tempfile.mkstemp(dir=folder / "commands")
-    with os.fdopen(note, "w") as file:
-        json.dump([str(Path.cwd()), command.words], file)
-
-    if command.links and (folder / OVERFLOW_FLAG).exists():
-        words = [*words, "-Wl,--noinhibit-exec"]
-    if not (folder / TRIAL_PLAN).exists():
-        return run_command(words)
-    return compile_with_plan(pickle.loads((folder / TRIAL_PLAN).read_bytes()), words).status
+TRIAL, NOTES, STORE, REFUSAL = "trial.pickle", "notes", "store", "refusal"
 
 
-if __name__ == "__main__":
+class Trial(NamedTuple):
+    orders: Mapping[str, Orders]
+    """By real path."""
+    for_others: Orders | None = None
+    mixed: bool = False
+    may_overflow: bool = False
+    """Whether the program may be too big for its linker script."""
+
+
+class Note(NamedTuple):
+    """Of a command that succeeded."""
+
+    command: CommandLine
+    files: Mapping[str, Compiled]
+    copies: Mapping[str, str]
+    """For each object and dependency file that it wrote, a copy."""
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
     try:
-        sys.exit(_main(Path(sys.argv[1]), sys.argv[2:]))
+        sys.exit(_record(folder, read_command(sys.argv[2:], Path.cwd())))
     except SystemorphError as error:
+        (folder / REFUSAL).write_text(str(error))
         sys.exit(f"systemorph: {error}")
+
+
+def _record(folder: Path, command: CommandLine) -> int:
+    trial: Trial = pickle.loads((folder / TRIAL).read_bytes())
+    lenient = ["-Wl,--noinhibit-exec"] * (command.links and trial.may_overflow)
+    status, files = run_with_orders(
+        command._replace(arguments=[*command.arguments, *lenient]),
+        lambda source: trial.orders.get(source, trial.for_others),
+        mixed=trial.mixed,
+    )
+    if status == 0:
+        written = [*command.outputs, *command.dependency_files]
+        can_copy = files and command.outputs and not command.links
+        can_copy = can_copy and all(Path(name).is_file() for name in written)
+        copies = {n: _keep(Path(n).read_bytes(), folder / STORE) for n in written if can_copy}
+        note = Note(command._replace(environment={}), files, copies)
+        _keep(pickle.dumps(note), folder / NOTES)
+    return status
+
+
+def _keep(content: bytes, folder: Path) -> str:
+    """In a file of its own, as make may run several commands at once."""
+    descriptor, name = tempfile.mkstemp(dir=folder)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(content)
+    return name

@@ -1,174 +1,125 @@
-"""The user's files: which functions each has, and which of them may change mode."""
+"""The user's C and C++ files: which functions each has, and which of them may change mode."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from systemorph.sw.processes.fork import in_background
+from systemorph.sw.selector.building.apply import plan_orders
+from systemorph.sw.selector.building.compilation import Compiled
+from systemorph.sw.selector.building.restrictions import Restriction
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
-from systemorph.sw.toolchain.gcc import BuildError, Compiler, Mode
-from systemorph.sw.toolchain.objects import function_symbols
-from systemorph.sw.toolchain.symbols import Symbol
-from systemorph.sw.toolchain.translation_unit import TranslationUnit, source_name
+from systemorph.sw.toolchain.link_map import LTO_ORIGIN
+from systemorph.sw.toolchain.mode import Mode
+from systemorph.sw.toolchain.plugin import Orders
 
-_MODE_ATTRIBUTES = ("target", "interrupt", "isr")
-_PLACING_ATTRIBUTES = ("naked", "section")
+AS_GIVEN = Orders(checks_macros=True)
 
 
-class PinCause(Enum):
-    """Each with the words that plans and warnings have for it."""
+class FunctionId(NamedTuple):
+    """The same in every build. `file` is a source's path, or a library member's name."""
 
-    NOT_IN_C = "is not defined in C under this name"
-    MACRO = "depends on a macro such as __thumb__"
-    ATTRIBUTE = "has the {} attribute"
-    ALIAS = "has an alias in a -mthumb file"
-    REFUSED = "does not build as {}"
-    BY_HAND = "by --pin"
+    file: str
+    name: str
 
 
-@dataclass(frozen=True)
-class Restriction:
-    """Why a function keeps its mode."""
-
-    cause: PinCause
-    detail: str = ""
-    fixes_region: bool = False
-
-    def __str__(self) -> str:
-        return self.cause.value.format(self.detail)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CFile:
-    """A C file, which the user compiles in its `own` mode, and we in `base` if modes differ."""
+    """A C or C++ file, which the user compiles in its `own` mode."""
 
-    unit: TranslationUnit
     own: Mode
-    base: Mode
     modes: Mapping[str, Mode]
-    """Every function by name, in order, with the mode that it keeps if it is restricted."""
+    """Every function by name, in order, with the mode that it has in the user's build."""
     restrictions: Mapping[str, Restriction]
-    builds_in_either_mode: bool = False
-    """Whether the other mode's flag gives the same program with every function switched."""
+    symbols: Mapping[str, str]
+    """For each symbol, its function."""
+    shared: Set[str]
+    """The functions that are one with their namesakes in other files."""
+    dependent: Set[str]
+    takes_either_flag: bool
+    has_lto: bool
 
     def flag_for(self, functions: Mapping[str, FunctionPlan]) -> Mode:
-        other = self.base.other
-        by_flag = self.builds_in_either_mode and {f.mode for f in functions.values()} == {other}
-        return other if by_flag else self.base
+        """A file that is wholly in one mode is just what GCC makes of it with that flag."""
+        other = self.own.other
+        by_flag = self.takes_either_flag and {f.mode for f in functions.values()} == {other}
+        return other if by_flag else self.own
 
-    def compile(self, file: FilePlan, plan: Plan) -> Path:
-        modes = {
-            name: file.functions[name].mode for name in self.modes if name not in self.restrictions
+    def orders(self, plan: Plan, file: FilePlan) -> Orders:
+        return plan_orders(plan, file)._replace(dependent=self.dependent)
+
+    def orders_to_switch_all(self) -> Orders:
+        other, kept = self.own.other, {name: self.modes[name] for name in self.restrictions}
+        return Orders(
+            flag=other if self.takes_either_flag and not kept else None,
+            modes=kept,
+            unlisted=other,
+            dependent=self.dependent,
+            isolates=bool(kept),
+        )
+
+
+def describe_file(results: Sequence[Compiled]) -> CFile:
+    """From each time that it was compiled. The first was as the user gave it."""
+    own = results[0].report.own
+    modes: dict[str, Mode] = {}
+    symbols: dict[str, str] = {}
+    restrictions: dict[str, Restriction] = {}
+    for result in reversed(results):
+        report = result.report
+        modes |= {n: mode if n in report.attributes else own for n, mode in report.modes.items()}
+        symbols |= report.symbols
+        restrictions |= result.restrictions
+    has_lto = any(result.report.has_lto for result in results)
+    return CFile(
+        own=own,
+        modes=dict(sorted(modes.items())),
+        restrictions=restrictions,
+        symbols=symbols,
+        # After -flto, a program no longer says which file each static function came from.
+        shared=set(modes) if has_lto else {n for each in results for n in each.report.shared},
+        dependent={name for result in results for name in result.orders.dependent},
+        takes_either_flag=all(result.takes_either_flag for result in results),
+        has_lto=has_lto,
+    )
+
+
+class FunctionTable:
+    """A function that several files define is one decision, under the first of those files."""
+
+    def __init__(self, files: Mapping[str, CFile]) -> None:
+        sharers = defaultdict(list)
+        for path in sorted(files):
+            for name in files[path].shared:
+                sharers[name].append(path)
+        self.ids = {
+            (path, name): FunctionId(sharers[name][0] if name in file.shared else path, name)
+            for path, file in files.items()
+            for name in file.modes
         }
-        return self.unit.compile(file.mode, modes, plan.sections_in(file))
-
-
-def analyse_file(source: Path, own: Mode, compiler: Compiler, folder: Path) -> CFile:
-    """`own` is the mode of the user's own build, which a pinned function keeps."""
-    unit = TranslationUnit(source, compiler, folder)
-    symbols: dict[Mode, list[Symbol]] = {}
-    errors = []
-    with in_background(lambda: unit.compile(own.other)) as other_object:
-        for mode in (own, own.other):
-            try:
-                built = unit.compile(own) if mode == own else other_object()
-                symbols[mode] = function_symbols(built)
-            except BuildError as error:
-                errors.append(error)
-    if not symbols:
-        raise errors[0]
-
-    same_text = preprocesses_alike(unit)
-    base = next(iter(symbols))
-    other = base.other
-    if not same_text and other in symbols:
-        # The other flag may compile other functions altogether.
-        del symbols[other]
-    modes = {source_name(symbol.name): base for symbol in symbols.get(other, [])}
-    modes |= {source_name(each.name): Mode.of(each.thumb) for each in symbols[base]}
-    modes = dict(sorted(modes.items()))
-    reasons = find_restrictions(unit, base, list(modes), same_text=same_text)
-
-    # Under -mthumb GCC marks every alias as Thumb code, so ARM is the safer base.
-    if other in symbols and not reasons:
-        return CFile(unit, own, Mode.ARM, modes, {}, builds_in_either_mode=True)
-    if base is Mode.THUMB:
-        names_at = Counter((symbol.file_offset, symbol.thumb) for symbol in symbols[base])
-        for symbol in symbols[base]:
-            if names_at[symbol.file_offset, symbol.thumb] > 1:
-                reasons.setdefault(source_name(symbol.name), Restriction(PinCause.ALIAS))
-
-    reasons |= refused_by_gcc(unit, base, sorted(modes.keys() - reasons.keys()))
-    return CFile(unit, own, base, modes, reasons)
-
-
-def preprocesses_alike(unit: TranslationUnit) -> bool:
-    def tokens(mode: Mode) -> list[bytes]:
-        return re.sub(rb"(?m)^# \d+ .*$", b"", unit.preprocessed(mode)).split()
-
-    try:
-        return tokens(Mode.ARM) == tokens(Mode.THUMB)
-    except BuildError:
-        return False
-
-
-def find_restrictions(
-    unit: TranslationUnit, base: Mode, names: Sequence[str], *, same_text: bool
-) -> dict[str, Restriction]:
-    """Of several reasons, the last one found is reported."""
-    defined = unit.definitions(base)
-    foreign = Restriction(PinCause.NOT_IN_C, fixes_region=True)
-    reasons = {name: foreign for name in names if name not in defined}
-    if not same_text:
-        try:
-            dependent = unit.macro_dependent_functions(base, base.other)
-        except BuildError:
-            dependent = set(names)
-        for name in dependent.intersection(names):
-            reasons[name] = Restriction(PinCause.MACRO, fixes_region=name not in defined)
-    candidates = [name for name in names if name in defined]
-    found = unit.find_attributes(base, candidates, _MODE_ATTRIBUTES + _PLACING_ATTRIBUTES)
-    for name, attribute in found.items():
-        reasons[name] = Restriction(PinCause.ATTRIBUTE, attribute, attribute in _PLACING_ATTRIBUTES)
-    return reasons
-
-
-def refused_by_gcc(
-    unit: TranslationUnit, base: Mode, names: Sequence[str]
-) -> dict[str, Restriction]:
-    """Those that don't build in the other mode."""
-    other = base.other
-    refused = _bisect_failures(names, lambda group: unit.compile(base, dict.fromkeys(group, other)))
-    return {
-        name: Restriction(PinCause.REFUSED, f"{other.label}: {_first_error(diagnostics)}")
-        for name, diagnostics in refused.items()
-    }
-
-
-def _bisect_failures(
-    names: Sequence[str], build: Callable[[Sequence[str]], object]
-) -> dict[str, str]:
-    """Bisects for the names that make `build` fail, and gives GCC's diagnostics for each."""
-    accepted: list[str] = []
-    failures: dict[str, str] = {}
-    pending = [names]
-    while pending:
-        group = pending.pop()
-        try:
-            build([*accepted, *group])
-            accepted += group
-        except BuildError as error:
-            if len(group) == 1:
-                failures[group[0]] = error.diagnostics
-            else:
-                pending += [group[len(group) // 2 :], group[: len(group) // 2]]
-    return failures
-
-
-def _first_error(diagnostics: str) -> str:
-    """Without its file name, which may be a temporary one."""
-    match = re.search(r"(?:[Ee]rror|unimplemented): (.*)", diagnostics)
-    return match[1] if match else "GCC fails"
+        """For each file's copy of each function."""
+        restricted = {
+            self.ids[path, name]: why
+            for path, file in files.items()
+            for name, why in file.restrictions.items()
+        }
+        self.files = {
+            path: replace(
+                file,
+                restrictions={
+                    name: why
+                    for name in file.modes
+                    if (why := restricted.get(self.ids[path, name]))
+                },
+            )
+            for path, file in files.items()
+        }
+        """With each copy restricted if any is."""
+        self.by_symbol = {
+            (origin, symbol): self.ids[path, name]
+            for path, file in files.items()
+            for origin in (path, *[LTO_ORIGIN] * file.has_lto)
+            for symbol, name in file.symbols.items()
+            if name in file.modes
+        }
+        """By the origin that a link map gives, and the symbol."""

@@ -14,7 +14,8 @@ from systemorph.cli.setup.command import setup as setup_command
 from systemorph.sw.errors import ToolError
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 
-TOOLS = ["env", *DEBIAN_PACKAGES]
+ONLY_FOR_LONG_TESTS = {"cmake", "ninja"}
+TOOLS = ["env", *DEBIAN_PACKAGES.keys() - ONLY_FOR_LONG_TESTS]
 
 
 @pytest.fixture

@@ -107,11 +107,11 @@ def test_a_function_that_can_no_longer_switch_stays_as_written(own, old, new, wa
 
 
 def test_commands_that_are_refused():
-    with pytest.raises(InputError, match="-flto"):
-        run("-flto", "-c", "src/main.c")
+    with pytest.raises(InputError, match="sh is not GCC"):
+        cc(Path("plan.json"), ["sh", "-c", "arm-none-eabi-gcc -c src/main.c"])
     with pytest.raises(ToolError, match="cannot run no-such-gcc"):
         cc(Path("plan.json"), ["no-such-gcc", "src/main.c"])
-    with pytest.raises(InputError, match="not compiled for ARM"):
+    with pytest.raises(InputError, match="does not compile for ARM"):
         cc(Path("plan.json"), ["gcc", "-c", "src/main.c"])
     assert not Path("main.o").exists()
 

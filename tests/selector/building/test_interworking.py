@@ -129,9 +129,14 @@ def test_a_function_that_tests_thumb_macros_keeps_the_users_mode(builder_for, ho
         assert status(build) == expected
 
 
-def test_link_time_optimisation_is_refused_by_name(builder_for):
-    with pytest.raises(InputError, match="-flto"):
-        builder_for({"main.c": "int main(void) {}"}, "-flto")
+def test_a_supervisor_call_keeps_the_mode_that_it_was_written_for(builder_for):
+    source = """
+        static inline void wait(void) { asm volatile("swi 5"); }
+        APART void frame(void) { wait(); three++; }
+        int main(void) { if (!three) frame(); }"""
+    build = mixed(builder_for({"main.c": PRELUDE + source}, "-mthumb"), "frame", "main")
+    assert pins(build) == {"frame": ("thumb", "makes a supervisor call in assembly")}
+    assert linked_modes(build) == {"frame": "thumb", "main": "arm"}
 
 
 def test_thumbs_switch_helper_is_charged_to_its_caller(builder_for):
@@ -284,10 +289,11 @@ def test_aliases_and_renamed_functions(builder_for, home):
         APART int renamed(int x) { return x + three; }
         int main(void) { return another(2) + renamed(1); }"""
     builder = builder_for({"main.c": PRELUDE + source}, f"-m{home}")
-    for arm in ([], ["real"], ["main"]):
+    for arm in ([], ["real"], ["main", "other_name"]):
         build = mixed(builder, *arm)
         assert status(build) == 10
-        assert linked_modes(build)["other_name"] == home
+        modes = linked_modes(build)
+        assert modes == {n: Mode.of(n not in arm) for n in ("real", "other_name", "main")}
 
 
 def test_functions_that_the_linker_discards_are_not_reported(builder_for):

@@ -93,7 +93,7 @@ def test_the_all_arm_build_may_overflow_the_flash(project):
         ("echo {cc}", r"did not write game\.elf"),
         ("echo {cc}; echo no rule for that; exit 2", "does not build:(.|\n)*no rule for that"),
         (ONE_STEP.replace("{cc}", ": {cc}; arm-none-eabi-gcc"), "compiled no C file"),
-        (f"{ONE_STEP} -flto", "-flto"),
+        ("{launcher} true -c one.c", "^true is not GCC"),
         (f"test -f game.elf && touch game.elf || {ONE_STEP}", r"did not compile one\.c again"),
     ],
 )
