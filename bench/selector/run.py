@@ -5,11 +5,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from bench.selector import gba, paper, search, speed, suite
+from bench.selector import gba, paper, projects, search, speed, suite
 from bench.selector.common import OUT
 
 PARTS = {
     "gba": gba.main,
+    "projects": projects.main,
+    "cost": projects.cost,
     "paper": paper.main,
     "suite": suite.main,
     "search": search.main,
