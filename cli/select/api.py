@@ -7,14 +7,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from systemorph.cli.output import claim_folder, prepare_folder, write_file, write_report
+from systemorph.cli.play import parse_play, parse_until
+from systemorph.cli.select.gba_runner import GbaRunner
 from systemorph.cli.select.page import write_select_page
 from systemorph.cli.select.runner import ModelRunner
-from systemorph.sim.dap.target import load_target
+from systemorph.sim.dap.target import TARGETS, Target, load_target
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
 from systemorph.sw.selector.building.pins import parse_pin
 from systemorph.sw.selector.job import BuildCommand, SelectionJob, Sources, profile_program
-from systemorph.sw.selector.measuring.measurement import Invocation, StopPoint
+from systemorph.sw.selector.measuring.measurement import Invocation
 from systemorph.sw.selector.measuring.workloads import parse_workload, read_input
 from systemorph.sw.selector.plan import MAX_PLAN_BYTES, SECTION_NAME
 from systemorph.sw.selector.result import Selection
@@ -53,10 +55,13 @@ def select(
     host_folder: Path | None = None,
     max_cycles: int | None = 1_000_000_000,
     until: str | None = None,
+    keys: Path | None = None,
+    save: Path | None = None,
+    heap: str | None = None,
     paper_parameters: bool = False,
 ) -> SelectResult:
     """Writes program.elf, plan.json and the reports into `out`. Text is as the command takes it."""
-    timing = load_target(target)
+    timing = load_target(target, heap=heap)
     total, region_budgets = parse_budgets(budget, timing.board.code if timing.board else None)
     if library.lower() not in _LIBRARIES:
         raise InputError(f"unknown library {library!r}; choose one of {', '.join(_LIBRARIES)}")
@@ -71,7 +76,7 @@ def select(
         program = BuildCommand(build, Path(elf), compiler)
     job = SelectionJob(
         program=program,
-        runner=ModelRunner(timing, max_cycles, _parse_until(until), _check_folder(host_folder)),
+        runner=_runner(timing, max_cycles, until, host_folder, keys, save),
         board=timing.board,
         region_budgets=region_budgets,
         sections=dict(map(_parse_section, sections)),
@@ -94,17 +99,18 @@ def compile_selected(
     budget: str = DEFAULT_BUDGET,
     flags: Sequence[str] = (),
     max_cycles: int | None = None,
-    caches: bool = False,
+    target: Target = TARGETS["dap"],
     arguments: Sequence[str] = (),
-    stdin: Path | None = None,
+    stdin: bytes | None = None,
     host_folder: Path | None = None,
 ) -> SelectResult:
     """The compile step of `sim`: writes program.elf and plan.json into `out`."""
     program = Sources([Path(source) for source in sources], flags)
     job = SelectionJob(
         program=program,
-        runner=ModelRunner(load_target("dap", caches=caches), max_cycles, (), host_folder),
-        invocation=_invocation(arguments, stdin),
+        runner=ModelRunner(target, max_cycles, (), host_folder),
+        board=target.board,
+        invocation=Invocation(tuple(arguments), stdin),
         fewest_runs=True,
     )
     return _run(job, parse_budget(budget), SearchSettings(), out)
@@ -152,14 +158,19 @@ def _check_folder(folder: Path | None) -> Path | None:
     return folder and Path(folder)
 
 
-def _parse_until(text: str | None) -> tuple[StopPoint, ...]:
-    if text is None:
-        return ()
-    if not (match := re.fullmatch(r"([\w$.]+)(?: *: *([1-9][0-9]{0,8}))?", text.strip())):
-        raise InputError(
-            f"'{text}' is not a place to stop; write idle, or frame:60 for a 60th call"
-        )
-    return (StopPoint(match[1], int(match[2] or 1)),)
+def _runner(
+    target: Target,
+    max_cycles: int | None,
+    until: str | None,
+    host_folder: Path | None,
+    keys: Path | None,
+    save: Path | None,
+) -> ModelRunner:
+    stop_points, folder = parse_until(until), _check_folder(host_folder)
+    play = parse_play(target, stop_points, keys, save)
+    if target.board and target.board.console:
+        return GbaRunner(target, max_cycles, stop_points, folder, play=play)
+    return ModelRunner(target, max_cycles, stop_points, folder)
 
 
 def _parse_section(text: str) -> tuple[str, str]:

@@ -66,7 +66,17 @@ def select(
     ] = 1_000_000_000,
     until: Annotated[
         str | None,
-        typer.Option(metavar="SYMBOL[:N]", help="End each run when it gets here for the Nth time."),
+        typer.Option(
+            metavar="SYMBOL[:N]",
+            help="End each run when it gets here for the Nth time; on gba, frame:N counts frames.",
+        ),
+    ] = None,
+    keys: Annotated[Path | None, typer.Option(help="On gba, a script of key presses.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="On gba, a file that save memory starts from.")
+    ] = None,
+    heap: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The program's heap.", show_default="16M")
     ] = None,
     paper_parameters: Annotated[
         bool, typer.Option("--paper-parameters", help="Search with Wu and Li's own settings.")
@@ -99,6 +109,9 @@ def select(
         host_folder=host_folder,
         max_cycles=max_cycles,
         until=until,
+        keys=keys,
+        save=save,
+        heap=heap,
         paper_parameters=paper_parameters,
     )
     print(*describe_modes(result.selection), *describe_builds(result.selection), sep="\n")

@@ -7,12 +7,13 @@ a fill is painted over once start-up has ended, and only what is written later c
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from systemorph.sim.dap.machine import Machine, Stop
-from systemorph.sim.dap.measure import measure_machine
+from systemorph.sim.gba.emulator import Emulator
 from systemorph.sw.errors import GuestError
 from systemorph.sw.ranges import Range
 from systemorph.sw.selector.measuring.measurement import Measurement, RamUse, StopPoint
@@ -22,15 +23,19 @@ _SLICE_CYCLES = 5_000_000  # of start-up, between looks for an endless loop
 _PAINT = 0xA5A5_A5A5
 _SHORTEST_FILL = 64  # words; fewer takes an array that start-up zeroed for a fill
 
+_Guest = TypeVar("_Guest", Machine, Emulator)
+_Measure = Callable[[_Guest, int | None, Sequence[StopPoint]], Measurement]
+
 
 def measure_ram_use(
-    new_machine: Callable[[], Machine],
+    new_machine: Callable[[], _Guest],
+    measure: _Measure[_Guest],
     board: Board,
     max_cycles: int | None,
     until: Sequence[StopPoint],
 ) -> RamUse:
     def observe(ready: int | None, limit: int | None, *, repaint: bool = False) -> _PaintedRun:
-        return _PaintedRun(new_machine(), board, ready, repaint).finish(limit, until)
+        return _PaintedRun(new_machine(), board, ready, repaint).finish(measure, limit, until)
 
     ready = new_machine().program.symbol("main")
     run = observe(ready, max_cycles)
@@ -54,11 +59,12 @@ def _most_called(run: Measurement) -> int | None:
     return max(sorted(calls), key=calls.__getitem__, default=None)
 
 
-class _PaintedRun:
+class _PaintedRun(Generic[_Guest]):
     """Start-up ends at the first arrival at the address `ready`."""
 
-    def __init__(self, machine: Machine, board: Board, ready: int | None, repaint: bool) -> None:
-        self._machine, self._board, self._ready, self._repaint = machine, board, ready, repaint
+    def __init__(self, machine: _Guest, board: Board, ready: int | None, repaint: bool) -> None:
+        self._machine: _Guest = machine
+        self._board, self._ready, self._repaint = board, ready, repaint
         self._rams = [region for region in board.regions if not region.read_only]
         self._stack_top = board.initial_sp
         self.has_fills = False
@@ -74,7 +80,9 @@ class _PaintedRun:
         self._paint(self._vacant)
         self._when_ready = self._contents()
 
-    def finish(self, max_cycles: int | None, until: Sequence[StopPoint]) -> "_PaintedRun":
+    def finish(
+        self, measure: _Measure[_Guest], max_cycles: int | None, until: Sequence[StopPoint]
+    ) -> "_PaintedRun":
         machine, ready = self._machine, self._ready
         if ready is not None:
             ends = [machine.program.symbol(each.symbol) for each in until if each.calls == 1]
@@ -88,7 +96,7 @@ class _PaintedRun:
                 machine.unpatch(address, bool(thumb))
             if stop is Stop.TRAP and machine.pc == ready:
                 self._end_start_up()
-        run = self.measurement = measure_machine(machine, max_cycles, until)
+        run = self.measurement = measure(machine, max_cycles, until)
         self.cycles = machine.cycles
         self.outcome = run.cycles, run.output, run.exit_code, run.fault
         return self

@@ -33,12 +33,8 @@ class ModelRunner:
     def measure(
         self, elf: Path, board: Board | None, stop_point: StopPoint | None, invocation: Invocation
     ) -> Measurement:
-        program, limit, until = read_elf(elf), self.max_cycles, self.until
-        if stop_point and limit:
-            limit *= SLOWEST_BUILD
-            # A build that has inlined the function never gets there, and so is passed over.
-            if program.symbol(stop_point.symbol) is not None:
-                until += (stop_point,)
+        program = read_elf(elf)
+        limit, until = self._ending(program, stop_point)
         machine = self._machine(program, board, invocation)
         lacks: dict[str, str] = {}
         if invocation.stdin is None:
@@ -51,8 +47,23 @@ class ModelRunner:
     def ram_use(self, elf: Path, board: Board, invocation: Invocation) -> RamUse:
         program = read_elf(elf)
         return measure_ram_use(
-            lambda: self._machine(program, board, invocation), board, self.max_cycles, self.until
+            lambda: self._machine(program, board, invocation),
+            measure_machine,
+            board,
+            self.max_cycles,
+            self.until,
         )
+
+    def _ending(
+        self, program: Program, stop_point: StopPoint | None
+    ) -> tuple[int | None, tuple[StopPoint, ...]]:
+        limit, until = self.max_cycles, self.until
+        if stop_point and limit:
+            limit *= SLOWEST_BUILD
+            # A build that has inlined the function never gets there, and so is passed over.
+            if program.symbol(stop_point.symbol) is not None:
+                until += (stop_point,)
+        return limit, until
 
     def _machine(self, program: Program, board: Board | None, invocation: Invocation) -> Machine:
         return Machine(

@@ -17,10 +17,13 @@ def setup(
         typer.Option("--long-tests", help="Also install CMake, Ninja and libstdc++ for ARM."),
     ] = False,
     waves: Annotated[bool, typer.Option("--waves", help="Also install GTKWave.")] = False,
+    gba: Annotated[
+        bool, typer.Option("--gba", help="Also install libmgba, for Game Boy Advance games.")
+    ] = False,
 ) -> None:
     """Install the tools that are missing: Debian packages, and Verilator."""
     from systemorph.cli.setup.install import set_up
 
-    tools = set_up(tests=tests, long_tests=long_tests, waves=waves)
+    tools = set_up(tests=tests, long_tests=long_tests, waves=waves, gba=gba)
     if not quiet:
         print(f"Ready: {', '.join(tools)}")

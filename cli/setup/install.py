@@ -26,9 +26,12 @@ class _Need:
     is_met: Callable[[], object]
 
 
-def set_up(*, tests: bool = False, long_tests: bool = False, waves: bool = False) -> list[str]:
+def set_up(
+    *, tests: bool = False, long_tests: bool = False, waves: bool = False, gba: bool = False
+) -> list[str]:
     """Installs what is missing, saying so, and returns the names of all that is ready."""
     needs = _needs(tests=tests) + [_program("gtkwave")] * (tests or waves)
+    needs += [_header("mgba/core/core.h", "libmgba-dev")] * (tests or gba)
     if long_tests:
         library = _Need("libstdc++ for ARM", CXX_LIBRARY_PACKAGE, has_cxx_library)
         needs += [library, _program("cmake"), _program("ninja")]
@@ -68,7 +71,6 @@ def _needs(*, tests: bool) -> list[_Need]:
             _header("xxhash.h", "libxxhash-dev"),
             _header("jsmn.h", "libjsmn-dev"),
             _header("uthash.h", "uthash-dev"),
-            _header("mgba/core/core.h", "libmgba-dev"),
             _program("riscv64-unknown-elf-gcc"),
         ]
     return needs

@@ -10,7 +10,8 @@ from collections import Counter
 
 import numpy as np
 
-from systemorph.sim.dap.buffers import Arena, Log
+from systemorph.sim.dap.buffers import Log
+from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.trace import Kind
 from systemorph.sw.toolchain.elf import Program
 
@@ -21,8 +22,9 @@ class FunctionProfile:
     A function's counter stands for the function. `log` has the jumps that may be calls.
     """
 
-    def __init__(self, program: Program, arena: Arena, start: int) -> None:
-        self._program, self._arena = program, arena
+    def __init__(self, program: Program, memory: Memory, start: int) -> None:
+        self._program, self._resolve = program, memory.resolve
+        self._arena = arena = memory.arena
         self.no_function = arena.allocate(8)
         self._counters = {function.address: arena.allocate(8) for function in program.functions}
         self._entries = {counter: entry for entry, counter in self._counters.items()}
@@ -37,7 +39,7 @@ class FunctionProfile:
 
     def counter(self, source: int) -> int:
         if source not in self._owners:
-            function = self._program.function_at(source & ~1)
+            function = self._program.function_at(self._resolve(source & ~1))
             self._owners[source] = (
                 self._counters[function.address] if function else self.no_function
             )
@@ -47,7 +49,9 @@ class FunctionProfile:
         """A return or an interrupt is no call, even where it lands on an entry."""
         if kind >= Kind.RETURN:
             return False
-        return target is None or self._counters.get(target & ~1) not in (None, self.counter(source))
+        if target is None:
+            return True
+        return self._counters.get(self._resolve(target & ~1)) not in (None, self.counter(source))
 
     def add_branch(self, cycle: int, source: int, target: int, kind: int) -> None:
         cells, counter = self._arena.longs, self.counter(source)
@@ -82,6 +86,6 @@ class FunctionProfile:
     def _count_calls(self, records: memoryview) -> None:
         edges, counts = np.unique(np.frombuffer(records, "<u8"), return_counts=True)
         for edge, count in zip(edges.tolist(), counts.tolist(), strict=True):
-            caller, callee = self._entries.get(edge & 0xFFFF_FFFF), edge >> 32 & ~1
+            caller, callee = self._entries.get(edge & 0xFFFF_FFFF), self._resolve(edge >> 32 & ~1)
             if caller is not None and caller != callee and callee in self._counters:
                 self._calls[caller, callee] += count

@@ -81,11 +81,11 @@ class PrivateFolder(HostFolder):
         self.reserve(-len(self._take(self._path(name))))
 
     def rename(self, old: str, new: str) -> None:
-        path = self._path(new)
+        source, path = self._path(old), self._path(new)
         _check_writable(path.parent)
-        if path.is_dir():
+        if path.is_dir() and self._content(source) is not None:
             raise _error(errno.EISDIR)
-        self._contents[path] = self._take(self._path(old))
+        self._contents[path] = self._take(source)
         self._changed.add(path)
 
     def reserve(self, size: int) -> None:

@@ -45,8 +45,8 @@ def has_vectors(program: Program, board: Board | None) -> bool:
     return program.entry == table or reset.flow is Flow.BRANCH
 
 
-def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
-    """Contents go to their load address only. As on the real board, start-up code copies them."""
+def lay_out_board(program: Program, board: Board) -> Layout:
+    """Raises `InputError` for a program that does not fit."""
     used: list[Range] = []
     for segment in program.segments:
         used.append((segment.address, segment.end))
@@ -71,6 +71,12 @@ def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
     data, floor = board.region(board.data), board.region(board.stack).start
     stack = free_below(floor, board.initial_sp)
     heap = stack if board.data == board.stack else free_below(data.start, data.end)
+    return Layout(heap, stack, max(0, floor - _ALIGNMENT))
+
+
+def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
+    """Contents go to their load address only. As on the real board, start-up code copies them."""
+    layout = lay_out_board(program, board)
     memory = Memory(
         [(region.start, region.end) for region in board.regions],
         [(region.start, region.end) for region in board.regions if region.read_only],
@@ -85,7 +91,7 @@ def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
         if segment.data:
             start = segment.load_address
             memory.buffer[start : start + len(segment.data)] = segment.data
-    return memory, Layout(heap, stack, max(0, floor - _ALIGNMENT))
+    return memory, layout
 
 
 def _load_anywhere(program: Program, target: Target) -> tuple[Memory, Layout]:

@@ -239,7 +239,7 @@ class Machine(Processor):
 
     def profile_functions(self) -> FunctionProfile:
         """Count cycles by function, and calls, from now on."""
-        profile = FunctionProfile(self.program, self.memory.arena, self.cycles)
+        profile = FunctionProfile(self.program, self.memory, self.cycles)
         self._recorders.append(profile)
         self.drop_translations()
         return profile

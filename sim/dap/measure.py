@@ -59,11 +59,11 @@ def measure_machine(
             break
     cycles = spins_from if idles_in and spins_from else machine.cycles
     function_cycles, calls = profile.cycles(), profile.calls()
-    if last := program.function_at(machine.pc):
+    if last := program.function_at(machine.memory.resolve(machine.pc)):
         function_cycles[last.address] += cycles - profile.counted_cycles
     for location, waited in peripherals.idle_cycles.items():
         cycles -= waited
-        if function := program.function_at(Location(location).address):
+        if function := program.function_at(machine.memory.resolve(Location(location).address)):
             function_cycles[function.address] -= waited
     return Measurement(
         exit_code=0 if idles_in or stop is Stop.TRAP else machine.exit_code,
@@ -74,6 +74,7 @@ def measure_machine(
         cycles=cycles,
         function_cycles=dict(function_cycles),
         calls=dict(calls),
+        warnings=tuple(peripherals.warnings()),
         called_late={callee for _, callee in calls - early_calls},
     )
 

@@ -64,13 +64,6 @@ class Console:
             self._sink(data)
 
 
-def omission_warning(stream: str, omitted: int) -> str:
-    return (
-        f"the guest's {stream} is cut after {KEPT_OUTPUT_BYTES >> 20} MB: {omitted:,} more bytes "
-        "are left out of the report; `systemorph run` passes on all of it"
-    )
-
-
 def _quoted(argument: str) -> str:
     """As newlib's start-up code splits a line: quotes around whole words, and no escapes."""
     if argument and " " not in argument and argument[0] not in "\"'":
@@ -145,6 +138,15 @@ class Host:
         """By SVC."""
         self.was_called = True
         registers[0] = self.perform(registers[0], registers[1])
+
+    def omissions(self) -> list[str]:
+        """A warning for each stream that is longer than what is kept of it."""
+        return [
+            f"the guest's {name} is cut after {KEPT_OUTPUT_BYTES >> 20} MB, and {stream.omitted:,} "
+            "more bytes are left out of the report; `systemorph run` prints all of it"
+            for name, stream in (("output", self.stdout), ("error output", self.stderr))
+            if stream.omitted
+        ]
 
     def perform(self, operation: int, parameter: int) -> int:
         if operation not in self.operations:

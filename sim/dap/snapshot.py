@@ -18,10 +18,6 @@ class Output:
     checksum: int
 
     @property
-    def omitted(self) -> int:
-        return self.length - len(self.start)
-
-    @property
     def text(self) -> str:
         return self.start.decode(errors="replace")
 

@@ -1,5 +1,6 @@
 """A target is data: what an instruction costs, and how much memory there is."""
 
+import re
 from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
@@ -9,6 +10,7 @@ from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board
 from systemorph.sw.toolchain.elf import Program
 
 MAX_MULTIPLIER_CYCLES = 4
+MAX_HEAP_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +90,11 @@ TARGETS = {
 }
 
 
-def load_target(name: str, *, caches: bool = False) -> Target:
-    """`dap`, `arm7tdmi`, `arm9`, a built-in board, or the path of a board's TOML file."""
+def load_target(name: str, *, caches: bool = False, heap: str | None = None) -> Target:
+    """`dap`, `arm7tdmi`, `arm9`, a built-in board, or the path of a board's TOML file.
+
+    `heap` is a size such as `64M`.
+    """
     if name.lower() in TARGETS:
         target = TARGETS[name.lower()]
     elif is_board(name):
@@ -105,4 +110,20 @@ def load_target(name: str, *, caches: bool = False) -> Target:
         )
     if caches and (target.bus_cycles or target.arm9):
         raise InputError(f"only the dap target has caches, not {target.name}")
-    return replace(target, caches=caches)
+    if heap is None:
+        return replace(target, caches=caches)
+    if target.board:
+        raise InputError(
+            f"on a board the heap is what the data leaves of {target.board.data}; leave --heap out"
+        )
+    return replace(target, caches=caches, heap_bytes=_parse_heap(heap))
+
+
+def _parse_heap(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,10}) *(?:([kmg])i?)?b?", text.strip().lower())
+    size = int(match[1]) << 10 * " kmg".index(match[2] or " ") if match else -1
+    if not 0 <= size <= MAX_HEAP_BYTES:
+        raise InputError(
+            f"'{text}' is not a size of heap; write 512K or 64M, up to {MAX_HEAP_BYTES >> 30}G"
+        )
+    return size

@@ -24,6 +24,7 @@ class Peripheral:
     reads: tuple[int, ...] = ()
     counts_to: int | None = None
     output: bool = False
+    read_only: bool = False
 
     @property
     def end(self) -> int:

@@ -9,6 +9,7 @@ import pytest
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.sim.dap.target import load_target
+from systemorph.sim.gba.keys import read_keys
 from systemorph.sw.selector.plan_file import load_plan
 from tests.compatibility import interface, user_program
 from tests.compatibility.user_program import STORED
@@ -88,3 +89,21 @@ def test_a_board_opens_whole():
     opened = {each.name: asdict(each) for each in (*board.regions, *board.devices)}
     for name, entry in (regions | devices).items():
         assert entry.items() <= opened[name].items()
+
+
+def test_a_board_of_version_2_opens_whole():
+    path = STORED.with_name("v2") / "board.toml"
+    board, table = asdict(load_target(str(path)).board), tomllib.loads(path.read_text())
+    table["regions"]["ram"]["size"], table["regions"]["screen"]["size"] = 64 << 10, 1 << 10
+    table["mirrors"]["again"] = {"start": 0x20_0000, "size": 4 << 10, "original": 0x10_0000}
+    for kind in "regions", "mirrors", "timers", "uarts", "devices":
+        opened = {each["name"]: each for each in board[kind]}
+        for name, entry in table[kind].items():
+            assert entry.items() <= opened[name].items()
+    assert table["interrupt_controller"].items() <= board["interrupt_controller"].items()
+    assert board["sleep"] == table["sleep"]
+
+
+def test_a_key_script_opens_whole():
+    script = read_keys(STORED / "keys.txt")
+    assert [script.keys_in(frame) for frame in (1, 2, 12, 16, 17, 29)] == [0, 32, 96, 64, 0, 144]

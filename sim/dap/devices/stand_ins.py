@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from systemorph.sim.dap.buffers import sparse_buffer
-from systemorph.sim.dap.memory import LONGEST_FORECAST, Device, Forecast
+from systemorph.sim.dap.memory import LONGEST_FORECAST, Device, Forecast, RefusedWrite
 from systemorph.sim.dap.semihosting import Sink
 from systemorph.sw.isa.ir import MASK
 from systemorph.sw.toolchain.peripherals import Peripheral
@@ -48,6 +48,8 @@ def stand_in(peripheral: Peripheral, output: Sink, first_uses: dict[str, int]) -
         return int.from_bytes(stored[offset : offset + size], "little")
 
     def write(address: int, size: int, value: int) -> None:
+        if peripheral.read_only:
+            raise RefusedWrite(f"write to {address:#010x}, which is read-only")
         stored[address - start : address - start + size] = value.to_bytes(size, "little")
         if peripheral.output:
             output(bytes([value & 0xFF]))

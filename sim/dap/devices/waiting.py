@@ -23,16 +23,20 @@ class WaitLoops:
         self.next_look = _LEAST_GAP
         self._look, self._on_change = look, on_change
         self._misses: dict[int, int] = {}
+        self._bodies: dict[int, list[int]] = {}
 
     def __contains__(self, location: int) -> bool:
         return location in self._misses
+
+    def covers(self, location: int) -> bool:
+        return any(location in body for body in self._bodies.values())
 
     def find(self, location: int, cycle: int) -> EndlessLoop | None:
         if location in self._misses:
             loop = self._look(_LONGEST_LOOP)
             self._misses[location] = 0 if loop else self._misses[location] + 1
             if self._misses[location] > _MISSES_TOLERATED:
-                del self._misses[location]
+                del self._misses[location], self._bodies[location]
                 self._on_change(location)
         elif cycle < self.next_look:
             return None
@@ -40,11 +44,8 @@ class WaitLoops:
             if any(place in self._misses for place in loop.locations):
                 loop = None  # it is about to reach the trap
             else:
-                self._misses[location] = 0
+                self._misses[location], self._bodies[location] = 0, loop.locations
                 self._on_change(location)
         if not loop and cycle >= self.next_look:
-            self.put_off(cycle)
+            self.next_look = cycle + min(max(cycle // _GAP_SHARE, _LEAST_GAP), _MOST_GAP)
         return loop
-
-    def put_off(self, cycle: int) -> None:
-        self.next_look = cycle + min(max(cycle // _GAP_SHARE, _LEAST_GAP), _MOST_GAP)

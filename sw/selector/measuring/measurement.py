@@ -36,13 +36,16 @@ class Measurement:
     output: bytes
     """All that the guest wrote to its standard output, and to the board's output devices."""
 
+    frames: tuple[int, ...] = ()
+    """On a console, a checksum of each frame's picture."""
+
     fault: Fault | None
 
     cut_short: bool
     """Whether the cycle limit ended the run."""
 
     cycles: int
-    """Cycles of the whole run."""
+    """Cycles of the whole run, but for those in which it waited for an interrupt or a frame."""
 
     function_cycles: Mapping[int, int]
     """Cycles spent in each function's own instructions, not in its callees'.

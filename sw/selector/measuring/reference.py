@@ -31,11 +31,16 @@ class Reference:
             return _ending(run)
         if not self.output_is_stable:
             return None
+        for number, (own, right) in enumerate(zip(run.frames, expected.frames, strict=False), 1):
+            if own != right:
+                return f"draws something else in frame {number}"
         if run.cut_short or expected.cut_short:
             shorter, longer = sorted((run.output, expected.output), key=len)
             return None if longer.startswith(shorter) else "prints something else"
         if run.exit_code != expected.exit_code:
             return f"exits with {run.exit_code} instead of {expected.exit_code}"
+        if len(run.frames) != len(expected.frames):
+            return f"draws {len(run.frames)} frames instead of {len(expected.frames)}"
         if run.output != expected.output:
             return "prints something else"
         return None if run.files == expected.files else "writes other files"
@@ -83,7 +88,15 @@ def run_reference(
             f"because the all-{broken.label} build {_ending(runs[broken])}",
         )
     if (arm.exit_code, arm.output, arm.files) == (thumb.exit_code, thumb.output, thumb.files):
-        return Reference(profiles=profiles, expected=arm)
+        if arm.frames == thumb.frames:
+            return Reference(profiles=profiles, expected=arm)
+        return Reference(
+            profiles=profiles,
+            expected=runs[default],
+            output_is_stable=False,
+            warning="the all-ARM and all-Thumb builds draw different frames, so none was checked; "
+            "the game may depend on a timer, or on the frames that it drops",
+        )
     return Reference(
         profiles=profiles,
         expected=runs[default],

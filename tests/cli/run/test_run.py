@@ -109,3 +109,4 @@ def test_kept_output_is_bounded(monkeypatch):
     live = bytearray()
     result = run_program(build_c(ECHO, "-s"), stdin=io.BytesIO(b"0\n"), stdout_sink=live.extend)
     assert (result.stdout, live) == ("out ", b"out 0\n")
+    assert "2 more bytes are left out" in result.warnings[0]

@@ -36,8 +36,8 @@ int main(void) {
 """
 
 
-def choose(board):
-    write_files({"main.c": SOURCE, "board.toml": board})
+def choose(board, source=SOURCE):
+    write_files({"main.c": source, "board.toml": board})
     options = {"target": "board.toml", "library": "thumb", "out": Path("out")}
     return select([Path("main.c")], budget="100%", **options)
 
@@ -50,3 +50,19 @@ def test_registers_read_back_count_or_take_turns(project):
 def test_a_peripheral_that_is_not_listed_is_a_fault_with_its_cure(project):
     with pytest.raises(GuestError, match=r"(?i)fffd0000.*list it under \[devices\]"):
         choose(SAMPLE)
+
+
+def test_the_heap_may_lie_above_the_stack_and_ends_with_its_region(project):
+    board = SAMPLE.replace('data = "sram"', 'data = "sdram"')
+    board += '[regions.sdram]\nstart = 0x2000_0000\nsize = "1M"\nbus_width = 16\n'
+    source = """
+        #include <stdlib.h>
+        void *volatile blocks[2];
+        int main(void) {
+            *(volatile int *)0xFFFD0000 = 1;
+            return !!(blocks[0] = malloc(900000)) + 2 * !!(blocks[1] = malloc(900000));
+        }
+    """
+    chosen = choose(board + DEVICES, source)
+    assert measure(chosen.elf, load_target("board.toml")).exit_code == 1
+    assert "not modelled" in chosen.selection.warnings[0]

@@ -99,7 +99,7 @@ def test_each_workload_gets_its_own_input_and_the_folder_as_it_was():
 
 
 def test_sim_selects_for_the_run_that_it_then_makes():
-    options = {"arguments": ["x"], "stdin": Path("b"), "host_folder": Path("files")}
+    options = {"arguments": ["x"], "stdin": Path("b").read_bytes(), "host_folder": Path("files")}
     selection = compile_selected([Path("main.c")], out=Path("out"), **options).selection
     assert selection.functions[0].cycles > ord("B") * ord("0") * 4
     assert selection.warnings == ()
