@@ -12,10 +12,11 @@ from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import claim_folder, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected, report_fields
 from systemorph.cli.simulate.page import write_sim_page
-from systemorph.cli.simulate.settings import parse_profiler, timed_settings
+from systemorph.cli.simulate.settings import parse_profiler, parse_target, timed_settings
 from systemorph.cli.simulate.summary import summarise
 from systemorph.cli.simulate.wave_view import WAVE_FILE, write_view
 from systemorph.cli.simulate.waves import describe_recording, wave_window
+from systemorph.sim.dap.host_files import apply_changes
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.audit import BadRun
@@ -25,6 +26,7 @@ from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.armv4t import THUMB_STATE
 from systemorph.sw.optimiser.records import RegionRecord
+from systemorph.sw.selector.measuring.workloads import read_input
 from systemorph.sw.selector.result import Selection
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
@@ -61,6 +63,10 @@ def simulate(
     max_cycles: int | None = None,
     caches: bool = False,
     host_folder: Path | None = None,
+    arguments: Sequence[str] = (),
+    stdin: Path | None = None,
+    heap: str | None = None,
+    target: str = "dap",
     simulator: str = "verilator",
     waves: bool = False,
     waves_cycles: str | None = None,
@@ -72,13 +78,18 @@ def simulate(
     that outlasts the default limit raises GuestError.
     """
     inputs = [Path(name) for name in inputs]
+    surroundings = parse_target(target, heap)
     settings = replace(
         timed_settings(synthesis_latency, max_cycles),
         geometry=load_geometry(geometry),
         profiler=parse_profiler(profiler),
         regions=_choice("kind of region", regions, RegionStyle),
         caches=caches,
+        board=surroundings.board,
+        heap_bytes=surroundings.heap_bytes,
         host_folder=host_folder,
+        arguments=tuple(arguments),
+        stdin=b"" if stdin is None else read_input(Path(stdin)),
         waves=wave_window(waves, waves_cycles, waves_region),
     )
     chosen_simulator = _choice("simulator", simulator, Simulator)
@@ -91,6 +102,10 @@ def simulate(
         "--synthesis-latency": synthesis_latency,
         "--caches": caches,
         "--host-folder": host_folder,
+        "--args": shlex.join(arguments) or None,
+        "--stdin": stdin,
+        "--heap": heap,
+        "--target": target if surroundings.board else None,
         "--simulator": simulator,
         "--out": Path(out) / "replay",
     }
@@ -123,7 +138,9 @@ def _simulate(
                 budget=budget,
                 flags=flags,
                 max_cycles=settings.max_cycles,
-                caches=settings.caches,
+                target=settings.target,
+                arguments=settings.arguments,
+                stdin=settings.stdin or None,
                 host_folder=settings.host_folder,
             )
         elf, selection = built.elf, built.selection
@@ -132,6 +149,8 @@ def _simulate(
     wave_file = out / WAVE_FILE if settings.waves else None
     with _unchanged(elf):
         comparison = cosimulate(settings, simulator, wave_file, stopwatch)
+    if settings.host_folder:
+        apply_changes(settings.host_folder, comparison.files)
     run = comparison.accelerated
     report = _report(comparison, settings, selection)
     with stopwatch.timing("report"):
@@ -211,6 +230,7 @@ def _report(
     return {
         "exit_code": run.snapshot.exit_code,
         "problem": run.problem,
+        "warnings": run.warnings,
         "stdout": run.snapshot.stdout.text,
         "stderr": run.snapshot.stderr.text,
         "verified": comparison.mismatch is None,
@@ -224,13 +244,16 @@ def _report(
         "baseline": {
             "cycles": comparison.baseline_cycles,
             "instructions": comparison.baseline_instructions,
+            "idle_cycles": comparison.baseline_idle_cycles,
         },
         "accelerated": {
             "cycles": run.cycles,
             "instructions": run.instructions,
             "dap_cycles": run.dap_cycles,
+            "idle_cycles": run.idle_cycles,
             **asdict(run.ledger),
         },
+        "interrupts": {**asdict(run.interrupts), "worst_array_delay": run.array_delay},
         "profiler": {**asdict(run.profiler), "parameters": asdict(settings.profiler)},
         "regions": [_region_fields(region) for region in run.regions],
         "selection": report_fields(selection) if selection else None,

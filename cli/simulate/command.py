@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from systemorph.cli.arguments import split_sources_and_flags
+from systemorph.cli.arguments import split_sources_and_flags, split_words
 from systemorph.sw.errors import GuestError
 
 
@@ -57,8 +57,18 @@ def sim(
     ] = False,
     host_folder: Annotated[
         Path | None,
-        typer.Option(help="Let the guest use files under this folder. It runs more than once."),
+        typer.Option(help="Let the guest use files under this folder."),
     ] = None,
+    args: Annotated[
+        str, typer.Option(metavar="'WORDS'", help="The guest's arguments, quoted as for a shell.")
+    ] = "",
+    stdin: Annotated[Path | None, typer.Option(help="A file for the guest's input.")] = None,
+    heap: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The guest's heap.", show_default="16M")
+    ] = None,
+    target: Annotated[
+        str, typer.Option(help="dap, or a board's TOML file for its memory map and devices.")
+    ] = "dap",
     simulator: Annotated[str, typer.Option(help="verilator or icarus.")] = "verilator",
 ) -> None:
     """Run a program while its hot loops are moved onto the array, and check the result."""
@@ -77,6 +87,10 @@ def sim(
         max_cycles=max_cycles,
         caches=caches,
         host_folder=host_folder,
+        arguments=split_words(args),
+        stdin=stdin,
+        heap=heap,
+        target=target,
         simulator=simulator,
         waves=waves,
         waves_cycles=waves_cycles,

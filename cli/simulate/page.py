@@ -80,6 +80,7 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
         verdict = tile("Result", "Verified", checked, "" if run.problem else "good")
     if run.problem:
         yield alert(f"The guest did not exit: {run.problem}")
+    yield [alert(f"Warning: {warning}") for warning in run.warnings]
     latency = f"assuming that a synthesis takes {settings.synthesis_latency:,} cycles"
     array = f"of the instructions, on the {settings.geometry.name} geometry"
     alone = f"against {comparison.baseline_cycles:,} on the DAP alone"
@@ -89,7 +90,16 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
         tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", latency),
         tile("Cycles", f"{run.cycles:,}", alone + ", both with caches" * settings.caches),
         tile("On the array", share(run.ledger.dna_instructions, run.instructions), array),
+        _interrupts(comparison),
     )
+
+
+def _interrupts(comparison: Comparison) -> Markup | None:
+    run = comparison.accelerated
+    if not run.interrupts.taken:
+        return None
+    remark = f"cycles, of which at most {run.array_delay:,} waiting for the array"
+    return tile("Worst interrupt latency", f"{run.interrupts.worst_latency:,}", remark)
 
 
 def _cycles(comparison: Comparison) -> Markup:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from systemorph.cli.profiler_config import profiler_config
 from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
+from systemorph.sim.dap.target import Target, load_target
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
 
@@ -19,6 +20,15 @@ def timed_settings(synthesis_latency: int, max_cycles: int | None) -> Settings:
     return Settings(
         elf=Path(), synthesis_latency=synthesis_latency, max_cycles=limit, must_exit=must_exit
     )
+
+
+def parse_target(name: str, heap: str | None) -> Target:
+    target = load_target(name, heap=heap)
+    if target.board.console if target.board else target.name != "dap":
+        raise InputError(
+            f"the array works beside the DAP, not on {target.name}; give dap or a board's file"
+        )
+    return target
 
 
 def parse_profiler(text: str) -> ProfilerConfig:

@@ -28,6 +28,7 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
         f" + {ledger.overhead_cycles:,} overhead",
         f"Speed-up: {comparison.speedup:.2f}x, assuming that a synthesis takes "
         f"{settings.synthesis_latency:,} cycles",
+        *_waiting_and_interrupts(comparison),
     ]
     if comparison.mismatch:
         lines.append(f"MISMATCH with the plain run, in {comparison.mismatch}")
@@ -35,7 +36,23 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
     else:
         status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
         lines.append(f"verified: registers, flags, memory, output{status} equal the plain run's")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"WARNING: {warning}" for warning in run.warnings)])
+
+
+def _waiting_and_interrupts(comparison: Comparison) -> Iterator[str]:
+    run = comparison.accelerated
+    if run.idle_cycles or comparison.baseline_idle_cycles:
+        alone = comparison.baseline_cycles - comparison.baseline_idle_cycles
+        yield (
+            f"Busy cycles, without waiting: {alone:,} on the DAP alone, "
+            f"{run.cycles - run.idle_cycles:,} with the DNA"
+        )
+    if run.interrupts.taken:
+        yield (
+            f"Interrupts: {run.interrupts.taken:,}, with a worst latency of "
+            f"{run.interrupts.worst_latency:,} cycles; the array held one up for at most "
+            f"{run.array_delay:,}"
+        )
 
 
 def _bad_run(run: BadRun | None) -> str:

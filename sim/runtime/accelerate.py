@@ -1,5 +1,6 @@
 """The job that runs inside the simulator: the guest, with the profiler and the array at work."""
 
+import io
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from systemorph.sim.dap.devices.journal import Journal
+from systemorph.sim.dap.devices.peripherals import InterruptCounts
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.snapshot import Snapshot
-from systemorph.sim.dap.target import load_target
 from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.profiler.driver import ProfilerCounters, ProfilerDriver
@@ -39,6 +41,11 @@ class AcceleratedRun:
     snapshot: Snapshot
     cycles: int
     instructions: int
+    idle_cycles: int  # a part of the DAP's
+    interrupts: InterruptCounts
+    array_delay: int  # the longest that a run of the array kept an interrupt waiting
+    journal: Journal | None  # on a board whose devices keep time
+    warnings: list[str]
     ledger: Ledger
     profiler: ProfilerCounters
     regions: list[RegionRecord]
@@ -55,9 +62,12 @@ class AcceleratedRun:
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
     return Machine(
         read_elf(settings.elf),
-        load_target("dap", caches=settings.caches),
+        settings.target,
         trace_branches=trace_branches,
         host_folder=settings.host_folder,
+        private_files=True,
+        arguments=settings.arguments,
+        stdin=io.BytesIO(settings.stdin),
     )
 
 
@@ -87,6 +97,9 @@ class _Run:
         self._synthesis_seconds: list[float] = []
         self._recorder = Recorder(dut, machine, fabric, settings.waves) if settings.waves else None
         self._resumptions: list[tuple[int, int, int, Kind]] = []
+        self._array_delay = 0
+        if machine.peripherals.keep_time:
+            machine.peripherals.journal = machine.peripherals.journal or Journal()
 
     async def finish(self) -> AcceleratedRun:
         machine, settings, optimiser = self._machine, self._settings, self._optimiser
@@ -113,6 +126,11 @@ class _Run:
             snapshot=machine.snapshot(),
             cycles=machine.cycles,
             instructions=machine.instructions,
+            idle_cycles=machine.peripherals.idle_cycles.total(),
+            interrupts=machine.peripherals.counts,
+            array_delay=self._array_delay,
+            journal=machine.peripherals.journal,
+            warnings=[*machine.peripherals.warnings(), *machine.host.omissions()],
             ledger=optimiser.accounts.ledger,
             profiler=await self._profiler.counters(),
             regions=regions,
@@ -140,7 +158,10 @@ class _Run:
         point = self._next_point(self._settings.quantum)
         deadline = self._next_point(self._settings.quantum * _POINTS_PER_INTERRUPT)
         while (stop := machine.run(point)) is Stop.TRAP:
-            if region := optimiser.trapped(machine.location):
+            region = optimiser.trapped(machine.location)
+            if region and machine.peripherals.wait_loops.covers(machine.location):
+                machine.bypass_once()  # on the array, a wait would pass for work done faster
+            elif region:
                 await self._run_array(region, deadline)
         return stop
 
@@ -149,8 +170,10 @@ class _Run:
         if recorder:
             await self._feed_profiler()  # so that waves are in the guest's order
             recorder.before_run(region.record)
+        interrupt = machine.peripherals.next_interrupt
         with self._stopwatch.timing("array"):
-            await self._optimiser.patcher.enter(region, deadline)
+            await self._optimiser.patcher.enter(region, min(deadline, interrupt))
+        self._array_delay = max(self._array_delay, machine.cycles - interrupt)
         # The tap is mute inside a stub, and learns only where the guest went on.
         self._resumptions.append((machine.cycles, 0, machine.location, Kind.RESUME))
         if recorder:

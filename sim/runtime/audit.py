@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from systemorph.sim.dap.devices.journal import Journal, Replay
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.harness.build import SimulatorBuild
 from systemorph.sim.harness.job import run_job
@@ -48,6 +49,9 @@ async def _audit(dut: Any, task: tuple[Settings, int]) -> tuple[int, BadRun | No
     settings, trusted = task
     machine = make_machine(settings, trace_branches=True)
     plain = make_machine(settings, trace_branches=False)
+    if machine.peripherals.keep_time:
+        machine.peripherals.journal = Journal()
+        plain.peripherals.replay = Replay(machine.peripherals.journal)
     runs, clean, bad = 0, trusted, None
 
     def check(region: RegionRecord, first_cycle: int) -> None:

@@ -1,8 +1,15 @@
-"""One program, run with the array and without, and the two results compared."""
+"""One program, run with the array and without, and the two results compared.
 
-from dataclasses import dataclass, replace
+Where devices keep time, the two runs meet their interrupts at different instructions, and rightly
+end in different states. A third run is then the one compared: a plain one that is given the
+accelerated run's interrupts, and what it read from those devices.
+"""
+
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from systemorph.sim.dap.devices.journal import Replay
+from systemorph.sim.dap.host_files import Changes
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.fabric.driver import fabric_block
 from systemorph.sim.harness.block import Block
@@ -17,6 +24,7 @@ from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import GuestError
 
 _SLICE_CYCLES = 1 << 20  # of the plain run; fewer notices the end of the other run sooner
+_SLOWEST_PLAIN_RUN = 32  # times the cycle limit; more lets a larger speed-up be measured in full
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +32,8 @@ class Comparison:
     accelerated: AcceleratedRun
     baseline_cycles: int
     baseline_instructions: int
+    baseline_idle_cycles: int
+    files: Changes = field(repr=False)  # what the plain run did to the host folder
     mismatch: str | None  # the first difference, with the accelerated run's value first
     bad_run: BadRun | None = None
 
@@ -58,9 +68,6 @@ def cosimulate(
             raise GuestError(plain.problem)
         return plain.cycles < settings.max_cycles
 
-    with stopwatch.timing("verification"):
-        while settings.host_folder and advance_plain():  # the two runs would share its files
-            pass
     with progress("Running with the array, and without"), stopwatch.timing("simulator_start"):
         run = run_job(system, accelerate, settings, waves=waves, meanwhile=advance_plain)
     stopwatch.seconds["simulator_start"] -= sum(run.host_seconds.values())
@@ -80,13 +87,35 @@ def cosimulate(
 def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparison:
     """Run `plain` on: as far as `run` got if that was cut short, else to its own end."""
     slack = 0 if run.stop is Stop.LIMIT else settings.max_cycles
-    plain.run(instruction_limit=run.instructions + slack)
-    mismatch = run.snapshot.first_difference(plain.snapshot())
-    if mismatch is None and run.instructions != plain.instructions:
-        mismatch = f"instructions retired: {run.instructions:,} against {plain.instructions:,}"
+    witness = plain
+    if run.journal is None:
+        plain.run(instruction_limit=run.instructions + slack)
+    else:
+        _finish_timed(plain, run, settings)
+        witness = make_machine(settings, trace_branches=False)
+        witness.peripherals.replay = Replay(run.journal)
+        if witness.run(instruction_limit=run.instructions + slack) is Stop.LIMIT:
+            witness.peripherals.replay_interrupts()
+    expected = witness.snapshot()
+    mismatch = run.snapshot.first_difference(expected)
+    if mismatch is None and run.instructions != witness.instructions:
+        mismatch = f"instructions retired: {run.instructions:,} against {witness.instructions:,}"
     return Comparison(
         accelerated=run,
         baseline_cycles=plain.cycles,
         baseline_instructions=plain.instructions,
+        baseline_idle_cycles=plain.peripherals.idle_cycles.total(),
+        files=expected.files,
         mismatch=mismatch,
     )
+
+
+def _finish_timed(plain: Machine, run: AcceleratedRun, settings: Settings) -> None:
+    """Its count of instructions may never come to the other run's, since waiting retires none."""
+    last_cycle = _SLOWEST_PLAIN_RUN * settings.max_cycles
+    goal = run.instructions if run.stop is Stop.LIMIT else None
+    while plain.run(min(plain.cycles + _SLICE_CYCLES, last_cycle), goal) is Stop.LIMIT:
+        if plain.instructions == goal or plain.cycles >= last_cycle or plain.is_stuck():
+            break
+    if goal is not None:
+        plain.run(run.cycles, goal + 1)  # a wait that the accelerated run was cut short in

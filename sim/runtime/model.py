@@ -42,7 +42,11 @@ class ModelGuest:
     def __init__(self, machine: Machine, array: ModelArray) -> None:
         self.machine = machine
         self.program = machine.program
-        self.ram = machine.memory.ram_ranges()
+        self.ram = [  # the array stores bytes as they are
+            (start, end)
+            for start, end in machine.memory.ram_ranges()
+            if not any(start <= first < end for first, _ in machine.memory.byte_writes)
+        ]
         self.nominal_cycles = machine.target.nominal_cycles
         self.watch, self.unwatch = machine.watch, machine.unwatch
         self.triggered_watches = machine.triggered_watches

@@ -1,9 +1,11 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from systemorph.rtl.profiler.config import ProfilerConfig
+from systemorph.sim.dap.target import Target, load_target
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import RegionRecord
+from systemorph.sw.toolchain.board import Board
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +31,18 @@ class Settings(Policy):
     profiler: ProfilerConfig = field(default_factory=ProfilerConfig)
     max_cycles: int = 200_000_000
     must_exit: bool = False  # give up once the plain run, which is far quicker, reaches the limit
-    host_folder: Path | None = None
+    board: Board | None = None  # its memory map and devices, but not its wait states
+    heap_bytes: int = Target.heap_bytes
+    host_folder: Path | None = None  # which no run changes
+    arguments: tuple[str, ...] = ()
+    stdin: bytes = b""
     waves: WaveWindow | None = None
     caches: bool = False
     jitter: int = 0  # a seed that makes the array's memory late, and not ready, at random
     threshold: int = 96  # back edges that make a loop hot; fewer is sooner, and less sure
     ageing_period: int = 16_384  # branches; fewer follows phases, and loses slow loops
+
+    @property
+    def target(self) -> Target:
+        dap = load_target("dap", caches=self.caches)
+        return replace(dap, board=self.board, heap_bytes=self.heap_bytes)

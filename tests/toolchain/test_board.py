@@ -8,6 +8,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.toolchain.board_file import MAX_FILE_BYTES, load_board
 from tests.guests import ROOT
 
+FULL = (ROOT / "tests/compatibility/v2/board.toml").read_text()
 SAMPLE = re.search(r"```toml\n(.*?)```", (ROOT / "docs/boards.md").read_text(), re.DOTALL)[1]
 
 
@@ -47,10 +48,10 @@ def test_the_gba_has_gbateks_timing(value, region, cycles):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "", "it has no version"),
-        ("version = 1", "version = 3", "its version is 3"),
-        ("version = 1", "version = true", "its version is True"),
-        ("version = 1", "version = 1\n#" + "x" * MAX_FILE_BYTES, "longer than 64 KB"),
+        ("version = 2", "", "it has no version"),
+        ("version = 2", "version = 3", "its version is 3"),
+        ("version = 2", "version = true", "its version is True"),
+        ("version = 2", "version = 2\n#" + "x" * MAX_FILE_BYTES, "longer than 64 KB"),
         ('code = "flash"', "code = flash", r"line \d+, column \d+"),
         ('code = "flash"', 'code = "rom"', "the regions are flash, sram"),
         ('data = "sram"', 'data = "flash"', "flash, which is read-only"),
@@ -68,3 +69,27 @@ def test_a_malformed_board(tmp_path, old, new, message):
     assert old in SAMPLE
     with pytest.raises(InputError, match=message):
         load(tmp_path, SAMPLE.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version = 2", "version = 1", "byte_writes needs `version = 2`"),
+        ('"doubled"', '"lost"', "regions.screen.byte_writes: .*'doubled'"),
+        ('stack = "ram"', 'stack = "screen"', "screen, which cannot store bytes"),
+        ('region = "screen"', 'region = "rom"', "mirrors.again.region is 'rom'"),
+        ("start = 0x20_0000", "start = 0xFF00", "ram and again overlap"),
+        ("line = 1", "line = 32", "timers.first.line: .*less than 32"),
+        ("period = 100\n", "", "timers.second: give its period"),
+        ("control = 0x4000_0108", "", "run_mask is of no use without control"),
+        ("count = 0x4000_010C", "count = 0x20_0010", "timers.first.count lies in again"),
+        ("handlers = 0x4000_0080", "handlers = 0xFFFF_FFF0", "handlers ends .* past the address"),
+        ("data = 0x4000_0200", "", "uarts.console.data is missing"),
+        ("[timers.first]", "[timers]", r"a table \[timers.NAME\]"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_malformed_devices(tmp_path, old, new, message):
+    assert old in FULL
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, FULL.replace(old, new))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from systemorph.cli.simulate import simulate
 from tests.cli.commands import SYSTEMORPH, systemorph
 from tests.guests import build_c
 
@@ -127,3 +128,25 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"amaranth", "cocotb", "numpy", "networkx", "highspy", "elftools"}
+
+
+def test_the_host_folder_is_changed_once_and_output_past_the_limit_is_owned_up_to(tmp_path):
+    source = """
+        #include <stdio.h>
+        #include <unistd.h>
+        static char block[1 << 20];
+        int main(int count, char **words) {
+            FILE *log = fopen(words[1], "a");
+            fprintf(log, "%ld %c\\n", ftell(log), getchar());
+            for (int n = 0; n < 17; n++) write(2, block, sizeof block);
+            return fclose(log);
+        }
+    """
+    (log := tmp_path / "my log").write_text("old\n")
+    surroundings = {"host_folder": tmp_path, "arguments": ["my log"], "stdin": log}
+    result = simulate([build_c(source)], geometry="small", out=tmp_path / "out", **surroundings)
+    assert (result.verified, log.read_text()) == (True, "old\n4 o\n")
+    (warning,) = result.report["warnings"]
+    assert "1,048,576 more bytes are left out" in warning
+    assert result.summary.endswith(f"WARNING: {warning}")
+    assert "1,048,576 more bytes" in (tmp_path / "out/report.html").read_text()
