@@ -17,7 +17,7 @@ from systemorph.sw.toolchain.gcc import GCC
 HERE = Path(__file__).resolve().parent
 FILES = HERE / "projects"
 GXX = GCC.replace("gcc", "g++")
-FLAGS = "-O2 -g -mcpu=arm7tdmi -mthumb --specs=rdimon.specs"
+FLAGS = "-O2 -mcpu=arm7tdmi -mthumb --specs=rdimon.specs"
 BUDGET = "30%"
 
 

@@ -8,6 +8,7 @@ from systemorph.sw.toolchain.gcc import Mode
 
 _LISTED_FUNCTIONS = 8
 _LISTED_NAMES = 5
+_WIDEST_COLUMN = 60  # a template's name may fill a line alone
 
 
 def describe_modes(selection: Selection) -> list[str]:
@@ -41,7 +42,8 @@ def _function_lines(functions: Sequence[ChosenFunction]) -> Iterator[str]:
         return f"{f.file}:{f.name}" if namesakes[f.name] > 1 else f.name
 
     ran = [function for function in functions if function.cycles]
-    width = max((len(name(function)) for function in ran[:_LISTED_FUNCTIONS]), default=0)
+    lengths = [len(name(function)) for function in ran[:_LISTED_FUNCTIONS]]
+    width = max((length for length in lengths if length <= _WIDEST_COLUMN), default=0)
     for function in ran[:_LISTED_FUNCTIONS]:
         yield (
             f"  {function.mode.label:5}  {name(function):{width}}"

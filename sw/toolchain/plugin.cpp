@@ -39,7 +39,7 @@ using std::string;
 std::map<string, std::map<string, string>> orders;
 string folder;
 FILE *report;
-bool awaits_arm_function;
+bool awaits_arm_function, has_top_level_assembly;
 void (*override_target_options)();
 
 string order(const char *kind, const string &name = "") { return orders[kind][name]; }
@@ -191,7 +191,7 @@ void after_parsing(void *, void *) {
     if (orders["mode"].count(name)) note("defined", name);
     if (stops && node->has_gimple_body_p()) note("fingerprint", name, fingerprint(node));
   }
-  if (symtab->first_asm_symbol()) note("top-level assembly", "");
+  if ((has_top_level_assembly = symtab->first_asm_symbol())) note("top-level assembly", "");
   if (stops) {
     note("stopped", "");
     exit(FATAL_EXIT_CODE);
@@ -319,14 +319,21 @@ void after_inlining_is_decided(void *, void *) {
   if (!flag_generate_lto && carry_out_orders()) look_for_arm_functions();
 }
 
+bool is_switched;  // of the function being compiled
+
 void before_function(void *, void *) {
   note_body(current_function_decl);
+  is_switched = order("own") != mode_of(current_function_decl) &&
+                deciding_attribute(current_function_decl).empty();
   if (!seen_error()) note("compiling", "", name_of(current_function_decl));
   fflush(report);
 }
 
 void after_function(void *, void *) {
   if (!seen_error()) note("compiling", "");
+  // Assembly that follows a function expects the state that the user's own build leaves.
+  if (has_top_level_assembly && !flag_toplevel_reorder && is_switched)
+    fprintf(asm_out_file, "\t.%s\n", order("own").c_str());
 }
 
 void before_link_time_code(void *, void *) {

@@ -30,7 +30,12 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> tuple[int, list[str]]
 
     def file_plan(source: str) -> FilePlan | None:
         name = plan.name_of(Path(source)) or ""
-        return None if name in plan.unused_files else plan.files.get(name, FilePlan(command.mode))
+        # A plan with no file in this language may come from a release that decided only C.
+        suffix = Path(source).suffix
+        is_covered = suffix == ".c" or any(path.endswith(suffix) for path in plan.files)
+        if name in plan.unused_files or not is_covered:
+            return None
+        return plan.files.get(name, FilePlan(command.mode))
 
     def orders_for(source: str) -> Orders | None:
         if (file := file_plan(source)) is None:

@@ -7,6 +7,12 @@ from typing import NamedTuple
 from systemorph.sw.toolchain.plugin import Report
 
 _PLACING_ATTRIBUTES = ("naked", "section")
+# These assemble in either mode. But a supervisor call has its number in other bits, pc is ahead by
+# another distance, and only Thumb's arithmetic sets the flags unasked.
+_WRITTEN_FOR_ONE_MODE = (
+    r"(?i)(?<![\w%\[])(swi|svc|pc|adcs?|sbcs?|b(eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)"
+    r"|\.(arm|thumb|code|inst|word|long|hword|short|byte))\b|(?<=\[)pc\b"
+)
 
 
 class PinCause(Enum):
@@ -14,7 +20,7 @@ class PinCause(Enum):
 
     MACRO = "depends on a macro such as __thumb__"
     ATTRIBUTE = "has the {} attribute"
-    SUPERVISOR_CALL = "makes a supervisor call in assembly"
+    ASSEMBLY = "has {} in its assembly, which means something else in the other mode"
     ASSEMBLY_UNDER_LTO = "holds assembly, under -flto"
     REFUSED = "does not build as {}"
     BY_HAND = "by --pin"
@@ -36,9 +42,8 @@ def find_restrictions(report: Report) -> dict[str, Restriction]:
         # Only the link would assemble it, too late to try the other mode.
         if report.has_lto:
             reasons[name] = Restriction(PinCause.ASSEMBLY_UNDER_LTO)
-        # It assembles in either mode, but handlers look for its number in different bits.
-        if re.search(r"(?i)\b(swi|svc)([a-z]{2})?\b", "\n".join(statements)):
-            reasons[name] = Restriction(PinCause.SUPERVISOR_CALL)
+        if found := re.search(_WRITTEN_FOR_ONE_MODE, "\n".join(statements)):
+            reasons[name] = Restriction(PinCause.ASSEMBLY, found[0].lower())
     reasons |= dict.fromkeys(report.dependent, Restriction(PinCause.MACRO))
     for name, attribute in report.attributes.items():
         reasons[name] = Restriction(PinCause.ATTRIBUTE, attribute, attribute in _PLACING_ATTRIBUTES)

@@ -106,6 +106,22 @@ def test_a_function_that_can_no_longer_switch_stays_as_written(own, old, new, wa
     assert modes() == {"hot": own, "main": own}
 
 
+def test_a_plan_for_c_alone_leaves_cxx_as_it_is(capfd):
+    write_files({"sound.cpp": "int beep(int x) { return x * 3; }"})
+    assert run("-mthumb", "-c", "sound.cpp", "src/main.c") == 0
+    assert capfd.readouterr().err == ""
+    assert modes("sound.o") | modes() == {"_Z4beepi": "thumb", "hot": "arm", "main": "thumb"}
+
+
+def test_attributes_are_found_however_gcc_words_its_messages(capfd):
+    Path("src/main.c").write_text(
+        SOURCE.replace("int main", '__attribute__((section(".fast"))) int main')
+    )
+    assert run("-fdiagnostics-format=json", "-c", "src/main.c") == 0
+    assert "main has the section attribute, so stays ARM" in capfd.readouterr().err
+    assert modes() == {"hot": "arm", "main": "arm"}
+
+
 def test_commands_that_are_refused():
     with pytest.raises(InputError, match="sh is not GCC"):
         cc(Path("plan.json"), ["sh", "-c", "arm-none-eabi-gcc -c src/main.c"])

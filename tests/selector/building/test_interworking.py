@@ -129,14 +129,27 @@ def test_a_function_that_tests_thumb_macros_keeps_the_users_mode(builder_for, ho
         assert status(build) == expected
 
 
-def test_a_supervisor_call_keeps_the_mode_that_it_was_written_for(builder_for):
+def test_assembly_that_would_mean_something_else_keeps_its_mode(builder_for):
     source = """
         static inline void wait(void) { asm volatile("swi 5"); }
         APART void frame(void) { wait(); three++; }
-        int main(void) { if (!three) frame(); }"""
-    build = mixed(builder_for({"main.c": PRELUDE + source}, "-mthumb"), "frame", "main")
-    assert pins(build) == {"frame": ("thumb", "makes a supervisor call in assembly")}
-    assert linked_modes(build) == {"frame": "thumb", "main": "arm"}
+        APART void delay(int n) { asm volatile("1: sub %0, #1; bne 1b" : "+l"(n) :: "cc"); }
+        APART int neutral(int n) { asm("mov %[lo], #4" : [lo] "=l"(n) :: "cc"); return n; }
+        int main(void) { if (!three) frame(); delay(three); return neutral(0); }"""
+    builder = builder_for({"main.c": PRELUDE + source}, "-mthumb")
+    build = builder.build_uniform(Mode.ARM, Mode.THUMB)
+    reasons = {name: reason.split()[1] for name, (_, reason) in pins(build).items()}
+    assert reasons == {"frame": "swi", "delay": "bne"}
+    assert {name for name, mode in linked_modes(build).items() if mode == "thumb"} == set(reasons)
+    assert status(build) == 4
+
+
+def test_assembly_between_functions_keeps_its_state(builder_for):
+    source = """
+        int five(void);
+        int main(void) { return five() + 1; }
+        asm(".type five, %function; five: mov r0, #10; mov r0, r0, lsr #1; bx lr");"""
+    assert status(mixed(builder_for({"main.c": source}, "-O0"))) == 6
 
 
 def test_thumbs_switch_helper_is_charged_to_its_caller(builder_for):
