@@ -49,9 +49,9 @@ def build_assembly(source, *flags):
     return _build(f"{prelude}{source}\n", "s", ("-mcpu=arm7tdmi", "-nostdlib", *flags))
 
 
-def run_qemu(elf):
-    """The exit status and standard output under QEMU's ARMv4T core."""
-    result = subprocess.run(["qemu-arm", "-cpu", "ti925t", elf], capture_output=True, timeout=120)
+def run_qemu(elf, core="ti925t"):
+    """The exit status and standard output under QEMU, by default with its ARMv4T core."""
+    result = subprocess.run(["qemu-arm", "-cpu", core, elf], capture_output=True, timeout=120)
     return result.returncode, result.stdout
 
 

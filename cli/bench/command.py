@@ -25,6 +25,10 @@ def bench(
     speed: Annotated[
         bool, typer.Option("--speed", help="Measure the host's time instead, beside its peers.")
     ] = False,
+    model_only: Annotated[
+        bool,
+        typer.Option("--model-only", help="As --speed, but leave out sim and the harness."),
+    ] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Programs to simulate at once.")] = 1,
     checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
 ) -> None:
@@ -34,8 +38,8 @@ def bench(
     from systemorph.cli.bench.suite import find_suite
 
     suite = find_suite(checkout, programs or ())
-    if speed:
-        print(bench_speed(suite, out), end="")
+    if speed or model_only:
+        print(bench_speed(suite, out, model_only), end="")
         return
     rows = speedups.bench(suite, out, variant or ["headline"], jobs)
     print(speedups.tabulate(rows), end="")

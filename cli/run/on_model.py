@@ -7,7 +7,8 @@ from systemorph.cli.run.result import RunResult, profile_of
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.measure import measure_machine
 
-_SLICE_CYCLES = 5_000_000  # between looks for an endless loop
+_SLICE_CYCLES = 5_000_000  # at least, between looks for an endless loop; a look takes as long
+_LATE_BY = 4  # a loop is found at most one part in so many of the run after it began
 
 
 def run_on_model(request: Request, machine: Machine) -> RunResult:
@@ -37,7 +38,7 @@ def run_on_model(request: Request, machine: Machine) -> RunResult:
 def _run_to_the_end(machine: Machine, max_cycles: int | None) -> None:
     limit = 0
     while limit != max_cycles:
-        limit += _SLICE_CYCLES
+        limit += max(_SLICE_CYCLES, limit // _LATE_BY)
         if max_cycles is not None:
             limit = min(limit, max_cycles)
         if machine.run(limit) is not Stop.LIMIT or machine.is_stuck():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Bus
-from systemorph.sim.dap.processor import GuestFault, Processor, Vector
+from systemorph.sim.dap.processor import GuestFault, Mode, Processor, Vector
 from systemorph.sim.dap.semantics import (
     CARRY_AND_OVERFLOW,
     RESULTS,
@@ -12,6 +12,7 @@ from systemorph.sim.dap.semantics import (
     jump_target,
     rotate_right,
 )
+from systemorph.sim.dap.system_control import COPROCESSOR, SystemControl
 from systemorph.sw.isa.ir import (
     MASK,
     MAX_TEMPS,
@@ -49,6 +50,7 @@ class Interpreter:
         self._accessed: list[int] = []
         self._has_vectors = has_vectors
         self._registers = processor.registers
+        self._system_control = SystemControl(processor)
         self._temps = [0] * MAX_TEMPS
 
     def execute(self, step: Step) -> int | None:
@@ -107,7 +109,7 @@ class Interpreter:
                 else temps[y.number]
             )
             op, target, access = uop.op, uop.target, uop.access
-            if access:
+            if access is not None:
                 size = access.size
                 if step.meter:
                     self._accessed.append(a & -size)
@@ -135,7 +137,10 @@ class Interpreter:
                 return result
             else:
                 value = result
-            (registers if type(target) is Reg else temps)[target.number] = value
+            if type(target) is Reg:
+                registers[target.number] = value
+            else:
+                temps[target.number] = value
         return None
 
     def _read(self, operand: Operand) -> int:
@@ -168,6 +173,14 @@ class Interpreter:
             case Op.RETURN_FROM_EXCEPTION:
                 processor.cpsr = processor.spsr
                 return operands[0] | 1 if processor.thumb else operands[0] & ~3
+            case Op.TO_COPROCESSOR | Op.FROM_COPROCESSOR if (
+                operands[0] == COPROCESSOR
+                and processor.version > 4
+                and processor.mode is not Mode.USR
+            ):
+                control, (crn, crm, rd) = self._system_control, operands[2:]
+                transfer = control.write if op is Op.TO_COPROCESSOR else control.read
+                transfer((crn, crm, instruction.encoding >> 5 & 7), rd)
             case Op.SOFTWARE_INTERRUPT if operands[0] == _SEMIHOSTING_COMMENTS[instruction.thumb]:
                 self._call_host()
             case Op.SOFTWARE_INTERRUPT:

@@ -4,6 +4,7 @@ Cold code is interpreted and hot code is translated to WebAssembly. Nothing that
 depends on which of the two ran an instruction.
 """
 
+import gc
 from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
@@ -36,6 +37,7 @@ from systemorph.sw.isa.location import Location
 from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.elf import Content, Program
 
+_LONGEST_SLICE = 1 << 22  # cycles for which the garbage collector may be held off
 _LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
 
 
@@ -294,11 +296,21 @@ class Machine(Processor):
             if self.location in peripherals.wait_loops and self.location not in self._traps:
                 self.bypass_once()
             self.slice_over, before = False, self.instructions
-            if self._run(limit, instruction_limit) is Stop.TRAP and (
+            if self._run_slice(limit, instruction_limit) is Stop.TRAP and (
                 self.instructions == before or self.location not in peripherals.wait_loops
             ):
                 return Stop.TRAP
         return Stop.EXITED
+
+    def _run_slice(self, cycle_limit: int, instruction_limit: int) -> Stop:
+        """Decoding makes many objects and no garbage, so collecting meanwhile only takes time."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self._run(min(cycle_limit, self.cycles + _LONGEST_SLICE), instruction_limit)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def _run(self, cycle_limit: int, instruction_limit: int) -> Stop:
         patches, translations, host = self._fetcher.patches, self._translations, self.host

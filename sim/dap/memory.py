@@ -70,7 +70,7 @@ class Device:
     foresee: Callable[[int, int], Forecast | None] | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Guard:
     start: int
     end: int

@@ -55,6 +55,18 @@ _BANKS = {mode: [_bank_name(mode, number) for number in range(15)] for mode in M
 class Processor:
     """Starts as after reset: supervisor mode, with interrupts disabled."""
 
+    # Every instruction uses these, and a machine has too many attributes for a quick look-up.
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "cycles",
+        "flags",
+        "instructions",
+        "pc",
+        "slice_over",
+        "thumb",
+    )
+
     def __init__(self, version: int) -> None:
         self.version = version
         """Of the architecture: 4 or 5."""

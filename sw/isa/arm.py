@@ -4,7 +4,7 @@ from systemorph.sw.isa.builder import ALU_OPCODES, PC, SHIFTS, Alu, Builder, sig
 from systemorph.sw.isa.ir import LR, MASK, Access, Const, Flags, Flow, Op, Operand, Reg
 from systemorph.sw.isa.patterns import Table
 
-ARM = Table(index_mask=0x0F80_0010)
+ARM = Table(index_mask=0x0F90_0090)
 
 # Opcode and S bit. The tests without S are left for the status transfers and BX.
 _ALU_FORMS = ("[0ooos]", "[11oos]", "[10oo1]")

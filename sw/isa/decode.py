@@ -25,13 +25,12 @@ def decode(address: int, encoding: int, thumb: bool, version: int = 4) -> Instru
     if thumb:
         defined = THUMB.build(builder, encoding)
         defined = defined or (version > 4 and THUMB_ADDITIONS.build(builder, encoding))
-    elif encoding >> 28 == _NEVER:
+    elif (cond := encoding >> 28) == _NEVER:
         # ARMv4 would skip it, which would hide the mistake of running later code.
         defined = version > 4 and UNCONDITIONAL.build(builder, encoding)
     else:
-        builder.cond = _CONDITIONS[encoding >> 28]
-        defined = ARM.build(builder, encoding)
-        defined = defined or (version > 4 and ARM_ADDITIONS.build(builder, encoding))
+        builder.cond, rest = _CONDITIONS[cond], encoding & 0x0FFF_FFFF
+        defined = ARM.build(builder, rest) or (version > 4 and ARM_ADDITIONS.build(builder, rest))
     if not defined:
         builder.undefined()
     instruction = builder.finish()

@@ -23,6 +23,10 @@ from tests.dap.bare import assemble
         ("mov r4, r2; .inst 0xe8b40030", 0x44832211),  # ldm r4!, {r4, r5}
         ("mov r4, r2; .inst 0xe8a40030; ldr r4, [r2]; sub r4, r2", 0),  # stm r4!, {r4, r5}
         ("mov r4, r2; .inst 0xe8a40018; ldr r4, [r2, #4]; sub r4, r2", 8),  # stm r4!, {r3, r4}
+        ("mov r4, r2; .inst 0xe9240000; sub r4, r2, r4", 64),  # stmdb r4!, {}
+        ("add r4, r2, #64; 1: .inst 0xe9040000; ldr r4, [r2]; adr r5, 1b; sub r4, r5", 12),
+        ("add r4, r2, #60; 1: .inst 0xe8040000; ldr r4, [r2]; adr r5, 1b; sub r4, r5", 12),  # da
+        ("msr spsr_fc, #0xd3; mov r4, #0; .inst 0xe331f000; add r4, #1; add r4, #2", 3),  # teqp
         ("adr r5, 1f + 1; push {r5}; pop {pc}; 1: mov r4, #5", 5),
         (
             "adr r5, 1f + 1; adr r6, 2f; adr r7, 3f; bx r5; .thumb; 1: push {r6}; pop {pc};"

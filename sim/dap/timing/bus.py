@@ -20,6 +20,9 @@ from systemorph.sw.toolchain.board import GRANULE, Board, Region
 BUFFER_HALFWORDS = 8
 _REGISTERS = Region(name="registers", start=0, size=GRANULE, bus_width=32)
 
+Shape = tuple[object, ...]
+"""What decides how long an instruction is away from its code."""
+
 
 class Pause(NamedTuple):
     """The cycles that an instruction spends away from its code, and any new `prefetched`."""
@@ -45,6 +48,9 @@ class BusTiming(Timing):
             start = self.board.waitcnt.address
             memory.attach(Device(start, start + 4, self._read_waitcnt, self._write_waitcnt))
         self._resolve = memory.resolve
+        self._granules: dict[int, Region] = {}
+        self._most_busy: dict[Shape, int] = {}
+        self._most_refill = self._longest_refill()
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -58,24 +64,32 @@ class BusTiming(Timing):
         return [(start, end, self.regions.index(self.region_at(at))) for start, end, at in spans]
 
     def region_at(self, address: int) -> Region:
-        return self.board.region_at(self._resolve(address)) or _REGISTERS
+        granule = address // GRANULE
+        if (region := self._granules.get(granule)) is None:
+            region = self.board.region_at(self._resolve(address)) or _REGISTERS
+            self._granules[granule] = region
+        return region
 
     def price(self, instruction: Instruction) -> Price:
         code = self.region_at(instruction.address)
         fetch = executed = code.access_cycles(instruction.size, sequential=True)
         multiplier = self._target.multiplier(instruction)
-        regions = self.regions
         most = 0
         if instruction.accesses:
-            most = max(_busy_cycles(instruction, region) for region in regions)
-            most += _restart_cycles(code)
+            if (shape := shape_of(instruction)) not in self._most_busy:
+                self._most_busy[shape] = max(
+                    _busy_cycles(instruction, data) for data in self.regions
+                )
+            most = self._most_busy[shape] + max(0, _restart_cycles(code))
         elif multiplier:
-            most = MAX_MULTIPLIER_CYCLES + instruction.internal_cycles + _restart_cycles(code)
+            most = (
+                MAX_MULTIPLIER_CYCLES + instruction.internal_cycles + max(0, _restart_cycles(code))
+            )
         elif instruction.internal_cycles:
             executed += instruction.internal_cycles
             executed += 0 if code.prefetch else _restart_cycles(code)
         if instruction.flow is not Flow.NEXT:
-            most += max(self.refill_in(region, 4) for region in regions)
+            most += self._most_refill
         return Price(executed, fetch, executed + most, multiplier)
 
     def meter(self, instruction: Instruction) -> Meter:
@@ -123,6 +137,9 @@ class BusTiming(Timing):
         code = self.region_at(instruction.address)
         return _overlap(instruction, code, m + instruction.internal_cycles, prefetched)
 
+    def _longest_refill(self) -> int:
+        return max(self.refill_in(region, 4) for region in self.regions)
+
     def _read_waitcnt(self, address: int, size: int) -> int:
         return self._waitcnt >> 8 * (address & 3)
 
@@ -134,6 +151,9 @@ class BusTiming(Timing):
         if board != self.board:
             self.board = board
             self.repricings += 1
+            self._granules.clear()
+            self._most_busy.clear()
+            self._most_refill = self._longest_refill()
             self.prefetched[0] = 0
             self._on_change()
 
@@ -143,12 +163,17 @@ def _restart_cycles(code: Region) -> int:
     return code.n_waits - code.s_waits
 
 
+def shape_of(instruction: Instruction) -> Shape:
+    return instruction.internal_cycles, *[uop.access for uop in instruction.uops if uop.access]
+
+
 def _busy_cycles(instruction: Instruction, data: Region) -> int:
-    accesses = [uop.access for uop in instruction.uops if uop.access]
-    return instruction.internal_cycles + sum(
-        data.access_cycles(access.size, sequential=index > 0 and access.in_block)
-        for index, access in enumerate(accesses)
-    )
+    cycles, follows = instruction.internal_cycles, False
+    for uop in instruction.uops:
+        if access := uop.access:
+            cycles += data.access_cycles(access.size, follows and access.in_block)
+            follows = True
+    return cycles
 
 
 def _overlap(instruction: Instruction, code: Region, idle: int, prefetched: int) -> Pause:

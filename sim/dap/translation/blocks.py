@@ -8,7 +8,7 @@ The code stands in `block loop … end end`: depth 0 starts it again, and depth 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Memory
@@ -29,6 +29,7 @@ from systemorph.sim.dap.translation.frame import (
 from systemorph.sim.dap.translation.operations import (
     CONDITIONS,
     FLAGS_TESTED,
+    READS_CARRY,
     compute,
     flags_read,
     read,
@@ -37,14 +38,16 @@ from systemorph.sim.dap.translation.operations import (
 from systemorph.sim.dap.translation.polling import Polls
 from systemorph.sim.dap.translation.recording import Recorder, record_branch
 from systemorph.sim.dap.translation.wasm import AND, END, EQZ, IF, branch_if, const
-from systemorph.sw.isa.ir import Access, Cond, Const, Op, Uop
+from systemorph.sw.isa.ir import Access, Cond, Const, Flags, Op, Uop
 
 _ALL_FLAGS = 0xF
 _STOP_IF = branch_if(1), branch_if(2)  # outside and inside a condition
-_ALWAYS, _JUMP, _EXCHANGE = Cond.AL, Op.JUMP, Op.EXCHANGE  # quicker than an enum's look-up
+# Quicker than an enum's look-up.
+_ALWAYS, _NO_FLAGS, _JUMP, _EXCHANGE = Cond.AL, Flags.NONE, Op.JUMP, Op.EXCHANGE
 
 
-class Exit(NamedTuple):
+@dataclass(slots=True)
+class Exit:
     """A target of None is in `AT`. `depth` counts the `if`s around it."""
 
     code_before: bytes
@@ -53,7 +56,8 @@ class Exit(NamedTuple):
     depth: int
 
 
-class Site(NamedTuple):
+@dataclass(slots=True)
+class Site:
     """An instruction before which a block may stop, and what the block has yet to count there."""
 
     step: Step
@@ -61,7 +65,7 @@ class Site(NamedTuple):
     instructions: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Block:
     exits: Sequence[Exit]
     size: int
@@ -201,6 +205,7 @@ def _size(exits: Sequence[Exit]) -> int:
     return sum([len(each.code_before) for each in exits])
 
 
+@lru_cache(1 << 10)
 def _count(cycles: int, instructions: int) -> bytes:
     return spend(const(cycles)) + RETIRED.get + const(instructions) + wasm.ADD + RETIRED.set
 
@@ -216,8 +221,9 @@ def _live_flags(steps: Sequence[Step]) -> list[int]:
             continue
         written = needed = 0
         for uop in instruction.uops:
-            written |= uop.flags._value_
-            needed |= flags_read(uop)
+            if uop.flags is not _NO_FLAGS or uop.op in READS_CARRY:
+                written |= uop.flags._value_
+                needed |= flags_read(uop)
         if instruction.cond is _ALWAYS:
             live &= ~written
         live |= needed | FLAGS_TESTED[instruction.cond]

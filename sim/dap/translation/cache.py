@@ -22,9 +22,11 @@ from systemorph.sw.ranges import Range, merge_ranges
 
 # Each step is taken once the time that it would have saved is about what it costs.
 TRANSLATE_AFTER = 2  # runs of a block
-_BATCH_FACTOR = 150  # times that: instructions interpreted in such blocks, before a batch
+_BATCH_FACTOR = 220  # times that: instructions interpreted in such blocks, before a batch
 _VISIT_COST = 3  # instructions that take as long as coming to a block
-_POLL_AFTER = 64  # stops of one load
+_POLL_AFTER = 16  # stops of one load
+_WORTH_ENTERING = 6  # instructions; fewer are interpreted sooner than translated code is entered
+_MOST_PASSED_OVER = 64  # visits to an entry whose runs are always that short
 _MOST_DOUBLINGS = 8  # of the runs that a block needs after its code has changed
 _RETRY_AFTER = 1024  # runs of what could not begin a block
 
@@ -69,6 +71,8 @@ class TranslationCache:
         """The blocks of the next batch, with what one run of each costs, in instructions."""
         self._delayed = 0
         self._left_for = -1
+        self._short_runs: dict[int, int] = {}
+        self._passed_over: dict[int, int] = {}
         self._rewrites: Counter[int] = Counter()
         self._stops: Counter[int] = Counter()
         self._ranges: list[Range] | None = []
@@ -93,11 +97,21 @@ class TranslationCache:
 
         If the interpreter must go on, returns the cycle up to which: at least for one instruction.
         """
+        processor = self._processor
+        if self._passed_over.get(location):
+            self._passed_over[location] -= 1
+            return limit
+        before = processor.instructions
         site = self._runner.run(location, limit)
+        if processor.instructions - before >= _WORTH_ENTERING:
+            self._short_runs.pop(location, None)
+        elif self._translate_after:
+            runs = self._short_runs[location] = self._short_runs.get(location, 0) + 1
+            self._passed_over[location] = min(runs // 4, _MOST_PASSED_OVER)
         if site is None:
-            self._left_for = self._processor.pc | self._processor.thumb
+            self._left_for = processor.pc | processor.thumb
             return None
-        step, processor = site.step, self._processor
+        step = site.step
         if not site.instructions:
             lead = self._translations[step.location].block.lead
             if processor.cycles + lead >= limit:

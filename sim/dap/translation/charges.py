@@ -11,7 +11,7 @@ from systemorph.sim.dap.buffers import Arena
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.target import MAX_MULTIPLIER_CYCLES
-from systemorph.sim.dap.timing.bus import BUFFER_HALFWORDS, BusTiming, Pause
+from systemorph.sim.dap.timing.bus import BUFFER_HALFWORDS, BusTiming, Pause, shape_of
 from systemorph.sim.dap.timing.caches import Cache, CacheTiming
 from systemorph.sim.dap.timing.fixed import Timing
 from systemorph.sim.dap.translation import wasm
@@ -143,14 +143,7 @@ class _BusCharges(Charges):
     def _pause(self, step: Step, pauses: Iterable[Pause], row: bytes) -> bytes:
         instruction, code = step.instruction, self._timing.region_at(step.location)
         address, cell = instruction.address, self._timing.prefetched_offset
-        kinds = tuple([uop.access for uop in instruction.uops if uop.access])
-        key = (
-            self._timing.repricings,
-            code.start,
-            instruction.size,
-            instruction.internal_cycles,
-            kinds,
-        )
+        key = self._timing.repricings, code.start, instruction.size, shape_of(instruction)
         if key not in self._tables:
             self._tables[key] = self._arena.table(
                 b"".join(

@@ -51,7 +51,7 @@ CONDITIONS = (
 FLAGS_TESTED = (Z, Z, C, C, N, N, V, V, C | Z, C | Z, N | V, N | V, N | V | Z, N | V | Z, 0)
 
 _SHIFTS = {Op.LSL: wasm.SHL, Op.LSR: wasm.SHR_U, Op.ASR: wasm.SHR_S, Op.ROR: wasm.ROTR}
-_READS_CARRY = {Op.ADC, Op.SBC, Op.RRX}
+READS_CARRY = {Op.ADC, Op.SBC, Op.RRX}
 _NOTE_SATURATION = Op.NOTE_SATURATION  # quicker than an enum's look-up
 
 
@@ -182,7 +182,7 @@ def compute(uop: Uop, wanted: int) -> bytes:
 
 def flags_read(uop: Uop) -> int:
     """A shift that may be by zero passes C on."""
-    if uop.op in _READS_CARRY:
+    if uop.op in READS_CARRY:
         return C
     if uop.op in _SHIFTS and uop.flags._value_ & C:
         return 0 if type(amount := uop.sources[1]) is Const and 0 < amount.value < 32 else C

@@ -1,8 +1,8 @@
 """Code that notes a branch, once its cycles are counted. It mirrors each `add_branch`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from systemorph.sim.dap.buffers import Log
 from systemorph.sim.dap.function_profile import FunctionProfile
 from systemorph.sim.dap.trace import BranchTrace, Kind
 from systemorph.sim.dap.translation import wasm
@@ -21,6 +21,7 @@ from systemorph.sim.dap.translation.wasm import END, IF, LOAD_64, STORE, STORE_6
 Recorder = BranchTrace | FunctionProfile
 
 _NOW = DEADLINE.get + LEFT.get + wasm.EXTEND_S + wasm.SUB_64
+_SOURCE_THEN = access(STORE, ARENA, 8) + SCRATCH.get
 
 
 def record_branch(
@@ -32,10 +33,8 @@ def record_branch(
         if isinstance(recorder, FunctionProfile):
             code += _profile(recorder, source, target, kind)
         else:
-            fields = (_NOW, 0, STORE_64), (const(source), 8, STORE)
-            code += _append(
-                recorder.log, *fields, (_value(target), 12, STORE), (const(kind), 16, STORE)
-            )
+            before, after = _trace_ends(recorder.log.cursor, recorder.log.record_size, kind)
+            code += before + const(source) + _SOURCE_THEN + _value(target) + after
     return code
 
 
@@ -43,12 +42,17 @@ def _value(target: int | None) -> bytes:
     return AT.get if target is None else const(target)
 
 
-def _append(log: Log, *fields: tuple[bytes, int, int]) -> bytes:
-    """Each field is its value, its offset and the opcode that stores it."""
-    code = read_cell(log.cursor) + SCRATCH.set
-    for value, offset, opcode in fields:
-        code += SCRATCH.get + value + access(opcode, ARENA, offset)
-    return code + write_cell(log.cursor, SCRATCH.get + const(log.record_size) + wasm.ADD)
+@lru_cache(16)
+def _trace_ends(cursor: int, record_size: int, kind: int) -> tuple[bytes, bytes]:
+    """What comes before an event's source, and after its target."""
+    before = read_cell(cursor) + SCRATCH.tee + _NOW + access(STORE_64, ARENA) + SCRATCH.get
+    after = access(STORE, ARENA, 12) + SCRATCH.get + const(kind) + access(STORE, ARENA, 16)
+    return before, after + _advance(cursor, record_size)
+
+
+def _advance(cursor: int, record_size: int) -> bytes:
+    """Past the record at `SCRATCH`."""
+    return write_cell(cursor, SCRATCH.get + const(record_size) + wasm.ADD)
 
 
 def _profile(profile: FunctionProfile, source: int, target: int | None, kind: int) -> bytes:
@@ -61,7 +65,9 @@ def _profile(profile: FunctionProfile, source: int, target: int | None, kind: in
     code += write_cell(profile.last_branch, _NOW, STORE_64)
     code += write_cell(profile.last_owner, const(counter))
     if profile.may_call(source, target, kind):
-        code += _append(profile.log, (owner, 0, STORE), (_value(target), 4, STORE))
+        code += read_cell(profile.log.cursor) + SCRATCH.tee + owner + access(STORE, ARENA)
+        code += SCRATCH.get + _value(target) + access(STORE, ARENA, 4)
+        code += _advance(profile.log.cursor, profile.log.record_size)
     if kind == Kind.BRANCH and target in (None, source):
         code += _value(target) + const(source) + wasm.EQ + IF
         code += read_cell(profile.first_spin, LOAD_64) + wasm.EQZ_64 + IF

@@ -109,8 +109,9 @@ class Linker:
         for place, block in enumerate(blocks.values()):
             to_table = len(blocks) - place + 1  # the depth, from inside the block's own loop
             code.append(END + BLOCK + LOOP)
-            for before, source, target, depth in block.exits:
-                code.append(before)
+            for way_out in block.exits:
+                code.append(way_out.code_before)
+                source, target, depth = way_out.source, way_out.target, way_out.depth
                 there = None if target is None else places.get(target)
                 if there is None:
                     if target is not None:

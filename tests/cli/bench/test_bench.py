@@ -45,4 +45,5 @@ def test_each_part_is_timed_beside_its_peer(bench, tmp_path):
     speed = json.loads((tmp_path / "report.json").read_text())["speed"]
     assert speed["harness"]["array_clocks"] > 0
     assert speed["dap"]["halve"]["instructions"] > 150 * 500
+    assert speed["long_run"]["halve"]["instructions"] == pytest.approx(10**9, rel=0.02)
     assert "array" in speed["sim"]["halve"]["parts"]

@@ -1,0 +1,56 @@
+"""The whole `run` command beside QEMU, which counts nothing, on a run of 10⁹ instructions."""
+
+import json
+import resource
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from systemorph.sw.errors import InputError
+from systemorph.sw.processes.child import run_captured
+from systemorph.sw.toolchain.gcc import build_uniform
+from systemorph.sw.toolchain.tools import require_tool
+
+_INSTRUCTIONS = 10**9
+_REPEATER = """
+int __real_main(int, char **);
+
+int __wrap_main(int count, char **arguments)
+{
+    int status = 0;
+    for (int run = 0; run < RUNS; run++)
+        status = __real_main(count, arguments);
+    return status;
+}
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongRunSpeed:
+    """Processor seconds of each process, from its start to its exit."""
+
+    instructions: int
+    run_seconds: float
+    qemu_seconds: float
+
+
+def measure_long_run(source: Path, instructions: int, folder: Path) -> LongRunSpeed:
+    """The program, which takes so many instructions, is made to call its `main` again and again."""
+    repeater, elf = folder / "repeater.c", folder / "long.elf"
+    repeater.write_text(_REPEATER.replace("RUNS", str(-(-_INSTRUCTIONS // instructions))))
+    build_uniform([source, repeater], elf, thumb=False, flags=["-Wl,--wrap=main"])
+    options = ["--max-cycles", str(10 * _INSTRUCTIONS), "--out", str(folder)]
+    ours, run_seconds = _timed([sys.executable, "-m", "systemorph.cli", "run", str(elf), *options])
+    theirs, qemu_seconds = _timed([require_tool("qemu-arm"), "-cpu", "ti925t", str(elf)])
+    if (ours.returncode, ours.stdout) != (theirs.returncode, theirs.stdout):
+        raise InputError(f"{source} ends differently on QEMU, so the times do not compare")
+    counted = json.loads((folder / "report.json").read_text())["instructions"]
+    return LongRunSpeed(instructions=counted, run_seconds=run_seconds, qemu_seconds=qemu_seconds)
+
+
+def _timed(command: list[str]) -> tuple[CompletedProcess[str], float]:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = run_captured(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return result, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
