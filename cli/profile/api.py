@@ -1,7 +1,9 @@
 """`profile` as a Python function."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.cli.places import find_places, is_arm
@@ -13,6 +15,7 @@ from systemorph.sim.dap.target import load_target
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.profiler.driver import check_settings, profiler_block
+from systemorph.sim.profiler.instruction_log import RecordedLog, is_instruction_log, record_log
 from systemorph.sim.profiler.job import Guest, ProfileJob, run_profile
 from systemorph.sim.profiler.monitor import build_monitor
 from systemorph.sim.profiler.trace_file import TraceFile
@@ -66,12 +69,30 @@ def profile_trace(
     simulator: Simulator = Simulator.VERILATOR,
     waves: bool = False,
 ) -> ProfileResult:
-    """The same for a CSV trace. Any processor's `elf` gives names; an ARMv4T one, method 1 too."""
+    """The same for a CSV trace, or QEMU's or Spike's log; `-` is a log on standard input.
+
+    Any processor's `elf` gives names; an ARMv4T one, method 1 too.
+    """
     _check(config, threshold, ageing_period)
-    source = TraceFile(trace, hexadecimal)
-    next(source.batches())  # refuses most bad files before the simulator is built
-    job = ProfileJob(source=source, config=config, threshold=threshold, ageing_period=ageing_period)
-    return _profile(job, elf, _decodable(elf), out, simulator, waves)
+    program = _decodable(elf)
+    with TemporaryDirectory(prefix="systemorph-") as folder:
+        source = _open_trace(Path(trace), hexadecimal, Path(folder, "events"))
+        job = ProfileJob(
+            source=source, config=config, threshold=threshold, ageing_period=ageing_period
+        )
+        return _profile(job, elf, program, out, simulator, waves)
+
+
+def _open_trace(trace: Path, hexadecimal: bool, scratch: Path) -> TraceFile | RecordedLog:
+    """Refuses most bad files before the simulator is built."""
+    if str(trace) == "-":
+        return record_log(sys.stdin.buffer, Path("standard input"), scratch)
+    if is_instruction_log(trace):
+        with trace.open("rb") as log:
+            return record_log(log, trace, scratch)
+    table = TraceFile(trace, hexadecimal)
+    next(table.batches())
+    return table
 
 
 def _check(config: ProfilerConfig, threshold: int, ageing_period: int) -> None:
@@ -110,7 +131,8 @@ def _profile(
     if guest and guest.software:
         methods["software"] = guest.software.routes
 
-    profile = ProfileResult(findings, guest, methods, is_arm=elf is not None and is_arm(elf))
+    logs_arm = isinstance(job.source, RecordedLog) and job.source.is_arm
+    profile = ProfileResult(findings, guest, methods, is_arm(elf) if elf else logs_arm)
     if elf:
         blocks = [block for route in findings.walked.values() for block in route.blocks]
         addresses = {profile.address(block) for block in [*findings.walked, *blocks]}

@@ -16,7 +16,11 @@ def profile(
         typer.Argument(help="A program to run; with --trace, only the source of names."),
     ] = None,
     trace: Annotated[
-        Path | None, typer.Option(help="A CSV file of branches: source, target and maybe kind.")
+        Path | None,
+        typer.Option(
+            help="A CSV file of branches (source, target and maybe kind), or QEMU's or Spike's "
+            "log of instructions; - for a log on standard input."
+        ),
     ] = None,
     hexadecimal: Annotated[
         bool, typer.Option("--hex", help="The trace's addresses are hexadecimal even without 0x.")

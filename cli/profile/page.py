@@ -22,8 +22,7 @@ from systemorph.cli.html.page import (
     write_page,
 )
 from systemorph.cli.profile.report import ProfileResult, shape
-from systemorph.sim.profiler.job import ProfileJob
-from systemorph.sim.profiler.trace_file import TraceFile
+from systemorph.sim.profiler.job import Guest, ProfileJob
 from systemorph.sw.hotpath.path import Route
 from systemorph.sw.toolchain.elf import Program
 
@@ -40,7 +39,7 @@ def write_profile_page(
     out: Path, job: ProfileJob, profile: ProfileResult, elf: Path | None, program: Program | None
 ) -> None:
     """`elf` gives source lines, and `program` disassembly too."""
-    inputs = [job.source.path if isinstance(job.source, TraceFile) else None, elf]
+    inputs = [None if isinstance(job.source, Guest) else job.source.path, elf]
     found = [_loops(profile), _paths(profile, elf, program), _accuracy(profile)]
     write_page(
         out,

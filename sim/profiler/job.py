@@ -13,6 +13,7 @@ from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.profiler.driver import ProfilerCounters, ProfilerDriver
+from systemorph.sim.profiler.instruction_log import RecordedLog
 from systemorph.sim.profiler.monitor import Monitor, MonitorResult
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.hotpath.exact import ExactProfile, PathCounts
@@ -34,7 +35,7 @@ class Guest:
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileJob:
-    source: Guest | TraceFile
+    source: Guest | TraceFile | RecordedLog
     config: ProfilerConfig
     threshold: int
     ageing_period: int
@@ -62,7 +63,7 @@ class Findings:
 
 async def run_profile(dut: Any, job: ProfileJob) -> tuple[Findings, GuestRun | None]:
     guest = job.source
-    if isinstance(guest, TraceFile):
+    if not isinstance(guest, Guest):
         return await _observe(dut, job, guest.batches()), None
 
     machine = Machine(guest.program, guest.target, trace_branches=True)

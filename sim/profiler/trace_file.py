@@ -16,10 +16,10 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.tables import Kind
 
 _FORMAT_VERSION = 1
-_BATCH_ROWS = 50_000
+BATCH_ROWS = 50_000
 _LONGEST_LINE = 10_000
 _MOST_TITLE_LINES = 50
-_UNTIMED_GAP = 8  # clocks; the tables never need more for one event
+UNTIMED_GAP = 8  # clocks; the tables never need more for one event
 
 _NAMES = {
     "source": ("source", "src", "from", "pc", "bia"),
@@ -76,7 +76,7 @@ class TraceFile:
                         batch.append((0, 0, event[1], Kind.RESUME))
                     cycle = event[0]
                     batch.append(event)
-                    if len(batch) == _BATCH_ROWS:
+                    if len(batch) == BATCH_ROWS:
                         yield np.array(batch, BRANCH_EVENT)
                         batch.clear()
         except UnicodeError:
@@ -140,7 +140,7 @@ class TraceFile:
         word = _cell(row, columns.kind).lower() or "branch"
         if word not in _KINDS:
             raise ValueError(f"the kind {word!r} is not one of {', '.join(_KINDS)}; {_FORM}")
-        cycle = before + _UNTIMED_GAP
+        cycle = before + UNTIMED_GAP
         if columns.cycle is not None:
             text = _cell(row, columns.cycle).removesuffix(".0")
             if not text.isdecimal() or not before <= (cycle := int(text)) < 1 << 63:
