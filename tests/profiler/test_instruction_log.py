@@ -52,7 +52,7 @@ def events(log, folder):
     return [tuple(each)[1:] for each in np.concatenate(list(recorded.batches())).tolist()]
 
 
-@pytest.mark.parametrize("options", [[], ["-singlestep"]])
+@pytest.mark.parametrize("options", [[], pytest.param(["-singlestep"], marks=pytest.mark.long)])
 @pytest.mark.parametrize("thumb", [False, True])
 def test_qemus_arm_log_has_the_daps_branches(thumb, options, tmp_path):
     elf = build_c(SOURCE, thumb=thumb)

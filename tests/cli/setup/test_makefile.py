@@ -24,7 +24,7 @@ def test_a_compiler_is_there_before_pip_has_to_build_cocotb(tmp_path, machine, p
         "bin/python3": f"echo {tmp_path}/python3.11",
         "bin/apt-get": 'echo apt-get "$@" >> log',
         ".venv/bin/pip": "echo pip >> log",
-        **dict.fromkeys([*present, "pyproject.toml", "constraints.txt"], ""),
+        **dict.fromkeys([*present, ".venv/bin/python", "pyproject.toml", "constraints.txt"], ""),
     }
     for name, body in scripts.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -91,7 +91,7 @@ def test_hot_code_and_its_helper_run_from_fast_ram(project):
     assert measure(Path("mine.elf"), GBA).exit_code == expected_status()
 
 
-@pytest.mark.parametrize("library", Mode)
+@pytest.mark.parametrize("library", [pytest.param(Mode.ARM, marks=pytest.mark.long), Mode.THUMB])
 def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
     # Converting an int jumps into the middle of a routine that nothing calls.
     text = """
@@ -105,6 +105,7 @@ def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
     assert selection.predicted_cycles == pytest.approx(selection.selected.cycles, rel=0.015)
 
 
+@pytest.mark.long
 def test_fast_ram_keeps_room_for_the_stack(project):
     chosen = choose("iwram=30k", frame=25_600)
     iwram = chosen.regions["iwram"]
@@ -113,6 +114,7 @@ def test_fast_ram_keeps_room_for_the_stack(project):
     assert "cut from 30720" in chosen.warnings[0]
 
 
+@pytest.mark.long
 def test_a_users_board_with_one_ram_and_a_pin(project):
     chosen = choose("SRAM=100%, flash=60k", target="board.toml", pins=["cold=thumb@sram"])
     program = read_elf(Path("out/program.elf"))
