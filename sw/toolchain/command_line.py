@@ -52,6 +52,11 @@ class CommandLine(NamedTuple):
         flags = [word for word in self.compiler_words if word.startswith(("-flto", "-fno-lto"))]
         return any(flag.partition("=")[0] == "-flto" for flag in flags) and flags[-1] != "-fno-lto"
 
+    @property
+    def reads_standard_input(self) -> bool:
+        pairs = pairwise(self.compiler_words)
+        return any(word == "-" and flag not in ("-o", "-MF", "-dumpbase") for flag, word in pairs)
+
     def input_files(self) -> set[str]:
         """The real paths of the sources, among those of other files that the compilers read."""
         paths = (self.folder / word for word in self.compiler_words if word[:1] not in "-@")

@@ -274,7 +274,7 @@ bool carry_out_orders() {
     if (node->decl != body) continue;
     note("function", name, mode);
     if (!attribute.empty()) note("attribute", name, attribute);
-    if (DECL_COMDAT(body)) note("shared", name);
+    if (DECL_COMDAT(body) || DECL_ONE_ONLY(body)) note("shared", name);
   }
   return switched;
 }

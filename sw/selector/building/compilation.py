@@ -6,8 +6,9 @@ it runs once. It runs again for a source that tests the mode, or whose orders it
 
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import NamedTuple
@@ -92,6 +93,11 @@ class Compilation:
         self._orders = {source: orders for source, orders in found.items() if orders}
         self._refused: dict[_Function, Restriction] = {}
         self._own_flag_only: set[str] = set()
+        if "-Winvalid-pch" in command.compiler_words:  # a precompiled header suits one flag
+            for source in self._orders:
+                self._keep_own_flag(source)
+        if attended and command.reads_standard_input:  # it may be needed more than once
+            (scratch / "stdin").write_bytes(sys.stdin.buffer.read())
 
     def run(self) -> Outcome:
         while True:
@@ -209,14 +215,18 @@ class Compilation:
         # GCC colours its messages only for a terminal.
         is_terminal = self._attended and os.isatty(2)
         reader, writer = _terminal() if is_terminal else os.pipe()
-        with open(reader, "rb", 0) as errors, (self._scratch / "stdout").open("w+b") as output:  # noqa: PTH123
+        with ExitStack() as files:
+            errors = files.enter_context(os.fdopen(reader, "rb", 0))
+            output = files.enter_context((self._scratch / "stdout").open("w+b"))
+            kept = self._scratch / "stdin"
+            stdin = files.enter_context(kept.open("rb")) if kept.exists() else None
             try:
                 child = Child(
                     [*self._words, *flags],
                     Group.OURS if self._attended else Group.SESSION,
                     cwd=self._command.folder,
                     env=self._command.environment,
-                    stdin=None if self._attended else DEVNULL,
+                    stdin=stdin if self._attended else DEVNULL,
                     stdout=output,
                     stderr=writer,
                     close_fds=not self._attended,  # make's job server, for -flto=jobserver

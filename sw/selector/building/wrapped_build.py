@@ -75,6 +75,7 @@ class WrappedBuild:
         return dict(sorted({key_of(note.command): note for note in made}.items()))
 
     def _run(self, trial: Trial) -> CompletedProcess[str]:
+        (self._folder / recorder.REFUSAL).unlink(missing_ok=True)
         (self._folder / recorder.TRIAL).write_bytes(pickle.dumps(trial))
         environment = {"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C"}
         return run_captured(["/bin/sh", "-c", self._command], environment, merge=True)

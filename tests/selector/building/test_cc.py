@@ -1,7 +1,9 @@
 """The compiler wrapper beside plain GCC, and the plans that it reads."""
 
 import json
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -119,6 +121,25 @@ def test_attributes_are_found_however_gcc_words_its_messages(capfd):
     )
     assert run("-fdiagnostics-format=json", "-c", "src/main.c") == 0
     assert "main has the section attribute, so stays ARM" in capfd.readouterr().err
+    assert modes() == {"hot": "arm", "main": "arm"}
+
+
+def test_a_preprocessed_source_on_standard_input_without_the_slow_imports():
+    text = subprocess.check_output([*GCC, "-E", "src/main.c"])
+    words = ["cc", "--plan", "plan.json", "--", *GCC, "-xcpp-output", "-c", "-", "-o", "main.o"]
+    python = [sys.executable, "-Ximporttime", "-m", "systemorph.cli"]
+    result = subprocess.run([*python, *words], input=text, capture_output=True, check=True)
+    assert modes() == {"hot": "arm", "main": "thumb"}
+    assert not re.search(rb"\| +(typer|numpy|pydantic|elftools)\n", result.stderr)
+
+
+def test_a_precompiled_header_is_still_used(capfd):
+    arm = {"mode": "arm"}
+    plan = {"plan_version": 1, "files": {"main.c": arm | {"functions": {"hot": arm, "main": arm}}}}
+    Path("plan.json").write_text(json.dumps(plan))
+    assert run("-mthumb", "src/three.h") == 0
+    assert run("-mthumb", "-Winvalid-pch", "-H", "-c", "src/main.c") == 0
+    assert capfd.readouterr().err.startswith("! src/three.h.gch\n")
     assert modes() == {"hot": "arm", "main": "arm"}
 
 

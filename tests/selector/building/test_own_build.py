@@ -78,6 +78,38 @@ def test_make_copes_with_a_space_in_the_temporary_folder(project, monkeypatch):
     assert list(choose("make CC={cc}").plan.files) == ["one.c"]
 
 
+def test_objects_are_reused_and_side_files_describe_the_last_build(project):
+    cold = "int cold(int x) { return x * x + x / 4 - 3; }"
+    rules = "game.elf: one.o cold.o\n\t$(CC) -nostdlib $^ -o $@\n"
+    flags = "CFLAGS = -O2 -mthumb -wrapper ./count\none.o: CFLAGS += -Wa,-al=one.lst\n"
+    count = '#!/bin/sh\ncase $1 in */cc1) echo "$*" >>compiled;; esac\nexec "$@"\n'
+    write_files(TINY | {"cold.c": cold, "Makefile": rules + flags, "count": count})
+    Path("count").chmod(0o755)
+    chosen = choose("make CC={cc}", budget="0%")
+    assert chosen.selected == chosen.all_thumb
+    assert Path("compiled").read_text().count("-dumpbase cold.c") == 2
+    assert ".code\t16" in Path("one.lst").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("option", ["COMPILER={cc}", "COMPILER_LAUNCHER={launcher}"])
+def test_cmake_with_ninja(project, option):
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(game C)\nadd_executable(game one.c)\n"
+    write_files(TINY | {"CMakeLists.txt": lists})
+    cmake = "cmake --fresh -G Ninja -B trial -DCMAKE_SYSTEM_NAME=Generic "
+    cmake += "-DCMAKE_C_COMPILER=arm-none-eabi-gcc '-DCMAKE_C_FLAGS=-O2 -mthumb -nostdlib' "
+    chosen = choose(f"{cmake} -DCMAKE_C_{option} && cmake --build trial", elf=Path("trial/game"))
+    assert (list(chosen.plan.files), chosen.plan.unused_files) == (["one.c"], ())
+    assert ("_start", "arm", 0) in places("trial/game")
+
+
+def test_another_compiler_gets_one_line(project):
+    write_files({"clang": "#!/bin/sh\necho clang version 14 >&2\n"})
+    Path("clang").chmod(0o755)
+    with pytest.raises(InputError, match=r"^\./clang is not GCC.*$"):
+        choose(ONE_STEP, compiler="./clang")
+
+
 def test_the_all_arm_build_may_overflow_the_flash(project):
     script = "MEMORY { rom : ORIGIN = 0x8000, LENGTH = 48  ram : ORIGIN = 0x9000, LENGTH = 1K }\n"
     script += "SECTIONS { .text : { *(.text*) } > rom  .data : { *(.data*) } > ram }"
