@@ -67,5 +67,7 @@ def profile(
         waves=waves,
     )
     print(summary(result))
+    for warning in result.guest.warnings if result.guest else ():
+        print(f"WARNING: {warning}")
     if result.guest and result.guest.fault:
         raise GuestError(f"the guest faulted at {result.guest.fault}")

@@ -65,6 +65,7 @@ def _tiles(profile: ProfileResult) -> Iterator[Content]:
             tiles.append(
                 tile("Added by profiling in software", added, "cycles; hardware adds none")
             )
+        yield [alert(f"Warning: {warning}") for warning in guest.warnings]
         if guest.fault:
             yield alert(f"The guest faulted at {guest.fault}")
         if guest.stopped_at:

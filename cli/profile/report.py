@@ -55,7 +55,7 @@ def report_fields(job: ProfileJob, profile: ProfileResult) -> dict[str, object]:
     findings, guest = profile.findings, profile.guest
     fields: dict[str, object] = {}
     if guest:
-        names = ("exit_code", "fault", "cycles", "instructions", "stdout")
+        names = ("exit_code", "fault", "cycles", "instructions", "stdout", "warnings")
         fields |= {name: getattr(guest, name) for name in names}
         if guest.software:
             cycles = guest.software.cycles

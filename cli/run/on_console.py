@@ -26,7 +26,10 @@ def run_on_gba(
     stdin = RewindableInput(request.stdin) if request.stdin else None
     stdout, stderr = RewindableOutput(request.stdout_sink), RewindableOutput(request.stderr_sink)
     request = replace(
-        request, stdin=stdin and stdin.stream, stdout_sink=stdout.write, stderr_sink=stderr.write
+        request,
+        stdin=stdin.stream if stdin else None,
+        stdout_sink=stdout.write,
+        stderr_sink=stderr.write,
     )
     trial = replace(request, target=target)
     machine = trial.machine(private_files=True)

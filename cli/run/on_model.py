@@ -6,6 +6,7 @@ from systemorph.cli.run.request import Request
 from systemorph.cli.run.result import RunResult, profile_of
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.measure import measure_machine
+from systemorph.sw.selector.measuring.measurement import Fault
 
 _SLICE_CYCLES = 5_000_000  # at least, between looks for an endless loop; a look takes as long
 _LATE_BY = 4  # a loop is found at most one part in so many of the run after it began
@@ -19,12 +20,14 @@ def run_on_model(request: Request, machine: Machine) -> RunResult:
         functions = profile_of(machine.program, run) if request.profile else None
     else:
         _run_to_the_end(machine, request.max_cycles)
-    peripherals = machine.peripherals
+    peripherals, problem = machine.peripherals, None if arrived else machine.problem
+    if problem and machine.target.board and not machine.target.board.console:
+        problem = Fault(problem, machine.wild_access).with_advice()
     return RunResult(
         target=request.target_name,
         caches=request.target.caches,
         exit_code=0 if arrived else machine.exit_code,
-        problem=None if arrived else machine.problem,
+        problem=problem,
         cycles=machine.cycles,
         instructions=machine.instructions,
         stdout=machine.stdout.decode(errors="replace"),

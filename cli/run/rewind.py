@@ -30,6 +30,10 @@ class RewindableInput(io.RawIOBase):
     def rewind(self) -> None:
         self._seen.seek(0)
 
+    def seekable(self) -> bool:
+        """Which tells a UART to read without asking the system whether it may."""
+        return True
+
     def read(self, size: int = -1) -> bytes:
         return self._seen.read(size) or self._keep(self._source.read(size))
 

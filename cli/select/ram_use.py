@@ -85,7 +85,9 @@ class _PaintedRun(Generic[_Guest]):
     ) -> "_PaintedRun":
         machine, ready = self._machine, self._ready
         if ready is not None:
-            ends = [machine.program.symbol(each.symbol) for each in until if each.calls == 1]
+            ends: list[int | None] = [
+                machine.program.symbol(each.symbol) for each in until if each.calls == 1
+            ]
             traps = [(at, thumb) for at in (ready, *ends) if at is not None for thumb in (0, 1)]
             for address, thumb in traps:
                 machine.patch(address, bool(thumb))

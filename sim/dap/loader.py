@@ -49,6 +49,8 @@ def lay_out_board(program: Program, board: Board) -> Layout:
     """Raises `InputError` for a program that does not fit."""
     used: list[Range] = []
     for segment in program.segments:
+        if not segment.data and any(d.start <= segment.address < d.end for d in board.devices):
+            continue  # registers or save memory, laid out by the linker
         used.append((segment.address, segment.end))
         if segment.data:
             used.append((segment.load_address, segment.load_address + len(segment.data)))

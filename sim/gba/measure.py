@@ -33,6 +33,7 @@ def measure_emulator(
     return Measurement(
         exit_code=None if cut_short or emulator.fault else emulator.exit_code or 0,
         idles_in=idles_in,
+        last_frame=len(emulator.pictures) if emulator.played_out else None,
         output=emulator.host.stdout.summary,
         frames=tuple(emulator.pictures),
         fault=Fault(emulator.fault, wild_access=False) if emulator.fault else None,

@@ -49,6 +49,7 @@ class GuestRun:
     cycles: int
     instructions: int
     stdout: str
+    warnings: tuple[str, ...] = ()
     software: MonitorResult | None
 
 
@@ -77,6 +78,7 @@ async def run_profile(dut: Any, job: ProfileJob) -> tuple[Findings, GuestRun | N
         cycles=machine.cycles,
         instructions=machine.instructions,
         stdout=machine.stdout.decode(errors="replace"),
+        warnings=(*machine.peripherals.warnings(), *machine.host.omissions()),
         software=monitor.finish() if monitor else None,
     )
 

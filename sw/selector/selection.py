@@ -85,7 +85,8 @@ class Selector:
 
         predicted = self._predict(selected)
         bound = predicted if proposal.bound is None else proposal.bound
-        idles_in = self._reference.expected.idles_in
+        idles_in, frame = self._reference.expected.idles_in, self._reference.expected.last_frame
+        ends = (f"the endless loop in {idles_in}",) if idles_in else ()
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
         warnings += self._reference.expected.warnings
         warnings += self._interworking.warnings(selected)
@@ -103,7 +104,7 @@ class Selector:
             all_arm=self._figures(self._uniform[Mode.ARM]),
             all_thumb=self._figures(self._uniform[Mode.THUMB]),
             cycles_measured=self._reference.complete,
-            runs_end_at=(f"the endless loop in {idles_in}",) if idles_in else (),
+            runs_end_at=(f"frame {frame:,}, and only busy cycles count",) if frame else ends,
             regions=self._regions.uses_of(selected.binary) if self._regions else {},
             predicted_cycles=predicted,
             optimality_gap=max(predicted - bound, 0) / max(predicted, 1),

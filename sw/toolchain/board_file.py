@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from itertools import pairwise, product
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,7 +22,15 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from systemorph.sw.errors import InputError
-from systemorph.sw.toolchain.board import BUILT_IN, GRANULE, MAX_REGION_BYTES, Board, ByteWrites
+from systemorph.sw.toolchain.board import (
+    BUILT_IN,
+    GRANULE,
+    MAX_REGION_BYTES,
+    Board,
+    ByteWrites,
+    Mirror,
+    Region,
+)
 from systemorph.sw.toolchain.peripherals import LINES, SLOTS, InterruptController, Timer, Uart
 
 FORMAT_VERSION = 2
@@ -338,7 +345,8 @@ def _checked(board: Board) -> Board:
 
 
 def _check_peripherals(board: Board) -> None:
-    memories = sorted([*board.regions, *board.mirrors], key=attrgetter("start"))
+    memories: list[Region | Mirror] = [*board.regions, *board.mirrors]
+    memories.sort(key=lambda each: each.start)
     for low, high in pairwise(memories):
         if low.end > high.start:
             raise ValueError(f"{low.name} and {high.name} overlap")
@@ -360,7 +368,7 @@ def _check_peripherals(board: Board) -> None:
 
 
 def _registers(board: Board) -> Iterator[tuple[str, int, int]]:
-    parts = {
+    parts: dict[str, Timer | Uart | InterruptController] = {
         **{f"timers.{timer.name}": timer for timer in board.timers},
         **{f"uarts.{uart.name}": uart for uart in board.uarts},
         "interrupt_controller": board.interrupt_controller or InterruptController(),

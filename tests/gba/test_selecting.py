@@ -66,7 +66,7 @@ def test_the_games_hot_function_moves_to_iwram_and_it_draws_the_same(
     selection = result.selection
     assert read_elf(result.elf).symbol("ripple") >> 24 == 3
     assert selection.selected.cycles < selection.as_given.cycles * 2 / 3
-    assert selection.warnings == ()
+    assert (selection.warnings, selection.runs_end_at[0][:9]) == ((), "frame 30,")
     assert plain_frames(result.elf, 31) == before and len(set(before)) > 25
     run = run_program(result.elf, target="gba", until="frame:30")
     assert (run.busy_cycles, run.frames) == (selection.selected.cycles, before[1:])

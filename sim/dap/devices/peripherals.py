@@ -53,7 +53,7 @@ class Peripherals:
         self._processor, self._interrupt, self._board = processor, interrupt, target.board
         self._host = host
         self._registers = registers = RegisterMap()
-        self._taken = self._worst_latency = 0
+        self._taken = self._worst_latency = self._ever_enabled = 0
         self._answered: dict[TimerModel, int] = {}
         self._first_uses: dict[str, int] = {}
         self._look_ahead = LookAhead(processor, memory, target, self._read_if_steady)
@@ -158,8 +158,12 @@ class Peripherals:
             )
         controller = self._controller
         driven = sum({1 << source.line for source in self._sources}) | controller.ever_requested
-        dead = controller.enabled.value & ~driven if controller.has_enables else 0
-        if self._processor.has_unmasked and not self._taken:
+        dead = self._ever_enabled & ~driven if controller.has_enables else 0
+        # Start-up code unmasks by habit. A game that wants interrupts writes to a stand-in.
+        expects_some = self._ever_enabled or not controller.has_enables
+        if self._board and self._board.console:
+            expects_some = False
+        if self._processor.has_unmasked and expects_some and not self._taken:
             cure = (
                 "check the timer and the interrupt controller in the board's file"
                 if self._sources
@@ -255,6 +259,7 @@ class Peripherals:
     def _write(self, address: int, size: int, value: int) -> None:
         self._advance()
         self._registers.write(address, size, value)
+        self._ever_enabled |= self._controller.enabled.value
         self._processor.slice_over = True
 
     def _call_host(self, address: int, size: int, value: int) -> None:

@@ -33,6 +33,9 @@ class Measurement:
     idles_in: str | None = None
     """The function in which the run ended at a branch to itself."""
 
+    last_frame: int | None = None
+    """The console's frame at which the run was ended."""
+
     output: bytes
     """All that the guest wrote to its standard output, and to the board's output devices."""
 

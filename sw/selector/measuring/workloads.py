@@ -98,6 +98,7 @@ def weighted_sum(runs: Sequence[Measurement], workloads: Sequence[Workload]) -> 
         idles_in=" and ".join(dict.fromkeys(run.idles_in for run in runs if run.idles_in)) or None,
         output=repr([(run.exit_code, run.output) for run in runs if not run.cut_short]).encode(),
         frames=tuple(frame for run in runs if not run.cut_short for frame in run.frames),
+        last_frame=next((run.last_frame for run in runs if run.last_frame), None),
         fault=next((run.fault for run in runs if run.fault), None),
         cut_short=any(run.cut_short for run in runs),
         cycles=_weighted(weights, ({0: run.cycles} for run in runs))[0],

@@ -170,3 +170,7 @@ def test_a_mirror_repeats_its_region_with_its_timing_and_its_way_with_bytes():
 def test_a_misleading_run_says_so(main, warning):
     (said,) = run_program(firmware(f"{main}; exit"), target=str(BOARD)).warnings
     assert re.search(warning, said)
+
+
+def test_unmasking_with_no_line_enabled_is_no_cause_for_a_warning():
+    assert finished("msr cpsr_c, #0x1F; exit").peripherals.warnings() == []
