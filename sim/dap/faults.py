@@ -2,8 +2,9 @@
 
 from systemorph.sim.dap.fetch import BlankCode
 from systemorph.sim.dap.loader import Layout
-from systemorph.sim.dap.memory import BusError, Memory
+from systemorph.sim.dap.memory import BusError
 from systemorph.sim.dap.processor import GuestFault, Mode, Processor
+from systemorph.sim.dap.semihosting import GuestMemory
 from systemorph.sw.isa.location import Location
 from systemorph.sw.toolchain.elf import Content, Program
 
@@ -51,16 +52,13 @@ def describe_fault(
     return f"{place}: {fault}, which {state} ({cause})", wild
 
 
-def check_state(program: Program, memory: Memory, address: int, thumb: bool) -> None:
+def check_state(program: Program, memory: GuestMemory, address: int, thumb: bool) -> None:
     """Stop a guest that is about to run ARM code as Thumb or the reverse, before it runs wild."""
     if program.content_at(address) is not (Content.ARM if thumb else Content.THUMB):
         return
     for segment in program.segments:
         offset = address - segment.address
-        if (
-            offset >= 0
-            and segment.data[offset : offset + 4] == memory.buffer[address : address + 4]
-        ):
+        if offset >= 0 and segment.data[offset : offset + 4] == memory.read(address, 4):
             code, state = ("ARM", "Thumb") if thumb else ("Thumb", "ARM")
             raise GuestFault(
                 f"{code} code entered in {state} state; a function pointer lost its Thumb bit, "

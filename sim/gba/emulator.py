@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from systemorph.sim.dap.faults import locate
+from systemorph.sim.dap.faults import check_state, locate
 from systemorph.sim.dap.host_files import HostFolder
 from systemorph.sim.dap.host_port import HostPort
 from systemorph.sim.dap.loader import lay_out_board
@@ -222,6 +222,9 @@ class Emulator:
                     f"undefined instruction {shared.value:#x}; it is data, or code for another "
                     "processor or the other state"
                 )
+            case Event.NEW_STATE:
+                shared.last_address = self.pc  # the place that a fault names
+                check_state(self.program, self.memory, self.pc, thumb=bool(shared.value))
             case Event.WILD_JUMP:
                 cause = "wild pointer" if self.pc else "null pointer"
                 raise GuestFault(f"jump to {self.pc:#010x}, where there is no code ({cause})")

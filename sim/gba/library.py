@@ -12,8 +12,8 @@ from systemorph.sw.processes.child import run_captured
 from systemorph.sw.toolchain.tools import require_tool
 
 WIDTH, HEIGHT = 240, 160
-MAX_TRAPS = 8
 
+_MAX_TRAPS = 8
 _SOURCE = Path(__file__).with_name("stepper.c")
 _MAX_NOTES = 32
 
@@ -27,6 +27,7 @@ class Event(IntEnum):
     MESSAGE = auto()
     UNDEFINED = auto()
     WILD_JUMP = auto()
+    NEW_STATE = auto()  # a function is entered in a state for the first time
 
 
 class Note(ctypes.Structure):
@@ -51,7 +52,7 @@ class Shared(ctypes.Structure):
         ("interrupts", c_uint32),
         ("note_count", c_uint32),
         ("trap_count", c_uint32),
-        ("traps", c_uint32 * MAX_TRAPS),
+        ("traps", c_uint32 * _MAX_TRAPS),
         ("fast_start", c_uint32),
         ("fast_size", c_uint32),
         ("fast_waits", c_uint32 * 4),

@@ -19,7 +19,9 @@
 #define WIDTH 240
 #define HEIGHT 160
 
-enum stop { RUNNING, LIMIT, FRAME, TRAP, SEMIHOSTING, HOST_PORT, MESSAGE, UNDEFINED, WILD_JUMP };
+enum stop {
+    RUNNING, LIMIT, FRAME, TRAP, SEMIHOSTING, HOST_PORT, MESSAGE, UNDEFINED, WILD_JUMP, NEW_STATE
+};
 
 struct note {
     const char *format;
@@ -50,6 +52,7 @@ struct function {
     uint32_t start, end;
     uint64_t cycles;
     struct call *calls;
+    bool entered[2]; /* in ARM state, and in Thumb */
 };
 
 struct loop_head {
@@ -362,8 +365,15 @@ static void run_instruction(struct console *console)
         return;
     struct function *caller = console->caller;
     locate(console, address);
-    if (console->function && caller && address == console->low && caller != console->function)
-        count_call(console->function, caller->start);
+    struct function *function = console->function;
+    if (!function)
+        return;
+    if (caller && caller != function && address == function->start)
+        count_call(function, caller->start);
+    if (!function->entered[cpu->executionMode] && console->stop == RUNNING) {
+        function->entered[shared->value = cpu->executionMode] = true;
+        console->stop = NEW_STATE;
+    }
 }
 
 static void check_jump(struct console *console)

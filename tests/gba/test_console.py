@@ -74,6 +74,7 @@ def test_the_hardware_does_as_gbatek_says(body, said):
     [
         ("((void (*)(void))flag)()", "in _start: jump to 0x00000000.*null pointer"),
         ("((void (*)(void))0x09000000)()", "in _start: jump to 0x09000000.*wild pointer"),
+        ("flag = (int)work + 1; ((void (*)(void))flag)()", "in work: ARM code entered in Thumb"),
         ("__builtin_trap()", "in _start: undefined instruction 0xe7f000f0"),
         ("AT(int, 0x08000000) = 1", "in _start; mGBA says .*0x08000000"),
     ],
