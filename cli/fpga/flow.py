@@ -54,7 +54,7 @@ _MUX_TREES = [
     "select *.interconnect",
     *("proc", "opt", "pmux2shiftx", "opt", "wreduce", "techmap", "opt -fast -mux_undef"),
     "muxcover -mux4=210 -mux8=400 -mux16=790 -nodecode -nopartial",
-    "select *.rotator",  # not optimised first, which would join its trees at their leaves
+    "select *rotator",  # not optimised first, which would join its trees at their leaves
     *("proc", "techmap", "muxcover -mux4=210 -nodecode -nopartial"),
     "select -add *.interconnect",
     f"techmap -map {_MUXES.name}",

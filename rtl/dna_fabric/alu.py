@@ -66,8 +66,7 @@ class Alu(Configurable):
                 done, product = pipelined_multiplier(m, timing, begin, *factors)
             with m.If(done & timing.advance):
                 m.d.sync += result.eq(Cat(product, Const(0, STATUS.size), 1))
-        shifted = shift(m, word, b[:32], a if self._shifts_by_a else None)
-        following = _operate(m, word, a, b, shifted, holds(word.test, c[-STATUS.size :]))
+        following = self._compute(m, word, a, b, holds(word.test, c[-STATUS.size :]))
         with m.If(slot.acts & timing.advance & (word.opcode != Opcode.MUL)):
             m.d.sync += result.eq(following)
 
@@ -78,6 +77,18 @@ class Alu(Configurable):
             Cat(result.value, status.v, status.c, zero, negative, status.enabled)
         )
         return m
+
+    def _compute(self, m: Module, word: Any, a: Signal, b: Signal, enabled: Value) -> Any:
+        if self._shifts_by_a and not self._geometry.shared:
+            amount = Mux(word.shift_by_a, a[:8], word.amount)
+            return _operate(m, word, a, b, shift(m, word, b[:32], amount), enabled)
+        operated = _operate(m, word, a, b, shift(m, word, b[:32]), enabled)
+        if not self._shifts_by_a:
+            return operated
+        # A second shifter: a late amount and the adder on one path would set the array's clock.
+        moved = shift(m, word, b[:32], a[:8])
+        status = Cat(0, moved[32], Const(0, 2), enabled)
+        return Mux(word.shift_by_a, Cat(moved[:32], status, 1), operated)
 
 
 def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enabled: Value) -> Any:

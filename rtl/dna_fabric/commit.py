@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.load_queue import violations
-from systemorph.rtl.dna_fabric.one_hot import before, encode, lowest, select
+from systemorph.rtl.dna_fabric.one_hot import before, encode, lowest, of_lowest, select
 from systemorph.rtl.dna_fabric.registers import Cause
 from systemorph.rtl.dna_fabric.topology import write_ports
 from systemorph.rtl.dna_fabric.unit import (
@@ -114,7 +114,7 @@ class CommitUnit(Configurable):
         retiring = Signal()
         m.d.comb += [
             self.header.eq(slot.word),
-            retiring.eq(slot.due & (timing.started >= slot.word.time.stage) & timing.advance),
+            retiring.eq(slot.due & slot.begun & timing.advance),
         ]
         with m.If(retiring):
             m.d.sync += self._oldest.eq(self._oldest + 1)
@@ -128,7 +128,7 @@ class CommitUnit(Configurable):
         with m.If(stops.any()):
             m.d.comb += passed.eq(encode(decisive))
         m.d.comb += decisive.eq(lowest(stops))
-        self._judge(m, retiring, words, stops.any(), decisive, passed)
+        self._judge(m, retiring, words, stops, decisive, passed)
         self._count(m, words, fired & ~before(stops))
         self._write_back(m, stops)
         return m
@@ -155,7 +155,7 @@ class CommitUnit(Configurable):
             word, fires = slot.word, self.predicate(m, slot, port)
             words.append(word)
             fired.append(slot.used & self._queue(m, f"probe{number}", slot, slot.due, fires))
-            with m.If(slot.due & (timing.started >= word.time.stage)):
+            with m.If(slot.due & slot.begun):
                 m.d.comb += stopping[number].eq((word.action != Action.COUNT) & fires)
 
         stopped, newest = Signal(len(words)), Signal(ITERATION_BITS)
@@ -178,36 +178,40 @@ class CommitUnit(Configurable):
         m: Module,
         retiring: Signal,
         words: list[Any],
-        stopped: Value,
+        stops: Signal,
         decisive: Signal,
         passed: Signal,
     ) -> None:
-        verdict, header = self.verdict, self.header
-
-        def marked(marks: Signal) -> Value:
-            return marks.bit_select(self._oldest, 1)
+        verdict, header, stopped = self.verdict, self.header, stops.any()
+        misordered, refused, restart = (
+            getattr(self.violations, kind).bit_select(self._oldest, 1)
+            for kind in ("misordered", "refused", "restart")
+        )
 
         def of_decisive(field: str) -> Value:
             return select(decisive, [word[field] for word in words])
 
-        is_exit = (decisive & Cat(word.action == Action.EXIT for word in words)).any()
-        commits, leaves, exits, cause = Signal(), Signal(init=1), Signal(), Signal(5)
-        m.d.comb += verdict.context.eq(Mux(stopped, of_decisive("context"), self.context))
+        fails, cause = Signal(), Signal(5)
+        chains = of_lowest(stops, Cat(word.chain for word in words))
+        spoiled = misordered | refused
+        m.d.comb += [
+            fails.eq(of_lowest(stops, Cat(word.action != Action.EXIT for word in words))),
+            verdict.context.eq(Mux(stopped, of_decisive("context"), self.context)),
+            verdict.chain.eq(~spoiled & Mux(stopped, chains, restart)),
+        ]
         # Values are wrong after a misordered load, and probes with them. A refused access
         # matters only if a guard does not discard it anyway.
-        with m.If(marked(self.violations.misordered)):
+        with m.If(misordered):
             m.d.comb += cause.eq(Cause.ORDER)
-        with m.Elif(marked(self.violations.refused)):
-            m.d.comb += cause.eq(Mux(stopped & ~is_exit, passed, Cause.ADDRESS))
+        with m.Elif(refused):
+            m.d.comb += cause.eq(Mux(fails, passed, Cause.ADDRESS))
         with m.Elif(stopped):
-            m.d.comb += [exits.eq(is_exit), commits.eq(is_exit), cause.eq(passed)]
-            m.d.comb += verdict.chain.eq(of_decisive("chain"))
-        with m.Elif(marked(self.violations.restart)):
-            m.d.comb += [commits.eq(1), cause.eq(Cause.RESTART), verdict.chain.eq(1)]
+            m.d.comb += cause.eq(passed)
         with m.Else():
-            m.d.comb += [commits.eq(1), cause.eq(Cause.INTERRUPT), leaves.eq(self.interrupt)]
+            m.d.comb += cause.eq(Mux(restart, Cause.RESTART, Cause.INTERRUPT))
         with m.If(retiring):
-            m.d.comb += [verdict.commit.eq(commits), verdict.leave.eq(leaves)]
+            m.d.comb += verdict.commit.eq(~spoiled & ~fails)
+            m.d.comb += verdict.leave.eq(spoiled | restart | self.interrupt | stopped)
             m.d.comb += verdict.cause.eq(cause)
         with m.If(verdict.commit):
             stores = Mux(stopped, of_decisive("stores"), header.stores)
@@ -226,7 +230,7 @@ class CommitUnit(Configurable):
             self.resume.eq(Mux(exited, read.data, header.head)),
         ]
         with m.If(retiring):
-            m.d.sync += exited.eq(exits)
+            m.d.sync += exited.eq(stopped & ~spoiled & ~fails)
 
     def _count(self, m: Module, words: list[Any], reached: Value) -> None:
         """A context's words outlast its last commit by a clock, which the adders get."""

@@ -19,7 +19,7 @@ from systemorph.rtl.dna_fabric.registers import ADDRESS_BITS
 from systemorph.rtl.dna_fabric.sequencer import LOAD, Sequencer
 from systemorph.rtl.dna_fabric.shadow import ShadowRegisters
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
-from systemorph.rtl.dna_fabric.topology import Element, Kind, edge_sources, elements
+from systemorph.rtl.dna_fabric.topology import Element, Kind, address_sources, edge_sources, elements
 from systemorph.rtl.wishbone import wishbone
 
 
@@ -135,7 +135,8 @@ class Fabric(wiring.Component):
         edge_taps = [commit.flags, *commit.enables, *commit.probes]
         edge_taps += [store.value for store in memory.stores]
         for lane in (*memory.loads, *memory.stores):
-            edge_taps += [lane.base, lane.index, lane.predicate_tap]
+            for tap in (lane.base, lane.index, lane.predicate_tap):
+                interconnect.serve(tap, address_sources(self._geometry))
         for tap in edge_taps:
             interconnect.serve(tap, edge_sources(self._geometry))
         for tap in commit.values:

@@ -77,9 +77,10 @@ class Loader(wiring.Component):
                     m.d.sync += words.slot.eq(0)
         with m.If(self.done):
             m.d.sync += words.busy.eq(0)
-        with m.If(self.start):
+        with m.If(~words.busy):  # `start` comes late, so few registers wait for it
             first = self.base[(WORD_BYTES - 1).bit_length() :] + self.first
             m.d.sync += reads.ask.payload.eq(first.shift_left((lines - 1).bit_length()))
-            m.d.sync += [words.busy.eq(1), asking.eq(1), line.eq(0), words.slot.eq(0)]
-            m.d.sync += words.bank.eq(self.bank)
+            m.d.sync += [line.eq(0), words.slot.eq(0), words.bank.eq(self.bank)]
+        with m.If(self.start):
+            m.d.sync += [words.busy.eq(1), asking.eq(1)]
         return m

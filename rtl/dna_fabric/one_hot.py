@@ -6,7 +6,7 @@ Pass signals: Amaranth builds an expression again for each bit that is taken of 
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Mux, Value
+from amaranth import Cat, Const, Mux, Value
 
 
 def before(bits: Value) -> Value:
@@ -15,7 +15,20 @@ def before(bits: Value) -> Value:
 
 
 def lowest(bits: Value) -> Value:
-    return bits & ~before(bits)
+    return bits & (-bits)[: len(bits)]
+
+
+def of_lowest(bits: Value, flags: Value) -> Value:
+    """The flag in the place of the lowest set bit, or else 0. A carry chain is quickest at this."""
+    return ((bits & flags)[::-1] + (~bits | flags)[::-1])[-1]
+
+
+def several(bits: Value) -> Value:
+    """Whether more than one bit is set."""
+    if len(bits) < 2:
+        return Const(0)
+    low, high = bits[: len(bits) // 2], bits[len(bits) // 2 :]
+    return several(low) | several(high) | low.any() & high.any()
 
 
 def select(one_hot: Value, values: Sequence[Any]) -> Value:

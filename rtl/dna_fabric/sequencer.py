@@ -44,7 +44,8 @@ class Sequencer(wiring.Component):
         self._geometry = geometry
         super().__init__(
             {
-                **{name: In(1) for name in ("run", "fill", "forget", "interrupt", "stall")},
+                **{name: In(1) for name in ("run", "fill", "forget", "interrupt")},
+                "stall": In(2),  # for a load, and for a store
                 "argument": In(28),
                 "hold": In(1),  # no context may begin
                 "interval": In(7),
@@ -67,14 +68,16 @@ class Sequencer(wiring.Component):
         found, holder = self._look_up(m, wanted)
         running_bank, filling_tables = Signal(4), Signal()
 
+        with m.If(self.idle):
+            m.d.sync += filling_tables.eq(self.fill)
+
         def enter() -> None:
-            m.d.sync += [self.context.eq(wanted), filling_tables.eq(0), running_bank.eq(holder)]
+            m.d.sync += [self.context.eq(wanted), running_bank.eq(holder)]
             with m.If(~found):
                 m.d.comb += [load.start.eq(1), load.is_context.eq(1)]
                 m.next = "LOAD"
             if geometry.shared:
                 with m.Else():
-                    m.d.comb += timing.select.eq(1)
                     m.next = "START"
                 return
             with m.Elif(self.hold):
@@ -90,7 +93,6 @@ class Sequencer(wiring.Component):
                     enter()
                 with m.Elif(self.fill):
                     m.d.comb += load.start.eq(1)
-                    m.d.sync += filling_tables.eq(1)
                     m.next = "LOAD"
             with m.State("FIND"):
                 enter()
@@ -104,11 +106,13 @@ class Sequencer(wiring.Component):
                     m.d.comb += timing.switch.eq(geometry.shared)
                     m.next = "RUN"
             with m.State("RUN"):
-                with m.If(verdict.leave & verdict.chain & ~self.interrupt):
+                with m.If(verdict.leave):
                     m.d.sync += self.context.eq(verdict.context)
-                    m.next = "FIND"
-                with m.Elif(verdict.leave):
                     m.next = "IDLE"
+                    with m.If(verdict.chain & ~self.interrupt):
+                        m.next = "FIND"
+        if geometry.shared:  # reading a bank does no harm, so it need not wait for the look-up
+            m.d.comb += timing.select.eq(ongoing["IDLE"] | ongoing["FIND"])
         with m.If(timing.switch):
             m.d.sync += timing.running.eq(1)
         with m.Elif(verdict.leave):
@@ -116,19 +120,21 @@ class Sequencer(wiring.Component):
         m.d.comb += [
             load.first.eq(Mux(self.fill, self.argument, wanted * CONTEXT_WORDS)),
             timing.bank.eq(Mux(timing.running | ongoing["START"], running_bank, holder)),
-            timing.advance.eq(timing.running & ~self.stall),
+            timing.advance.eq(timing.running & ~self.stall.any()),
             self.idle.eq(ongoing["IDLE"]),
             self.active.eq(self.run | ~self.idle & ~filling_tables),
             self.wraps.eq(timing.phase + 1 == self.interval),
         ]
 
+        with m.If(timing.running & ~self.wraps):
+            m.d.comb += timing.next_phase.eq(timing.phase + 1)
+        with m.If(timing.switch | timing.advance):
+            m.d.sync += timing.phase.eq(timing.next_phase)
         with m.If(timing.switch):
-            m.d.sync += [timing.phase.eq(0), timing.newest.eq(0), timing.started.eq(0)]
-        with m.Elif(timing.advance):
-            m.d.sync += timing.phase.eq(timing.phase + 1)
-            with m.If(self.wraps):
-                m.d.sync += [timing.phase.eq(0), timing.newest.eq(timing.newest + 1)]
-                m.d.sync += timing.started.eq(timing.started + ~timing.started[5])
+            m.d.sync += [timing.newest.eq(0), timing.started.eq(0)]
+        with m.Elif(timing.advance & self.wraps):
+            m.d.sync += timing.newest.eq(timing.newest + 1)
+            m.d.sync += timing.started.eq(timing.started + ~timing.started[5])
         self._age(m, running_bank)
         return m
 

@@ -11,7 +11,7 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from systemorph.rtl.dna_fabric.one_hot import before
+from systemorph.rtl.dna_fabric.one_hot import before, several
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 
 
@@ -61,7 +61,7 @@ class ShadowRegisters(wiring.Component):
             ]
             with m.If(write.en):
                 m.d.comb += rest.eq(stale & before(stale))
-            with m.If(rest.any()):
+            with m.If(Mux(self.frozen, stale.any(), several(stale))):
                 m.d.comb += self.behind.eq(1)
             m.d.sync += stale.eq(rest | Cat(self.changed[number] for number in numbers))
         return m

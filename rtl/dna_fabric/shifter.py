@@ -43,9 +43,10 @@ class Rotator(wiring.Component):
         return m
 
 
-def shift(m: Module, word: Any, value: Value, by: Value | None) -> Signal:
-    """The shifted value, with the last bit shifted out above it. `by` is a variable amount."""
-    m.submodules.rotator = rotator = Rotator(has_extra=by is not None)
+def shift(m: Module, word: Any, value: Value, by: Value | None = None) -> Signal:
+    """The shifted value, with the last bit shifted out above it. `by` replaces `word.amount`."""
+    rotator = Rotator(has_extra=by is not None)
+    m.submodules["rotator" if by is None else "variable_rotator"] = rotator
     amount, kept, shifted = Signal(8), Signal(32), Signal(33)
     left, rotates = word.shift == Shift.LSL, word.shift == Shift.ROR
     m.d.comb += rotator.value.eq(value)
@@ -53,7 +54,7 @@ def shift(m: Module, word: Any, value: Value, by: Value | None) -> Signal:
         m.d.comb += [amount.eq(word.amount), rotator.steps.eq(Mux(left, -amount[:5], amount))]
     else:
         # Left by n is right by ~n and by one more, which spares the amount a carry chain.
-        m.d.comb += amount.eq(Mux(word.shift_by_a, by[:8], word.amount))
+        m.d.comb += amount.eq(by)
         m.d.comb += [rotator.steps.eq(Mux(left, ~amount, amount)), rotator.extra.eq(left)]
 
     ones, rotated = Const(0xFFFF_FFFF, 32), rotator.rotated

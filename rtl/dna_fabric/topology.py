@@ -90,6 +90,13 @@ def edge_sources(geometry: Geometry) -> tuple[int, ...]:
     return tuple(element.index for element in elements(geometry) if element.kind is not Kind.BRIDGE)
 
 
+@cache
+def address_sources(geometry: Geometry) -> tuple[int, ...]:
+    """The choices of a lane's base, index and predicate, which have long paths too."""
+    late = Kind.RAM if geometry.shared else None
+    return tuple(n for n in edge_sources(geometry) if elements(geometry)[n].kind is not late)
+
+
 def write_port(geometry: Geometry, register: int) -> int:
     """The flags have a narrow port of their own.
 

@@ -1,6 +1,6 @@
 """What every configurable unit shares: its timing, its schedule of slots, and its inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -29,6 +29,7 @@ TIMING = {
     "running": 1,
     "advance": 1,  # low while the memory unit stalls the array
     "phase": 7,
+    "next_phase": 7,  # after an advance or a switch
     "newest": ITERATION_BITS,  # the iteration in stage 0
     "started": 6,  # the same, saturating
 }
@@ -72,6 +73,19 @@ def tap(width: int) -> wiring.Signature:
 
 
 @dataclass(frozen=True)
+class Upcoming:
+    """The word that a shared unit has read, and will run after its present one."""
+
+    word: Any
+    number: Value
+    taken: Value  # it is the present word from the next clock
+
+    def by_then(self, now: Value, in_next_interval: Value) -> Value:
+        """Slots are in order of phase, so the first one begins an interval."""
+        return Mux(self.number == 0, in_next_interval, now)
+
+
+@dataclass(frozen=True)
 class Slot:
     """The word that a unit runs next."""
 
@@ -81,6 +95,8 @@ class Slot:
     due: Signal  # this is the word's phase
     acts: Signal  # and it has an operation
     first: Value  # which is for the first iteration
+    begun: Value  # or for any, as it is once the pipeline has filled
+    upcoming: Upcoming | None = None
 
 
 class Configurable(wiring.Component):
@@ -130,37 +146,51 @@ class Configurable(wiring.Component):
             m.d.comb += read.addr.eq(Cat(following, timing.bank))
             with m.If(read.en):
                 m.d.sync += number.eq(following)
-        first = timing.started == word.time.stage
+        used, stage = self._used(m, name, written), word.time.stage
+        slot = Slot(word, number, used, due, acts, timing.started == stage, timing.started >= stage)
         if shared:
-            word, number, first = self._decode(m, name, step, word, number, steps=slots > 1)
-
-        used = self._used(m, name, written)
+            return self._decode(m, name, slot, Upcoming(word, number, step), steps=slots > 1)
         with m.If(used):
             m.d.comb += due.eq(timing.running & (word.time.phase == timing.phase))
-        m.d.comb += acts.eq(due & ~word.idle if has_routes and shared else due)
-        return Slot(word, number, used, due, acts, first)
+        m.d.comb += acts.eq(due)
+        return slot
 
-    def _decode(
-        self, m: Module, name: str, step: Value, fetched: Any, number: Value, *, steps: bool
-    ) -> tuple[Any, Value, Value]:
+    def _decode(self, m: Module, name: str, slot: Slot, upcoming: Upcoming, *, steps: bool) -> Slot:
         """Block RAM answers too late to steer a multiplexer, so it runs a slot ahead.
 
-        That also leaves time for what depends on the iteration: `first`, and each entry to read.
+        That also leaves time for what depends on the phase and the iteration, and so a stall
+        begins from registers.
         """
-        timing, first = self.timing, Signal(name=f"{name}_first")
+        timing, fetched = self.timing, upcoming.word
         word: Any = Signal(fetched.shape(), name=f"{name}_word", reset_less=True)
-        slot = Signal(len(number), name=f"{name}_slot")
+        number = Signal(len(upcoming.number), name=f"{name}_slot")
+        in_phase, first, begun = (
+            Signal(name=f"{name}_{flag}") for flag in ("in_phase", "first", "begun")
+        )
+        has_routes = "routes" in dict(word.shape())
 
         def by_then(count: Value) -> Value:
-            return Mux(timing.running, count + (number == 0), 0)
+            return Mux(timing.running, count + (upcoming.number == 0), 0)
 
-        with m.If(step):
-            m.d.sync += [word.eq(fetched), slot.eq(number)]
-            m.d.sync += first.eq(by_then(timing.started) == fetched.time.stage)
-            for port, _ in word.routes.shape() if "routes" in dict(word.shape()) else ():
+        with m.If(upcoming.taken):
+            m.d.sync += [word.eq(fetched), number.eq(upcoming.number)]
+            for port, _ in word.routes.shape() if has_routes else ():
                 entry = fetched.routes[port].read + by_then(timing.newest)
                 m.d.sync += word.routes[port].read.eq(entry)
-        return word, slot, first if steps else timing.started == word.time.stage
+        phase = fetched.time.phase
+        if steps:
+            phase = Mux(in_phase | ~timing.running, phase, word.time.phase)
+            with m.If(upcoming.taken):
+                started, stage = by_then(timing.started), fetched.time.stage
+                m.d.sync += [first.eq(started == stage), begun.eq(started >= stage)]
+        else:
+            started, stage = timing.started, word.time.stage
+            m.d.comb += [first.eq(started == stage), begun.eq(started >= stage)]
+        with m.If(timing.advance | timing.switch):
+            m.d.sync += in_phase.eq(slot.used & (phase == timing.next_phase))
+        m.d.comb += slot.due.eq(in_phase & timing.running)
+        m.d.comb += slot.acts.eq(slot.due & ~word.idle if has_routes else slot.due)
+        return replace(slot, word=word, number=number, first=first, begun=begun, upcoming=upcoming)
 
     def _used(self, m: Module, name: str, written: Value) -> Signal:
         by_bank = add_memory(m, f"{name}_banks", 1, self._geometry.banks, "distributed")

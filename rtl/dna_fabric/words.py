@@ -107,7 +107,7 @@ ALU = _routed(
         "opcode": Opcode,
         "shift": Shift,
         "amount": 5,
-        "shift_by_a": 1,
+        "shift_by_a": 1,  # only for a MOVE that is not conditional
         "conditional": 1,  # with a false predicate, pass a on
         "detail": data.UnionLayout({"flags": 4, "test": TEST, "product": PRODUCT}),
     },

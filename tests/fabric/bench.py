@@ -110,10 +110,11 @@ class Script:
                 last = slot == len(payloads) - 1
                 self.clock(loader | ports("loader", write=1, last=last, **word))
 
-    def switch(self, bank):
+    def switch(self, bank, inputs=None):
         if self.geometry.shared:
             self.clock(ports("timing", select=1, bank=bank))
-        self.clock(ports("timing", select=not self.geometry.shared, switch=1, bank=bank))
+        timing = ports("timing", select=not self.geometry.shared, switch=1, bank=bank)
+        self.clock(timing | (inputs or {}))
 
     def check(self, component, *arguments, **options):
         assert any(expected for _, expected, _ in self._clocks)
@@ -139,6 +140,7 @@ def timings(rng, bank, interval, clocks):
         timing = ports(
             "timing", running=1, bank=bank, phase=phase, newest=newest % 64, started=min(newest, 32)
         )
+        timing |= ports("timing", next_phase=(phase + 1) % interval)
         while rng.random() < 0.25:
             yield time, False, timing
         yield time, True, timing | ports("timing", advance=1)

@@ -202,14 +202,18 @@ def random_operation(rng, opcode, shift, by_a, plain):
 
 @pytest.mark.parametrize(
     ("geometry", "multiplier"),
-    [(GEOMETRY, False), (GEOMETRY, True), (SHARED, False)],
-    ids=["sma", "amam", "sma with no variable shift"],
+    [(GEOMETRY, False), (GEOMETRY, True), (SHARED, False), (SHARED, True)],
+    ids=["sma", "amam", "sma with no variable shift", "amam with two shifters"],
 )
 def test_every_operation_and_shift(geometry, multiplier):
     rng, script = random.Random(multiplier), Script(geometry)
+    accumulates = multiplier and geometry.accumulates
     for shape in itertools.product(OPCODES, Shift, range(1 + geometry.smas_shift_by_a), (0, 1)):
         word = random_operation(rng, *shape)
-        exercise_one(script, rng, word, operation_result, accumulates=multiplier)
+        exercise_one(script, rng, word, operation_result, accumulates=accumulates)
+    for shift in [*Shift] * 20 * (multiplier or geometry.smas_shift_by_a):
+        word = random_operation(rng, Opcode.MOVE, shift, 1, True) | {"conditional": 0}
+        exercise_one(script, rng, word, operation_result, accumulates=accumulates)
     script.check(Alu, geometry, INDEX, multiplier=multiplier)
 
 

@@ -37,7 +37,7 @@ FAULTS = {
     ),
     "stores are numbered as they run": (
         "out_of_order",
-        ("memory/lanes.py", "first_store + word.order", "first_store + slot.number"),
+        ("memory/lanes.py", "eq(self._number(m, slot))", "eq(scope.first_store + slot.number)"),
     ),
     "the port forgets a request that memory refused": (
         "lost_store",

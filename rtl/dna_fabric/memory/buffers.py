@@ -244,8 +244,9 @@ class Buffers(wiring.Component):
         way, stored = Signal(range(self._ways)), Signal(len(store.data), reset_less=True)
         m.d.sync += landing.eq(0)
         lookup = self._look_up(m, "store", Const(1), store.line)
-        with m.If(self.drain.valid & self.drain.ready):
+        with m.If(self.drain.valid):
             m.d.sync += [way.eq(encode(lookup.matches)), stored.eq(store.data)]
+        with m.If(self.drain.valid & self.drain.ready):
             with m.If(~settled):
                 m.d.sync += self._present.eq(self._present & ~lookup.matches)
             with m.Elif(~lookup.misses):

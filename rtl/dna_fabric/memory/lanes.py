@@ -35,6 +35,7 @@ from systemorph.rtl.dna_fabric.words import LOAD, SERIAL_BITS, STATUS, STORE, TO
 SCOPE = wiring.Signature(
     {
         "first_store": Out(SERIAL_BITS),  # of the newest iteration
+        "next_first_store": Out(SERIAL_BITS),  # after the interval, or after a switch
         "ending": Out(1),
         "last_iteration": Out(ITERATION_BITS),
         "windows": Out(RANGE).array(WINDOWS),
@@ -85,12 +86,12 @@ class _Lane(Configurable):
         covered = Cat(1, word.size != 0, word.size[1], word.size[1])
         live = Signal()
         m.d.comb += [
-            live.eq(slot.acts & (timing.started >= word.time.stage)),
+            live.eq(slot.acts & slot.begun),
             total.eq(base + word.offset + (index << word.scale)[:32]),
             access.valid.eq(live),
             access.address.eq(total[2:]),
             access.mask.eq(Mux(wanted, covered << total[:2], 0)),
-            access.number.eq(scope.first_store + word.order),
+            access.number.eq(self._number(m, slot)),
             access.iteration.eq(iteration),
             access.slot.eq(slot.number),
             issued.wanted.eq(live & wanted),
@@ -101,6 +102,17 @@ class _Lane(Configurable):
         with m.If(live):
             m.d.comb += address.eq(total)
         return slot, issued
+
+    def _number(self, m: Module, slot: Slot) -> Value:
+        """The count of stores before the access. A stall may hang on it, so early is better."""
+        scope, upcoming = self.scope, slot.upcoming
+        if upcoming is None:
+            return Value.cast(scope.first_store + slot.word.order)
+        number = Signal(SERIAL_BITS, reset_less=True)
+        with m.If(upcoming.taken):
+            first_store = upcoming.by_then(scope.first_store, scope.next_first_store)
+            m.d.sync += number.eq(first_store + upcoming.word.order)
+        return number
 
     def _a_clock_later(self, m: Module, name: str, stage: Any) -> Any:
         later: Any = Signal(stage.shape(), name=name, reset_less=True)

@@ -100,9 +100,10 @@ class Port(wiring.Component):
             write.en.eq(taken & ~request.payload.write),
             write.addr.eq(asked),
             write.data.eq(self.tag),
-            read.addr.eq(received),
-            self.answer_tag.eq(read.data),
+            read.addr.eq(received + answered),
         ]
+        # A stall hangs on the next answer's tag, so that has a register.
+        m.d.sync += self.answer_tag.eq(Mux(self.settled, self.tag, read.data))
         with m.If(write.en):
             m.d.sync += asked.eq(asked + 1)
         with m.If(answered):

@@ -71,7 +71,10 @@ class StoreQueue(wiring.Component):
         head, last_head, waiting = (
             Signal(SERIAL_BITS, name=name) for name in ("head", "last_head", "waiting")
         )
-        m.d.comb += [waiting.eq(self.committed - head), self.empty.eq(self.committed == head)]
+        # No more than `depth` stores wait, and a schedule has no more than that uncommitted.
+        near = slice(self._slot_bits + 1)
+        m.d.comb += waiting.eq((self.committed - head)[near])
+        m.d.comb += self.empty.eq(self.committed[near] == head[near])
 
         def read(source: Any, slot: Any) -> Any:
             port = source.read_port(domain="comb")
@@ -91,7 +94,7 @@ class StoreQueue(wiring.Component):
                 for number, address in enumerate(addresses):
                     with m.Case(number):
                         m.d.sync += address.eq(insert.address)
-            with m.If(insert.valid & self._beyond(head, insert.number)):
+            with m.If(insert.valid & (insert.number - head)[self._slot_bits]):
                 m.d.comb += self.stall.eq(1)
             entered = Signal(depth)
             with m.If(enters):

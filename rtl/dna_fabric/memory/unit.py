@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from systemorph.rtl.dna_fabric.commit import CommitUnit
@@ -60,17 +60,19 @@ class MemoryUnit:
             buffers.flush.eq(sequencer.run),  # the DAP may have written anything since the last run
             buffers.running.eq(timing.running),
             buffers.advance.eq(timing.advance),
-            sequencer.stall.eq(buffers.stall | store_queue.stall),
+            sequencer.stall.eq(Cat(buffers.stall, store_queue.stall)),
         ]
 
     def _set_scope(self, m: Module, sequencer: Sequencer, commit: CommitUnit) -> None:
         scope, timing, header = self.scope, sequencer.timing, commit.header
         entry_sp = Signal(32)
+        m.d.comb += scope.next_first_store.eq(
+            Mux(timing.running, scope.first_store + header.stores, commit.committed_stores)
+        )
+        with m.If(timing.switch | timing.advance & sequencer.wraps):
+            m.d.sync += scope.first_store.eq(scope.next_first_store)
         with m.If(timing.switch):
-            m.d.sync += scope.first_store.eq(commit.committed_stores)
             m.d.sync += entry_sp.eq(commit.registers[FRAME_REGISTER])
-        with m.Elif(timing.advance & sequencer.wraps):
-            m.d.sync += scope.first_store.eq(scope.first_store + header.stores)
         # No store is checked in a context's first clock, which leaves time for these sums.
         # They are rounded outwards to whole words.
         m.d.sync += scope.frame.start.eq((entry_sp + header.frame_start)[2:])

@@ -6,7 +6,7 @@ from functools import cache
 from typing import get_args
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.topology import Kind, edge_sources, elements, write_port, write_ports
+from systemorph.rtl.dna_fabric.topology import Kind, address_sources, edge_sources, elements, write_port, write_ports
 from systemorph.rtl.dna_fabric.words import Opcode, Shift, Unit
 from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe, Write
 from systemorph.sw.synthesis.mapping.netlist import Port, Role, Task
@@ -58,8 +58,10 @@ class Sites:
         self._geometry = geometry
         shared, lane_slots = geometry.shared, geometry.lane_slots
         edge = dict.fromkeys(get_args(Port), numbered(edge_sources(geometry)))
+        lane = dict.fromkeys(get_args(Port), numbered(address_sources(geometry)))
+        lane["value"] = edge["value"]
         self.elements = [
-            Site(each.name, Unit.LOAD, each.index, lane_slots, edge, shared, each.kind)
+            Site(each.name, Unit.LOAD, each.index, lane_slots, lane, shared, each.kind)
             if each.kind is Kind.LD
             else Site(
                 *(each.name, Unit.ELEMENT, each.index, geometry.slots),
@@ -73,8 +75,8 @@ class Sites:
             for role, kinds in KINDS.items()
         }
         self.by_role[Role.STORE] = [
-            Site(f"st{lane}", Unit.STORE, lane, lane_slots, edge, shared)
-            for lane in range(geometry.store_lanes)
+            Site(f"st{number}", Unit.STORE, number, lane_slots, lane, shared)
+            for number in range(geometry.store_lanes)
         ]
         self._probes = [Site("commit", Unit.PROBE, n, 1, edge) for n in range(geometry.probes)]
         self._ports = {

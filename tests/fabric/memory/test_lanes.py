@@ -122,12 +122,13 @@ def random_runs(rng, script, unit, layout, own_fields, forbidden):
         ]
         own = [(unit, LANE, layout, word) for word in slots]
         script.load(bank, [*own, (unit, LANE - 1, layout, {})])
-        script.switch(bank)
+        script.switch(bank, {"scope__next_first_store": FIRST_STORE})
         clocks, last_iteration = [], rng.randrange(4, 9)
         for time, advance, timing in timings(rng, bank, interval, 10 * interval):
             newest, phase = divmod(time, interval)
             ending = newest >= last_iteration
             inputs = timing | SCOPE | {"scope__first_store": (FIRST_STORE + newest * STORES) % 4096}
+            inputs["scope__next_first_store"] = (FIRST_STORE + (newest + 1) * STORES) % 4096
             inputs |= ports("scope", ending=ending, last_iteration=ending * last_iteration)
             access, slot = None, phases.index(phase) if phase in phases else None
             if slot is not None and newest >= stages[slot] and not (word := slots[slot])["idle"]:

@@ -5,7 +5,7 @@ It knows the hardware, and nothing of how the binder reserves it.
 
 from collections import Counter, defaultdict
 
-from systemorph.rtl.dna_fabric.topology import edge_sources, elements
+from systemorph.rtl.dna_fabric.topology import address_sources, edge_sources, elements
 from systemorph.rtl.dna_fabric.words import REGISTER_FILE, Unit
 
 
@@ -54,6 +54,8 @@ def _check_wires(binding, geometry):
         _only(wires, (site, port, clock % binding.interval), source)
         if source and site.unit is Unit.ELEMENT:
             assert source.index in elements(geometry)[site.index].inputs["abc".index(port)]
+        elif source and port != "value" and site.unit in (Unit.LOAD, Unit.STORE):
+            assert source.index in address_sources(geometry)
         elif source:
             assert source.index in edge_sources(geometry)
 
