@@ -14,6 +14,8 @@ from systemorph.rtl.dna_fabric.words import ALU, STATUS, TOKEN, Opcode, Unit
 
 # Testing a sum would lengthen the longest path, so with `tests_value` the next clock sets N and Z.
 _RESULT = data.StructLayout({"value": 32, "status": STATUS, "tests_value": 1})
+# A result that comes by another way than the adder's: a product, or a variable shift.
+_SIDE = data.StructLayout({"value": 32, "carry": 1, "taken": 1})
 _ADDING = (Opcode.ADD, Opcode.SUB, Opcode.RSB, Opcode.ADC, Opcode.SBC)
 _MOVING = (Opcode.MOVE, Opcode.PASS, Opcode.COPY)
 
@@ -56,18 +58,28 @@ class Alu(Configurable):
         a = self.operand(m, slot, "a", self.a, constant)
         b = self.operand(m, slot, "b", self.b, constant)
         c = self.operand(m, slot, "c", self.c, word.constant if self._accumulates else None)
-        result: Any = Signal(_RESULT, reset_less=True)
+        done = Signal()
+        two_shifters = self._shifts_by_a and geometry.shared
+        side: Any = data.View(_SIDE, Const(0, _SIDE.size))
+        if two_shifters or self._multiplier:
+            side = Signal(_SIDE, name="side")
+        if two_shifters:  # a late amount and the adder on one path would set the array's clock
+            m.d.comb += side.eq(Cat(shift(m, word, b[:32], a[:8]), word.shift_by_a))
         if self._multiplier:
             begin = slot.acts & (word.opcode == Opcode.MUL)
             factors = word.detail.product, a[:32], b[:32]
             if self._accumulates:
-                done, product = iterative_multiplier(m, timing, begin, *factors, c[:32])
+                multiplied, product = iterative_multiplier(m, timing, begin, *factors, c[:32])
             else:
-                done, product = pipelined_multiplier(m, timing, begin, *factors)
-            with m.If(done & timing.advance):
-                m.d.sync += result.eq(Cat(product, Const(0, STATUS.size), 1))
-        following = self._compute(m, word, a, b, holds(word.test, c[-STATUS.size :]))
-        with m.If(slot.acts & timing.advance & (word.opcode != Opcode.MUL)):
+                multiplied, product = pipelined_multiplier(m, timing, begin, *factors)
+            with m.If(multiplied):
+                m.d.comb += [done.eq(1), side.eq(Cat(product, 0, 1))]
+        varies = self._shifts_by_a and not two_shifters
+        amount = Mux(word.shift_by_a, a[:8], word.amount) if varies else None
+        enabled = holds(word.test, c[-STATUS.size :]) & ~done
+        following = _operate(m, word, a, b, shift(m, word, b[:32], amount), enabled, side)
+        result: Any = Signal(_RESULT, reset_less=True)
+        with m.If(timing.advance & (done | slot.acts & (word.opcode != Opcode.MUL))):
             m.d.sync += result.eq(following)
 
         status = result.status
@@ -78,55 +90,44 @@ class Alu(Configurable):
         )
         return m
 
-    def _compute(self, m: Module, word: Any, a: Signal, b: Signal, enabled: Value) -> Any:
-        if self._shifts_by_a and not self._geometry.shared:
-            amount = Mux(word.shift_by_a, a[:8], word.amount)
-            return _operate(m, word, a, b, shift(m, word, b[:32], amount), enabled)
-        operated = _operate(m, word, a, b, shift(m, word, b[:32]), enabled)
-        if not self._shifts_by_a:
-            return operated
-        # A second shifter: a late amount and the adder on one path would set the array's clock.
-        moved = shift(m, word, b[:32], a[:8])
-        status = Cat(0, moved[32], Const(0, 2), enabled)
-        return Mux(word.shift_by_a, Cat(moved[:32], status, 1), operated)
 
-
-def _operate(m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enabled: Value) -> Any:
+def _operate(
+    m: Module, word: Any, a: Signal, b: Signal, shifted: Signal, enabled: Value, side: Any
+) -> Any:
     """The sum and the predicate come last, so they pass the fewest multiplexers."""
-    x, y, opcode = a[:32], shifted[:32], word.opcode
+    x, opcode = a[:32], word.opcode
 
     def among(*opcodes: Opcode) -> Value:
-        return Value.cast(opcode.as_value().matches(*(each.value for each in opcodes)))
+        return Value.cast(opcode.as_value().matches(*(each.value for each in opcodes)) & ~side.taken)
 
-    left, right, total = Signal(32), Signal(32), Signal(33)
+    left, y, total = Signal(32), Signal(32), Signal(33)
     carry_in = Mux(among(Opcode.ADC, Opcode.SBC), enabled, opcode != Opcode.ADD)
     m.d.comb += [
         left.eq(Mux(opcode == Opcode.RSB, ~x, x)),
-        right.eq(Mux(among(Opcode.SUB, Opcode.SBC), ~y, y)),
-        total.eq((Cat(1, left) + Cat(carry_in, right))[1:]),  # one carry chain, not two
+        y.eq(Mux(among(Opcode.SUB, Opcode.SBC, Opcode.BIC), ~shifted, shifted)),
+        total.eq((Cat(1, left) + Cat(carry_in, y))[1:]),  # one carry chain, not two
     ]
-    overflow = (left[31] == right[31]) & (left[31] != total[31])
+    overflow = (left[31] == y[31]) & (left[31] != total[31])
 
     # Two signals pick one of four functions of x and y, which fills a LUT4.
-    joins, spares = among(Opcode.OR, Opcode.XOR), among(Opcode.XOR, Opcode.BIC)
-    logic = Mux(joins, Mux(spares, x ^ y, x | y), Mux(spares, x & ~y, x & y))
-    passes_a, moves = word.conditional & ~enabled, among(*_MOVING)
-    unsummed, flags, tests_value = Signal(32), Signal(4), Signal()
-    m.d.comb += unsummed.eq(Mux(moves, y, logic))
+    joins, other = among(Opcode.OR, Opcode.XOR), among(Opcode.XOR, *_MOVING)
+    logic = Mux(joins, Mux(other, x ^ y, x | y), Mux(other, y, x & y))
+    passes_a = word.conditional & ~side.taken & ~enabled
+    flags, tests_value = Signal(4), Signal()
     with m.If(passes_a):
         m.d.comb += flags.eq(a[32:36])
     with m.Elif(among(Opcode.PASS, Opcode.COPY)):
         m.d.comb += flags.eq(b[32:36] & word.detail.flags | a[32:36] & ~word.detail.flags)
-    with m.Elif(opcode == Opcode.TEST):
+    with m.Elif(among(Opcode.TEST)):
         m.d.comb += flags.eq(Cat(Const(0, 2), holds(word.detail.test, a[32:])))
     with m.Else():
-        m.d.comb += [flags[1].eq(shifted[32]), tests_value.eq(1)]
+        m.d.comb += [flags[1].eq(Mux(side.taken, side.carry, shifted[32])), tests_value.eq(1)]
 
     value, sums = Signal(32), among(*_ADDING)
     with m.If(sums):
         m.d.comb += value.eq(total)
     with m.Else():
-        m.d.comb += value.eq(unsummed)
+        m.d.comb += value.eq(Mux(side.taken, side.value, logic))
     outcome = Cat(Mux(passes_a, x, value), Mux(sums & ~passes_a, Cat(overflow, total[32]), flags))
     copied = Mux(word.conditional, a[-1], b[-1])
-    return Cat(outcome, Mux(opcode == Opcode.COPY, copied, enabled), tests_value)
+    return Cat(outcome, Mux(among(Opcode.COPY), copied, enabled), tests_value)

@@ -263,10 +263,10 @@ def holds(test: Any, status: Value) -> Value:
     by_sign = among(Condition.GE, Condition.GT) & (flags.n == flags.v)
     by_sign |= among(Condition.MI) & flags.n
     by_carry = among(Condition.CS, Condition.HI) & flags.c | among(Condition.VS) & flags.v
-    needs_nonzero = among(Condition.HI, Condition.GT)
-    met = (by_sign | by_carry) & ~(flags.z & needs_nonzero) | flags.z & among(Condition.EQ)
+    met = by_sign | by_carry
+    met_if_zero = met & ~among(Condition.HI, Condition.GT) | among(Condition.EQ)
     row = test.table.word_select(flags.enabled, 2)
-    return Mux(met, row[1], row[0])
+    return Mux(flags.z, Mux(met_if_zero, row[1], row[0]), Mux(met, row[1], row[0]))  # Z is latest
 
 
 def with_status(value: Value, is_zero: Value) -> Value:
