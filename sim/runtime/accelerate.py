@@ -172,7 +172,7 @@ class _Run:
             recorder.before_run(region.record)
         interrupt = machine.peripherals.next_interrupt
         with self._stopwatch.timing("array"):
-            await self._optimiser.patcher.enter(region, min(deadline, interrupt))
+            await self._optimiser.enter(region, min(deadline, interrupt))
         self._array_delay = max(self._array_delay, machine.cycles - interrupt)
         # The tap is mute inside a stub, and learns only where the guest went on.
         self._resumptions.append((machine.cycles, 0, machine.location, Kind.RESUME))

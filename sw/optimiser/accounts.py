@@ -1,10 +1,11 @@
 """Where the cycles go: in the whole run, and in each region."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.records import Ledger
-from systemorph.sw.optimiser.region import Region
+from systemorph.sw.optimiser.region import Region, Resident
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort, StubRun
 from systemorph.sw.synthesis.planning.feedback import Activity
 
@@ -29,12 +30,12 @@ class Accounts:
         weight = min(1.0, elapsed / _DAP_SHARE_CYCLES)
         self.dap_share += weight * (1 - away_since / max(elapsed, 1) - self.dap_share)
 
-    def charge(self, region: Region | None, overhead: int, loading: int = 0) -> None:
+    def charge(self, region: Resident | None, overhead: int, loading: int = 0) -> None:
         """Make the guest wait for the optimiser's own work."""
         self._guest.stall(overhead + loading)
         self._book(region, overhead, loading, loading)
 
-    def book_run(self, region: Region, run: StubRun) -> None:
+    def book_run(self, region: Resident, run: StubRun) -> None:
         self._book(region, run.stub_cycles, run.clocks, run.loading)
         self.ledger.dna_instructions += run.instructions
         record = region.record
@@ -47,20 +48,24 @@ class Accounts:
         self.crowding += (bool(run.loading) - self.crowding) / _CROWDING_ENTRIES
 
     async def read_counters(self, region: Region) -> dict[Location, Activity]:
+        activities = await self.read_contexts(region, region.contexts.values())
+        return dict(zip(region.contexts, activities, strict=True))
+
+    async def read_contexts(self, region: Resident, contexts: Iterable[int]) -> list[Activity]:
         """What each context's counters have gained since the last call."""
-        found = {}
-        for head, record in zip(region.contexts, region.record.contexts, strict=True):
-            conflict, now = await self._array.read_counters(region.contexts[head])
-            before, region.counters[head] = region.counters.get(head, now), now
+        found = []
+        for context, record in zip(contexts, region.record.contexts, strict=True):
+            conflict, now = await self._array.read_counters(context)
+            before, region.counters[context] = region.counters.get(context, now), now
             clocks, commits, *causes = (
                 (new - old) % (1 << 32) for new, old in zip(now, before, strict=True)
             )
             record.cycles += clocks
             record.iterations += commits
-            found[head] = Activity(commits, +Counter(dict(enumerate(causes))), conflict)
+            found.append(Activity(commits, +Counter(dict(enumerate(causes))), conflict))
         return found
 
-    def _book(self, region: Region | None, overhead: int, clocks: int, loading: int) -> None:
+    def _book(self, region: Resident | None, overhead: int, clocks: int, loading: int) -> None:
         self.ledger.overhead_cycles += overhead
         self.ledger.dna_cycles += clocks
         self.ledger.configuration_cycles += loading

@@ -57,6 +57,9 @@ class Optimiser:
         self._remove_overwritten()
         return self.patcher.entries.get(location)
 
+    async def enter(self, region: Region, deadline: int) -> None:
+        await self.patcher.guards.enter(region, deadline)
+
     async def act(self) -> None:
         self._pass_time()
         self._remove_overwritten()
@@ -91,7 +94,7 @@ class Optimiser:
         self.chooser.advance()
 
     def _remove_overwritten(self) -> None:
-        for region in self.patcher.overwritten():
+        for region in self.patcher.guards.overwritten():
             self.patcher.remove(region, Reason.OVERWRITTEN)
             self._seen.forgo_tables(region)
 
@@ -119,7 +122,9 @@ class Optimiser:
                 record.reason = Reason.NO_BETTER
                 return
         record.contexts = [ContextRecord.of(each) for each in plan.mappings.values()]
-        job.region = Region(plan, self._seen.feedback, registers, record)
+        job.region = Region(
+            plan=plan, feedback=self._seen.feedback, registers=registers, record=record
+        )
         self.patcher.watch(job.region)
 
     def _plan(self, head: Location, registers: dict[int, int]) -> Plan:
@@ -150,12 +155,16 @@ class Optimiser:
             await self._install(job.region)
 
     async def _install(self, region: Region) -> None:
+        others = self.patcher.regions
         try:
             await self.patcher.install(region)
         except UnmappableError as error:
             self._seen.forgo_tables(region)
             self.patcher.remove(region, Reason.UNMAPPABLE, str(error))
             return
+        for old in others:
+            if old.record.reason is Reason.TABLES_EVICTED:
+                self._seen.forgo_tables(old)  # or two loops could evict each other in turn
         self._reviewer.follow(region, self._guest.cycles)
         code = region.plan.code
         for job in [job for head, job in self.chooser.jobs.items() if head in code]:

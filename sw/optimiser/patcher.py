@@ -1,19 +1,18 @@
-"""Putting regions into the running guest, guarding what they assume, and taking them out again."""
+"""Putting regions into the running guest, finding them room, and taking them out again."""
 
 from functools import partial
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.registers import FENCES, WINDOWS
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts
+from systemorph.sw.optimiser.guards import Guards
 from systemorph.sw.optimiser.records import Reason
 from systemorph.sw.optimiser.region import Region
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort
-from systemorph.sw.ranges import Range, merge_ranges
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.image.configuration import context_words, table_words
-from systemorph.sw.synthesis.image.ram_space import RamSpace
+from systemorph.sw.synthesis.image.configuration import context_words, relied_on, table_words
+from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
 from systemorph.sw.synthesis.image.stub import transferred_registers
 
 
@@ -29,9 +28,7 @@ class Patcher:
         self._geometry = geometry
         self._free_contexts = list(range(geometry.contexts))
         self._ram_space = RamSpace(geometry.ram_words)
-        self._watches: dict[Region, dict[int, Range]] = {}  # by handle
-        self._fences: list[Range] | None = None
-        self._fences_stale = True
+        self.guards: Guards[Region] = Guards(guest, array, accounts)
         self.entries: dict[Location, Region] = {}
 
     @property
@@ -43,18 +40,8 @@ class Patcher:
         return {at: region for region in self.regions for at in region.plan.code}
 
     def watch(self, region: Region) -> None:
-        ranges = []
-        for mapping in region.plan.mappings.values():
-            code = [step.instruction for step in mapping.body.steps]
-            ranges += [(i.address, i.address + i.size) for i in code] + mapping.flow.folded
-        self._watches[region] = {self._guest.watch(*span): span for span in merge_ranges(ranges)}
-        self._fences_stale = True
-
-    def overwritten(self) -> list[Region]:
-        triggered = self._guest.triggered_watches
-        return (
-            [r for r, own in self._watches.items() if own.keys() & triggered] if triggered else []
-        )
+        mappings = region.plan.mappings.values()
+        self.guards.watch(region, (span for each in mappings for span in relied_on(each)))
 
     async def install(self, region: Region) -> None:
         """Raises UnmappableError if the array has no room for it."""
@@ -82,24 +69,28 @@ class Patcher:
         for head in self._entries_of(region):
             del self.entries[head]
             self._guest.set_patch(head, None)
-        for handle in self._watches.pop(region, ()):
-            self._guest.unwatch(handle)
+        self.guards.release(region)
         self._free_contexts += region.contexts.values()
         self._ram_space.release(region)
-        self._fences_stale = True
         region.contexts = {}
         region.record.reason, region.record.detail = reason, detail
         if region.record.patched_at is not None:
             region.record.ended_at = self._guest.cycles
 
-    async def enter(self, region: Region, deadline: int) -> None:
-        """Run the region at whose patch the guest stands."""
-        if self._fences_stale:
-            await self._set_fences(region)
-        self._accounts.book_run(region, await self._guest.run_stub(deadline))
-
     def _entries_of(self, region: Region) -> list[Location]:
         return [head for head, owner in self.entries.items() if owner is region]
+
+    def _evict_tables_for(self, region: Region) -> None:
+        """Only from regions that have idled since its synthesis began, and only if that helps."""
+        space, uses = self._ram_space, table_uses(region.plan.mappings.values())
+        idle = [old for old in self.regions if old.last_entered <= region.record.found_at]
+        if space.fits(uses) or not space.fits(uses, without=idle):
+            return
+        for old in sorted(idle, key=lambda old: -old.last_entered):
+            if space.fits(uses, without=set(idle) - {old}):
+                idle.remove(old)
+        for old in idle:
+            self.remove(old, Reason.TABLES_EVICTED)
 
     async def _configure(self, region: Region) -> None:
         mappings = region.plan.mappings
@@ -107,6 +98,7 @@ class Patcher:
             raise UnmappableError("it has more contexts than the sequencer can name")
         while len(self._free_contexts) < len(mappings):
             self.remove(min(self.regions, key=lambda other: other.last_entered), Reason.EVICTED)
+        self._evict_tables_for(region)
         region.contexts = {head: self._free_contexts.pop(0) for head in mappings}
         table_base = partial(self._ram_space.place, region)
         for head, mapping in mappings.items():
@@ -120,18 +112,3 @@ class Patcher:
             assert content is not None
             clocks = await self._array.fill_tables(table_words(element, base, table, content))
             self._accounts.charge(region, overhead=1, loading=clocks)
-
-    async def _set_fences(self, payer: Region) -> None:
-        """Keep the array's stores off the read-only segments, and all that is watched."""
-        self._fences_stale = False
-        fences = merge_ranges(
-            [(s.address, s.end) for s in self._guest.program.segments if not s.writable]
-            + [span for watches in self._watches.values() for span in watches.values()]
-        )
-        while len(fences) > FENCES:
-            nearest = min(range(1, len(fences)), key=lambda i: fences[i][0] - fences[i - 1][1])
-            fences[nearest - 1 : nearest + 1] = [(fences[nearest - 1][0], fences[nearest][1])]
-        if fences != self._fences:
-            self._fences = fences
-            windows = sorted(self._guest.ram, key=lambda span: span[0] - span[1])[:WINDOWS]
-            self._accounts.charge(payer, await self._array.set_ranges(windows, fences))

@@ -26,6 +26,7 @@ class Reason(Enum):
     SUPERSEDED = Status.SUPERSEDED, "by the region at {:#x}"
     OVERWRITTEN = Status.REMOVED, "the guest wrote to its code or to a constant in it"
     EVICTED = Status.REMOVED, "a newer region needed its contexts"
+    TABLES_EVICTED = Status.REMOVED, "it was idle, and a newer region needed its tables' room"
     SLOWER = Status.REMOVED, "it was slower than the DAP"
     WASTEFUL = Status.REMOVED, "it was slower than the DAP: {}"
     UNMAPPABLE = Status.REJECTED, "{}"

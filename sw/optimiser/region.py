@@ -6,14 +6,20 @@ from systemorph.sw.synthesis.graph.assumptions import Feedback
 from systemorph.sw.synthesis.planning.planner import Plan
 
 
-@dataclass(eq=False)
-class Region:
+@dataclass(eq=False, kw_only=True)
+class Resident:
+    """What the accounts know of a region, whether it was synthesised here or came in an image."""
+
+    record: RegionRecord
+    counters: dict[int, list[int]] = field(default_factory=dict)  # as last read, by context
+    last_entered: int = 0
+
+
+@dataclass(eq=False, kw_only=True)
+class Region(Resident):
     """A synthesised plan, from then until its patch is taken out."""
 
     plan: Plan
     feedback: Feedback  # that it was planned with
     registers: dict[int, int]
-    record: RegionRecord
     contexts: dict[Location, int] = field(default_factory=dict)  # numbers, by head
-    counters: dict[Location, list[int]] = field(default_factory=dict)  # as last read, by head
-    last_entered: int = 0

@@ -71,8 +71,8 @@ class FakeArray:
 
 
 class FakeGuest:
-    def __init__(self):
-        self.program = read_elf(build_assembly(_SOURCE))
+    def __init__(self, source):
+        self.program = read_elf(build_assembly(source))
         self.read = self.program.read
         self.ram = [(0, 1 << 20)]
         self.cycles = 0
@@ -115,8 +115,8 @@ class FakeGuest:
 
 
 class FakeSystem:
-    def __init__(self, **changes):
-        self.profiler, self.array, self.guest = FakeProfiler(), FakeArray(), FakeGuest()
+    def __init__(self, source=_SOURCE, **changes):
+        self.profiler, self.array, self.guest = FakeProfiler(), FakeArray(), FakeGuest(source)
         policy = Policy(geometry=SMALL, synthesis_latency=LATENCY, quantum=QUANTUM)
         self.optimiser = Optimiser(
             self.profiler, self.array, self.guest, replace(policy, **changes)
@@ -150,7 +150,7 @@ class FakeSystem:
         self.guest.next_run = run
         for _ in range(times):
             region = self.optimiser.trapped(self.head(label))
-            asyncio.run(self.optimiser.patcher.enter(region, deadline=1 << 32))
+            asyncio.run(self.optimiser.enter(region, deadline=1 << 32))
 
     def records(self, label):
         records = asyncio.run(self.optimiser.finish())

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.sw.optimiser.records import Reason
 from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem
 
@@ -39,6 +39,43 @@ def test_the_region_that_has_idled_longest_gives_up_its_context():
     system.enter("first", GAINING)
     system.patch("loading")
     assert [record.reason is Reason.EVICTED for record in records] == [False, True, False, False]
+
+
+def with_tables(**offsets):
+    """Loops that each look up 256 words. The array has room for two such tables."""
+    loop = "{}: ldr r4, =table + {}; and r5, r7, #255; ldr r7, [r4, r5, lsl #2]; b {}\n"
+    loops = "".join(loop.format(name, offset, name) for name, offset in offsets.items())
+    geometry = replace(FPGA, ram_words=512)
+    return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=True)
+
+
+def looks_up(record):
+    return "lookup" in record.contexts[0].elements
+
+
+def test_regions_share_a_table():
+    system = with_tables(a=0, b=0, c=0, d=0)
+    records = [system.patch(label) for label in "abcd"]
+    assert all(looks_up(record) and record.reason is Reason.RUNNING for record in records)
+
+
+def test_the_table_that_has_idled_longest_is_evicted_and_its_loop_comes_back_without_it():
+    system = with_tables(a=0, b=1024, c=2048)
+    a, b = system.patch("a"), system.patch("b")
+    system.enter("a", GAINING)
+    assert looks_up(system.patch("c"))
+    assert (a.reason, b.reason) == (Reason.RUNNING, Reason.TABLES_EVICTED)
+    assert not looks_up(system.patch("b"))
+
+
+def test_a_table_in_use_is_not_evicted():
+    system = with_tables(a=0, b=1024, c=2048)
+    a, b = system.patch("a"), system.patch("b")
+    system.run(4, c=200)
+    system.enter("a", GAINING)
+    system.enter("b", GAINING)
+    assert not looks_up(system.patch("c"))
+    assert a.reason is b.reason is Reason.RUNNING
 
 
 def test_every_cycle_of_a_region_is_booked_and_unchanged_fences_are_paid_for_once():

@@ -13,6 +13,7 @@ from systemorph.rtl.dna_fabric import words
 from systemorph.rtl.dna_fabric.topology import Kind
 from systemorph.rtl.dna_fabric.words import REGISTER_FILE, Action, Mode, Unit
 from systemorph.sw.isa.location import Location
+from systemorph.sw.ranges import Range
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.graph.nodes import Product, Table
 from systemorph.sw.synthesis.mapping.binding import Binding
@@ -77,6 +78,12 @@ def table_words(element: int, base: int, table: Table, content: bytes) -> list[i
         (Unit.TABLE, element, words.TABLE_ENTRY, {"address": address, "value": value})
         for address, value in enumerate(values, start=base)
     )
+
+
+def relied_on(mapping: Mapping) -> list[Range]:
+    """The guest's code, constants and tables that are built into a context."""
+    code = (step.instruction for step in mapping.body.steps)
+    return [(each.address, each.address + each.size) for each in code] + mapping.flow.folded
 
 
 def context_words(
