@@ -13,14 +13,26 @@ from systemorph.sw.toolchain.gcc import build_uniform
 from systemorph.sw.toolchain.tools import require_tool
 
 _INSTRUCTIONS = 10**9
+# Every run starts with the same variables, the C library's too: few programs expect a second one.
 _REPEATER = """
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+extern char __data_start[], _end[];
 int __real_main(int, char **);
 
 int __wrap_main(int count, char **arguments)
 {
+    size_t size = _end - __data_start;
+    char *first = sbrk(size + 7 & ~7);
     int status = 0;
-    for (int run = 0; run < RUNS; run++)
+    memcpy(first, __data_start, size);
+    for (int run = 0; run < RUNS && !status; run++) {
+        memcpy(__data_start, first, size);
         status = __real_main(count, arguments);
+        fflush(NULL);
+    }
     return status;
 }
 """
