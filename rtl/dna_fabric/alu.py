@@ -98,7 +98,9 @@ def _operate(
     x, opcode = a[:32], word.opcode
 
     def among(*opcodes: Opcode) -> Value:
-        return Value.cast(opcode.as_value().matches(*(each.value for each in opcodes)) & ~side.taken)
+        return Value.cast(
+            opcode.as_value().matches(*(each.value for each in opcodes)) & ~side.taken
+        )
 
     left, y, total = Signal(32), Signal(32), Signal(33)
     carry_in = Mux(among(Opcode.ADC, Opcode.SBC), enabled, opcode != Opcode.ADD)

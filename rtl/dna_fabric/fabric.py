@@ -19,7 +19,13 @@ from systemorph.rtl.dna_fabric.registers import ADDRESS_BITS
 from systemorph.rtl.dna_fabric.sequencer import LOAD, Sequencer
 from systemorph.rtl.dna_fabric.shadow import ShadowRegisters
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
-from systemorph.rtl.dna_fabric.topology import Element, Kind, address_sources, edge_sources, elements
+from systemorph.rtl.dna_fabric.topology import (
+    Element,
+    Kind,
+    address_sources,
+    edge_sources,
+    elements,
+)
 from systemorph.rtl.wishbone import wishbone
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import load_target
+from systemorph.sim.dap.translation import runner
 from systemorph.sw.isa.arm import ARM
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import SP, Flow, Op, Reg
@@ -207,6 +208,18 @@ def test_code_that_rewrites_itself_runs_alike_in_slices_that_end_anywhere(target
         read_elf(build_assembly(REWRITER)), small_target(target), random_limits(target, 20_000, 900)
     )
     assert fast.fault is None
+
+
+def test_the_optimising_compiler_changes_nothing(monkeypatch):
+    monkeypatch.setattr(runner, "_OPTIMISE_AFTER", 0.01)
+    compilers, store = [], runner.Store
+    monkeypatch.setattr(
+        runner, "Store", lambda *given: compilers.append(given[-1]) or store(*given)
+    )
+    assert sum(map(compare, range(12))) >= compilers.count(True) / 2 >= 4
+    compilers.clear()
+    assert_alike(read_elf(build_assembly(REWRITER)), small_target("dap"), [6000])
+    assert compilers[:3] == [False, True, False]
 
 
 CALLS = """

@@ -1,7 +1,8 @@
 """Which blocks are in which unit, and the way in and out of them.
 
 Each batch of blocks is a new unit. Passing between units takes time, and wasmtime frees none of
-them alone, so now and then all blocks are linked afresh in a new store.
+them alone, so now and then all blocks are linked afresh in a new store. Once they have run
+for long enough, that store is an optimising one, whose code is about twice as fast.
 """
 
 import struct
@@ -22,6 +23,8 @@ _LONGEST_RUN = 1 << 24  # cycles; Python sees a signal only between runs
 _LEAST_CROSSINGS = 50_000  # between units; these take as long as the smallest module
 _CROSSINGS_PER_BYTE = 2  # and these as long as linking a byte of blocks
 _WASTE_TOLERATED = 1 << 20  # bytes of dropped units, beyond as many as are in use
+_OPTIMISE_AFTER = 4000  # instructions run for each byte of blocks; it would have saved its cost
+_LEAST_BYTES = 4000  # that take as long to optimise as the smallest module
 
 _FLAG_WORDS = [
     ((flags & N) << 28, int(not flags & Z), int(flags & C > 0), (flags & V) << 31)
@@ -54,6 +57,7 @@ class Runner:
         self._store: Store | None = None
         self._bytes = self._linked_bytes = 0
         self._is_scattered = False
+        self._retired_in_store = 0
 
     def add(self, location: int, block: Block) -> None:
         self._blocks[location] = block
@@ -73,16 +77,9 @@ class Runner:
         is_wasteful = self._linked_bytes > 2 * self._bytes + _WASTE_TOLERATED
         if self._store is None or is_wasteful or self._last_unit > MAX_UNITS // 2:
             self._start_afresh()
-        assert self._store
-        self._is_scattered = bool(self.entries)
-        for blocks in self._split(sorted(self._unlinked)):
-            unit = self._last_unit = self._last_unit + 1
-            self._store.add(self._linker.unit(unit, blocks))
-            self._units[unit] = list(blocks)
-            for place, location in enumerate(blocks):
-                self._linker.directory.enter(location, unit, place)
-                self.entries[location] = unit
-        self._unlinked.clear()
+        elif self._store.optimises and len(self._unlinked) > len(self.entries):
+            self._start_afresh()  # a patch or a rewrite has undone most of it, and may again
+        self._link_the_rest()
 
     def run(self, location: int, limit: int) -> Site | None:
         """Returns where a block stopped, unless the run came to a location that has none."""
@@ -125,17 +122,36 @@ class Runner:
         processor.pc, processor.thumb = location & ~1, location & 1 == 1
         processor.cycles = deadline - left
         processor.instructions += retired
-        if self._is_scattered:
+        self._retired_in_store += retired
+        if self._retired_in_store > _OPTIMISE_AFTER * (_LEAST_BYTES + self._bytes) and (
+            not self._store.optimises
+        ):
+            self._start_afresh(optimise=True)
+            self._link_the_rest()
+        elif self._is_scattered:
             crossings = self._arena.words[self._linker.crossings >> 2]
             if crossings > _LEAST_CROSSINGS + _CROSSINGS_PER_BYTE * self._bytes:
                 self._start_afresh()
-                self.link()
+                self._link_the_rest()
         return site
 
-    def _start_afresh(self) -> None:
+    def _link_the_rest(self) -> None:
+        assert self._store
+        self._is_scattered = bool(self.entries)
+        for blocks in self._split(sorted(self._unlinked)):
+            unit = self._last_unit = self._last_unit + 1
+            self._store.add(self._linker.unit(unit, blocks))
+            self._units[unit] = list(blocks)
+            for place, location in enumerate(blocks):
+                self._linker.directory.enter(location, unit, place)
+                self.entries[location] = unit
+        self._unlinked.clear()
+
+    def _start_afresh(self, optimise: bool = False) -> None:
         for unit in list(self._units):
             self._unlink(unit)
-        self._store = Store(self._memories, self._linker.dispatcher())
+        self._store = Store(self._memories, self._linker.dispatcher(), optimise)
+        self._retired_in_store = 0
         self._last_unit, self._linked_bytes, self._is_scattered = 0, 0, False
         self._arena.words[self._linker.crossings >> 2] = 0
 

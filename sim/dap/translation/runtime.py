@@ -15,7 +15,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-_WINCH, _NO_OPTIMISATION, _SINGLE_PASS = 2, 0, 1
+_CRANELIFT, _WINCH, _NO_OPTIMISATION, _SINGLE_PASS = 1, 2, 0, 1
 _FUNCTIONS = {
     "wasm_config_new": (),
     "wasm_engine_new_with_config": (c_void_p,),
@@ -95,13 +95,14 @@ def _library() -> ctypes.CDLL:
 
 
 @cache
-def _engine() -> int:
+def _engine(optimises: bool) -> int:
     library = _library()
     config = library.wasm_config_new()
-    library.wasmtime_config_strategy_set(config, _WINCH)
-    # Cranelift still makes each module's trampolines.
+    library.wasmtime_config_strategy_set(config, _CRANELIFT if optimises else _WINCH)
+    # All of Cranelift's gain is from allocating registers. Beside Winch it only makes trampolines.
     library.wasmtime_config_cranelift_opt_level_set(config, _NO_OPTIMISATION)
-    library.wasmtime_config_cranelift_regalloc_algorithm_set(config, _SINGLE_PASS)
+    if not optimises:
+        library.wasmtime_config_cranelift_regalloc_algorithm_set(config, _SINGLE_PASS)
     # Threads and Mach ports do not survive a fork.
     library.wasmtime_config_parallel_compilation_set(config, False)
     library.wasmtime_config_macos_use_mach_ports_set(config, False)
@@ -129,14 +130,15 @@ class Store:
     `run` and the table `units`, and every later one imports the table.
     """
 
-    def __init__(self, memories: Sequence[mmap.mmap], first_module: bytes) -> None:
+    def __init__(self, memories: Sequence[mmap.mmap], first_module: bytes, optimises: bool) -> None:
         library = _library()
+        self.optimises = optimises
         self._buffers = [ctypes.c_char.from_buffer(memory) for memory in memories]
         self._memories = [
             _Text(len(memory), ctypes.addressof(buffer))
             for memory, buffer in zip(memories, self._buffers, strict=True)
         ]
-        store = library.wasmtime_store_new(_engine(), None, None)
+        store = library.wasmtime_store_new(_engine(optimises), None, None)
         weakref.finalize(self, library.wasmtime_store_delete, store).atexit = False
         self._context = c_void_p(library.wasmtime_store_context(store))
         self._trap = c_void_p()
@@ -159,7 +161,8 @@ class Store:
 
     def _instantiate(self, code: bytes, table: object) -> object:
         library, module, instance = _library(), c_void_p(), _Handle()
-        _check(library.wasmtime_module_new(_engine(), code, len(code), byref(module)))
+        engine = _engine(self.optimises)
+        _check(library.wasmtime_module_new(engine, code, len(code), byref(module)))
         _instantiation.memories = iter(self._memories)
         error = library.wasmtime_instance_new(
             self._context, module, table, table is not None, instance, byref(self._trap)

@@ -6,7 +6,14 @@ from functools import cache
 from typing import get_args
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.topology import Kind, address_sources, edge_sources, elements, write_port, write_ports
+from systemorph.rtl.dna_fabric.topology import (
+    Kind,
+    address_sources,
+    edge_sources,
+    elements,
+    write_port,
+    write_ports,
+)
 from systemorph.rtl.dna_fabric.words import Opcode, Shift, Unit
 from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe, Write
 from systemorph.sw.synthesis.mapping.netlist import Port, Role, Task
