@@ -11,6 +11,7 @@ _EXPORTS = {
     "cli.fpga.api": ["FpgaResult", "build_for_fpga"],
     "cli.fpga.design": ["Design", "write_sources"],
     "cli.geometry_file": ["load_geometry"],
+    "cli.map.api": ["MapResult", "map_program"],
     "cli.profile.api": ["profile_program", "profile_trace"],
     "cli.profile.report": ["ProfileResult"],
     "cli.run.api": ["RunResult", "run_program"],
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from systemorph.cli.fpga.design import Design as Design
     from systemorph.cli.fpga.design import write_sources as write_sources
     from systemorph.cli.geometry_file import load_geometry as load_geometry
+    from systemorph.cli.map.api import MapResult as MapResult
+    from systemorph.cli.map.api import map_program as map_program
     from systemorph.cli.profile.api import profile_program as profile_program
     from systemorph.cli.profile.api import profile_trace as profile_trace
     from systemorph.cli.profile.report import ProfileResult as ProfileResult

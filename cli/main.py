@@ -10,7 +10,7 @@ from systemorph.sw.errors import SystemorphError
 if TYPE_CHECKING:
     import typer
 
-_COMMANDS = ("sim", "select", "cc", "run", "profile", "fpga", "bench", "sweep", "setup")
+_COMMANDS = ("sim", "map", "select", "cc", "run", "profile", "fpga", "bench", "sweep", "setup")
 
 
 def make_app(arguments: Sequence[str] = ()) -> "typer.Typer":

@@ -124,7 +124,7 @@ def _stayed(regions: Sequence[RegionRecord]) -> list[RegionRecord]:
 
 
 def _busiest(regions: Sequence[RegionRecord]) -> list[ContextRecord]:
-    contexts = [context for region in regions for context in region.contexts]
+    contexts = [context for region in regions for context in region.contexts if context.tasks]
     drawn, tasks = [], 0
     for context in sorted(contexts, key=lambda context: -context.cycles)[:_MOST_DRAWN]:
         if tasks < _MOST_TASKS:

@@ -59,7 +59,9 @@ def _area(style: str, marks: Sequence[Mark], totals: Sequence[int], x: Scale, y:
 
 def _story(region: RegionRecord) -> Markup:
     story = f"{name(region.function or 'loop')} at {region.head:#x}: "
-    story += f"synthesis from cycle {region.found_at:,}, patched at {region.patched_at:,}"
+    if region.found_at != region.patched_at:
+        story += f"synthesis from cycle {region.found_at:,}, "
+    story += f"patched at {region.patched_at:,}"
     if region.ended_at is not None:
         story += f", {region.status} at {region.ended_at:,}"
     return tag("title", story)

@@ -3,16 +3,14 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
-from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import claim_folder, write_report
-from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected, report_fields
+from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected
 from systemorph.cli.simulate.page import write_sim_page
-from systemorph.cli.simulate.settings import parse_profiler, parse_target, timed_settings
+from systemorph.cli.simulate.report import report_fields
+from systemorph.cli.simulate.settings import parse_simulator, run_settings
 from systemorph.cli.simulate.summary import summarise
 from systemorph.cli.simulate.wave_view import WAVE_FILE, write_view
 from systemorph.cli.simulate.waves import describe_recording, wave_window
@@ -20,19 +18,21 @@ from systemorph.sim.dap.host_files import apply_changes
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.audit import BadRun
-from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
+from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
-from systemorph.sw.isa.armv4t import THUMB_STATE
-from systemorph.sw.optimiser.records import RegionRecord
-from systemorph.sw.selector.measuring.workloads import read_input
-from systemorph.sw.selector.result import Selection
-from systemorph.sw.synthesis.planning.planner import RegionStyle
+from systemorph.sw.optimiser.images.file import read_image
 from systemorph.sw.toolchain.elf import read_elf
 
-_Choice = TypeVar("_Choice", bound=StrEnum)
 _SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
+
+
+class _Default(str):
+    """Equal to a geometry's name, but known not to have been asked for."""
+
+
+DEFAULT_GEOMETRY = _Default("paper")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,8 @@ def simulate(
     out: Path,
     budget: str | None = None,
     flags: Sequence[str] = (),
-    geometry: str | Path = "paper",
+    image: Path | None = None,
+    geometry: str | Path = DEFAULT_GEOMETRY,
     profiler: str = "default",
     regions: str = "full",
     synthesis_latency: int = Settings.synthesis_latency,
@@ -75,28 +76,30 @@ def simulate(
     """Run one ELF as it is, or sources after the selector, and write the reports into `out`.
 
     A run that reaches `max_cycles` is compared as far as it got. Without that argument, a guest
-    that outlasts the default limit raises GuestError.
+    that outlasts the default limit raises GuestError. An `image` brings its own geometry, and
+    takes the place of the profiler and the optimiser.
     """
     inputs = [Path(name) for name in inputs]
-    surroundings = parse_target(target, heap)
-    settings = replace(
-        timed_settings(synthesis_latency, max_cycles),
-        geometry=load_geometry(geometry),
-        profiler=parse_profiler(profiler),
-        regions=_choice("kind of region", regions, RegionStyle),
+    settings = run_settings(
+        geometry=geometry,
+        profiler=profiler,
+        regions=regions,
+        synthesis_latency=synthesis_latency,
+        max_cycles=max_cycles,
         caches=caches,
-        board=surroundings.board,
-        heap_bytes=surroundings.heap_bytes,
         host_folder=host_folder,
-        arguments=tuple(arguments),
-        stdin=b"" if stdin is None else read_input(Path(stdin)),
-        waves=wave_window(waves, waves_cycles, waves_region),
+        arguments=arguments,
+        stdin=stdin,
+        heap=heap,
+        target=target,
     )
-    chosen_simulator = _choice("simulator", simulator, Simulator)
-    if host_folder and not host_folder.is_dir():
-        raise InputError(f"the host folder {host_folder} is not a folder")
+    settings = replace(settings, waves=wave_window(waves, waves_cycles, waves_region))
+    if image is not None:
+        settings = _with_image(settings, Path(image), geometry is not DEFAULT_GEOMETRY)
+    chosen_simulator = parse_simulator(simulator)
     options = {
-        "--geometry": geometry,
+        "--image": image,
+        "--geometry": None if image else geometry,
         "--profiler": profiler,
         "--regions": regions,
         "--synthesis-latency": synthesis_latency,
@@ -105,12 +108,22 @@ def simulate(
         "--args": shlex.join(arguments) or None,
         "--stdin": stdin,
         "--heap": heap,
-        "--target": target if surroundings.board else None,
+        "--target": target if settings.board else None,
         "--simulator": simulator,
         "--out": Path(out) / "replay",
     }
     with claim_folder(Path(out)) as out:
         return _simulate(inputs, out, budget, flags, settings, chosen_simulator, options)
+
+
+def _with_image(settings: Settings, path: Path, geometry_is_given: bool) -> Settings:
+    image = read_image(path)
+    if geometry_is_given and image.geometry != settings.geometry:
+        raise InputError(
+            f"the image {path} was made for another geometry ({image.geometry.name}); "
+            "leave out --geometry, or make a new one with `systemorph map`"
+        )
+    return replace(settings, image=image, geometry=image.geometry)
 
 
 def _simulate(
@@ -147,16 +160,15 @@ def _simulate(
 
     settings = replace(settings, elf=elf)
     wave_file = out / WAVE_FILE if settings.waves else None
-    with _unchanged(elf):
+    with unchanged(elf):
         comparison = cosimulate(settings, simulator, wave_file, stopwatch)
     if settings.host_folder:
         apply_changes(settings.host_folder, comparison.files)
     run = comparison.accelerated
-    report = _report(comparison, settings, selection)
     with stopwatch.timing("report"):
         subject = ", ".join(path.name for path in inputs)
         write_sim_page(out, subject, comparison, settings, selection, stopwatch.seconds)
-    report["host_seconds"] = {part: round(time, 3) for part, time in stopwatch.seconds.items()}
+    report = report_fields(comparison, settings, selection, stopwatch.seconds)
     write_report(out, "sim", report)
     summary = [summarise(comparison, settings, selection)]
     if bad_run := comparison.bad_run:
@@ -178,8 +190,8 @@ def _simulate(
 
 
 @contextmanager
-def _unchanged(elf: Path) -> Iterator[None]:
-    """Each of the two runs reads the program for itself."""
+def unchanged(elf: Path) -> Iterator[None]:
+    """Each run reads the program for itself."""
     before = read_elf(elf).segments
     yield
     if read_elf(elf).segments != before:
@@ -188,12 +200,6 @@ def _unchanged(elf: Path) -> Iterator[None]:
 
 def is_source(program: Path) -> bool:
     return program.suffix.lower() in _SOURCE_SUFFIXES
-
-
-def _choice(what: str, value: str, choices: type[_Choice]) -> _Choice:
-    if value not in list(choices):
-        raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
-    return choices(value)
 
 
 def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -> str:
@@ -205,56 +211,3 @@ def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -
         elif value is not False and value is not None:
             words += [name, str(value)]
     return shlex.join(words)
-
-
-def _region_fields(region: RegionRecord) -> dict[str, object]:
-    return {
-        "head": region.head,
-        "thumb": region.state == THUMB_STATE,
-        **_fields_except(region, "location", "state", "detail"),
-        "status": region.status,
-        "reason": region.explanation,
-        "hot_path": [block.address for block in region.hot_path],
-        "contexts": [_fields_except(context, "code", "tasks") for context in region.contexts],
-    }
-
-
-def _fields_except(record: object, *names: str) -> dict[str, object]:
-    return {name: value for name, value in vars(record).items() if name not in names}
-
-
-def _report(
-    comparison: Comparison, settings: Settings, selection: Selection | None
-) -> dict[str, object]:
-    run = comparison.accelerated
-    return {
-        "exit_code": run.snapshot.exit_code,
-        "problem": run.problem,
-        "warnings": run.warnings,
-        "stdout": run.snapshot.stdout.text,
-        "stderr": run.snapshot.stderr.text,
-        "verified": comparison.mismatch is None,
-        "mismatch": comparison.mismatch,
-        "first_bad_run": asdict(comparison.bad_run) if comparison.bad_run else None,
-        "speedup": comparison.speedup,
-        "geometry": settings.geometry.name,
-        "geometry_parameters": asdict(settings.geometry),
-        "caches": settings.caches,
-        "assumptions": {"synthesis_latency_cycles": settings.synthesis_latency},
-        "baseline": {
-            "cycles": comparison.baseline_cycles,
-            "instructions": comparison.baseline_instructions,
-            "idle_cycles": comparison.baseline_idle_cycles,
-        },
-        "accelerated": {
-            "cycles": run.cycles,
-            "instructions": run.instructions,
-            "dap_cycles": run.dap_cycles,
-            "idle_cycles": run.idle_cycles,
-            **asdict(run.ledger),
-        },
-        "interrupts": {**asdict(run.interrupts), "worst_array_delay": run.array_delay},
-        "profiler": {**asdict(run.profiler), "parameters": asdict(settings.profiler)},
-        "regions": [_region_fields(region) for region in run.regions],
-        "selection": report_fields(selection) if selection else None,
-    }

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from systemorph.cli.arguments import split_sources_and_flags, split_words
+from systemorph.cli.simulate import options
 from systemorph.sw.errors import GuestError
 
 
 def sim(
+    context: typer.Context,
     arguments: Annotated[
         list[str],
         typer.Argument(
@@ -36,51 +38,37 @@ def sim(
         str | None,
         typer.Option(metavar="HEAD|FUNCTION", help="Record only this region's runs on the array."),
     ] = None,
-    geometry: Annotated[
-        str, typer.Option(help="The array: paper, small, fpga or a TOML file.")
-    ] = "paper",
-    profiler: Annotated[
-        str, typer.Option(help="Its size: default, small, or changes such as edge_sets=64.")
-    ] = "default",
-    regions: Annotated[
-        str, typer.Option(help="full, or single-path for the paper's one hot path.")
-    ] = "full",
+    image: Annotated[
+        Path | None,
+        typer.Option(help="Run from reset with the patches and geometry that `map` wrote here."),
+    ] = None,
+    geometry: options.Geometry = "paper",
+    profiler: options.Profiler = "default",
+    regions: options.Regions = "full",
     synthesis_latency: Annotated[
         int, typer.Option(min=0, help="Guest cycles that synthesising one region is taken to last.")
     ] = 100_000,
-    max_cycles: Annotated[
-        int | None,
-        typer.Option(min=1, help="Stop a guest that runs for longer.", show_default="200000000"),
-    ] = None,
-    caches: Annotated[
-        bool, typer.Option("--caches", help="Add 8 KB instruction and data caches.")
-    ] = False,
-    host_folder: Annotated[
-        Path | None,
-        typer.Option(help="Let the guest use files under this folder."),
-    ] = None,
-    args: Annotated[
-        str, typer.Option(metavar="'WORDS'", help="The guest's arguments, quoted as for a shell.")
-    ] = "",
-    stdin: Annotated[Path | None, typer.Option(help="A file for the guest's input.")] = None,
-    heap: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="The guest's heap.", show_default="16M")
-    ] = None,
-    target: Annotated[
-        str, typer.Option(help="dap, or a board's TOML file for its memory map and devices.")
-    ] = "dap",
-    simulator: Annotated[str, typer.Option(help="verilator or icarus.")] = "verilator",
+    max_cycles: options.MaxCycles = None,
+    caches: options.Caches = False,
+    host_folder: options.HostFolder = None,
+    args: options.Arguments = "",
+    stdin: options.Stdin = None,
+    heap: options.Heap = None,
+    target: options.Target = "dap",
+    simulator: options.Simulator = "verilator",
 ) -> None:
     """Run a program while its hot loops are moved onto the array, and check the result."""
-    from systemorph.cli.simulate.api import simulate
+    from systemorph.cli.simulate.api import DEFAULT_GEOMETRY, simulate
 
+    source = context.get_parameter_source("geometry")
     inputs, flags = split_sources_and_flags(arguments)
     result = simulate(
         inputs,
         out=out,
         budget=budget,
         flags=flags,
-        geometry=geometry,
+        image=image,
+        geometry=DEFAULT_GEOMETRY if source and source.name == "DEFAULT" else geometry,
         profiler=profiler,
         regions=regions,
         synthesis_latency=synthesis_latency,

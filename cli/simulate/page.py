@@ -19,6 +19,7 @@ from systemorph.cli.html.page import (
 from systemorph.cli.html.regions import RegionSections
 from systemorph.cli.html.timeline import timeline
 from systemorph.cli.select.page import selection_sections
+from systemorph.cli.simulate.summary import premise
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.selector.result import Selection
@@ -44,12 +45,13 @@ def write_sim_page(
     settings: Settings,
     selection: Selection | None,
     host_seconds: Mapping[str, float],
+    command: str = "sim",
 ) -> None:
     run = comparison.accelerated
     regions = RegionSections(run.regions, read_elf(settings.elf), settings.geometry)
     write_page(
         out,
-        "sim",
+        command,
         subject,
         _verdict(comparison, settings),
         section("Timeline", timeline(run.timeline, run.regions)),
@@ -81,13 +83,13 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
     if run.problem:
         yield alert(f"The guest did not exit: {run.problem}")
     yield [alert(f"Warning: {warning}") for warning in run.warnings]
-    latency = f"assuming that a synthesis takes {settings.synthesis_latency:,} cycles"
+    rests_on = premise(comparison, settings)
     array = f"of the instructions, on the {settings.geometry.name} geometry"
     alone = f"against {comparison.baseline_cycles:,} on the DAP alone"
     yield tag(
         "div.tiles",
         verdict,
-        tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", latency),
+        tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", rests_on),
         tile("Cycles", f"{run.cycles:,}", alone + ", both with caches" * settings.caches),
         tile("On the array", share(run.ledger.dna_instructions, run.instructions), array),
         _interrupts(comparison),
@@ -104,11 +106,12 @@ def _interrupts(comparison: Comparison) -> Markup | None:
 
 def _cycles(comparison: Comparison) -> Markup:
     run, ledger = comparison.accelerated, comparison.accelerated.ledger
+    overhead = "Traps, stubs and register transfer" + ", and the image" * bool(ledger.image_cycles)
     parts = {
         "dap": ("The guest's own instructions on the DAP", run.dap_cycles),
         "dna": ("The DNA, running", ledger.dna_cycles - ledger.configuration_cycles),
         "loading": ("The DNA, loading contexts and tables", ledger.configuration_cycles),
-        "overhead": ("Traps, stubs and register transfer", ledger.overhead_cycles),
+        "overhead": (overhead, ledger.overhead_cycles),
     }
     longest = max(run.cycles, comparison.baseline_cycles, 1)
 

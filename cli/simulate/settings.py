@@ -1,15 +1,66 @@
-"""The options that `sim` and `sweep` share, as the settings of a co-simulation."""
+"""The options that `sim`, `map` and `sweep` share, as the settings of a co-simulation."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
+from typing import TypeVar
 
+from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.profiler_config import profiler_config
 from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
 from systemorph.sim.dap.target import Target, load_target
+from systemorph.sim.harness.build import Simulator
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
+from systemorph.sw.selector.measuring.workloads import read_input
+from systemorph.sw.synthesis.planning.planner import RegionStyle
 
+_Choice = TypeVar("_Choice", bound=StrEnum)
 # A count stops at half of its range, and must be able to reach the ageing period.
 _LEAST_COUNT_BITS = (Settings.ageing_period - 1).bit_length() + 1
+
+
+def run_settings(
+    *,
+    geometry: str | Path,
+    profiler: str,
+    regions: str,
+    synthesis_latency: int,
+    max_cycles: int | None,
+    caches: bool,
+    host_folder: Path | None,
+    arguments: Sequence[str],
+    stdin: Path | None,
+    heap: str | None,
+    target: str,
+) -> Settings:
+    """With no program yet."""
+    surroundings = parse_target(target, heap)
+    if host_folder and not host_folder.is_dir():
+        raise InputError(f"the host folder {host_folder} is not a folder")
+    return replace(
+        timed_settings(synthesis_latency, max_cycles),
+        geometry=load_geometry(geometry),
+        profiler=parse_profiler(profiler),
+        regions=_choice("kind of region", regions, RegionStyle),
+        caches=caches,
+        board=surroundings.board,
+        heap_bytes=surroundings.heap_bytes,
+        host_folder=host_folder,
+        arguments=tuple(arguments),
+        stdin=b"" if stdin is None else read_input(Path(stdin)),
+    )
+
+
+def parse_simulator(name: str) -> Simulator:
+    return _choice("simulator", name, Simulator)
+
+
+def _choice(what: str, value: str, choices: type[_Choice]) -> _Choice:
+    if value not in list(choices):
+        raise InputError(f"unknown {what} {value!r}; choose one of {', '.join(choices)}")
+    return choices(value)
 
 
 def timed_settings(synthesis_latency: int, max_cycles: int | None) -> Settings:

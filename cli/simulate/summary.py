@@ -26,8 +26,7 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
         f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA",
         f"  {run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA"
         f" + {ledger.overhead_cycles:,} overhead",
-        f"Speed-up: {comparison.speedup:.2f}x, assuming that a synthesis takes "
-        f"{settings.synthesis_latency:,} cycles",
+        f"Speed-up: {comparison.speedup:.2f}x, {premise(comparison, settings)}",
         *_waiting_and_interrupts(comparison),
     ]
     if comparison.mismatch:
@@ -37,6 +36,13 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
         status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
         lines.append(f"verified: registers, flags, memory, output{status} equal the plain run's")
     return "\n".join([*lines, *(f"WARNING: {warning}" for warning in run.warnings)])
+
+
+def premise(comparison: Comparison, settings: Settings) -> str:
+    """What the speed-up rests on."""
+    if settings.image:
+        return f"with {comparison.accelerated.ledger.image_cycles:,} cycles to load the image"
+    return f"assuming that a synthesis takes {settings.synthesis_latency:,} cycles"
 
 
 def _waiting_and_interrupts(comparison: Comparison) -> Iterator[str]:

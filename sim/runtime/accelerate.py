@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,9 +22,14 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.timeline import Mark, Timeline
 from systemorph.sw.hotpath.tables import Kind
+from systemorph.sw.isa.location import Location
+from systemorph.sw.optimiser.accounts import Accounts
+from systemorph.sw.optimiser.images.builder import build_image
+from systemorph.sw.optimiser.images.image import Image
+from systemorph.sw.optimiser.images.loader import Loader
 from systemorph.sw.optimiser.optimiser import Optimiser
 from systemorph.sw.optimiser.records import Ledger, RegionRecord
-from systemorph.sw.optimiser.region import Region
+from systemorph.sw.optimiser.region import Resident
 from systemorph.sw.toolchain.elf import read_elf
 
 # Interrupting the array costs a round trip; doing so more rarely delays the optimiser's turn.
@@ -49,6 +54,7 @@ class AcceleratedRun:
     ledger: Ledger
     profiler: ProfilerCounters
     regions: list[RegionRecord]
+    image: Image | None = field(repr=False)  # if the settings asked for one to be made
     timeline: list[Mark]
     recording: Recording | None = field(compare=False)
     synthesis_seconds: list[float] = field(compare=False)  # of the host's processor
@@ -57,6 +63,26 @@ class AcceleratedRun:
     @property
     def dap_cycles(self) -> int:
         return self.cycles - self.ledger.dna_cycles - self.ledger.overhead_cycles
+
+
+class _Manager(Protocol):
+    """Of the patches: the optimiser, or the loader of an image."""
+
+    accounts: Accounts
+
+    @property
+    def next_event(self) -> int | None: ...
+
+    @property
+    def patched(self) -> list[RegionRecord]: ...
+
+    def trapped(self, location: Location) -> Resident | None: ...
+
+    async def enter(self, region: Any, deadline: int) -> None: ...
+
+    async def act(self) -> None: ...
+
+    async def finish(self) -> list[RegionRecord]: ...
 
 
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
@@ -72,7 +98,7 @@ def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
 
 
 async def accelerate(dut: Any, settings: Settings) -> AcceleratedRun:
-    return await drive(dut, make_machine(settings, trace_branches=True), settings)
+    return await drive(dut, make_machine(settings, trace_branches=not settings.image), settings)
 
 
 async def drive(
@@ -93,7 +119,11 @@ class _Run:
             fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
         array = ModelArray(fabric)
         guest = ModelGuest(machine, array)
-        self._optimiser = Optimiser(self._profiler, array, guest, settings, self._time_synthesis)
+        self._manager: _Manager = (
+            Loader(settings.image, array, guest, settings)
+            if settings.image
+            else Optimiser(self._profiler, array, guest, settings, self._time_synthesis)
+        )
         self._synthesis_seconds: list[float] = []
         self._recorder = Recorder(dut, machine, fabric, settings.waves) if settings.waves else None
         self._resumptions: list[tuple[int, int, int, Kind]] = []
@@ -102,24 +132,30 @@ class _Run:
             machine.peripherals.journal = machine.peripherals.journal or Journal()
 
     async def finish(self) -> AcceleratedRun:
-        machine, settings, optimiser = self._machine, self._settings, self._optimiser
+        machine, settings, manager = self._machine, self._settings, self._manager
         timeline = Timeline()
         await self._profiler.start(settings.threshold, settings.ageing_period)
+        if isinstance(manager, Loader):
+            await manager.load()
+            if self._recorder:
+                self._recorder.after_optimiser(manager.patched)
         while True:
             with self._stopwatch.timing("dap"):
                 stop = await self._run_to_next_point()
             await self._feed_profiler()
-            timeline.note(machine.cycles, machine.instructions, optimiser.accounts.ledger)
+            timeline.note(machine.cycles, machine.instructions, manager.accounts.ledger)
             if self._recorder:
                 self._recorder.before_optimiser()
             if stop is not Stop.LIMIT or machine.cycles >= settings.max_cycles:
                 break
             with self._stopwatch.timing("optimiser"):
-                await optimiser.act()
+                await manager.act()
             if self._recorder:
-                self._recorder.after_optimiser([each.record for each in optimiser.patcher.regions])
+                self._recorder.after_optimiser(manager.patched)
 
-        regions = await optimiser.finish()
+        regions, image = await manager.finish(), None
+        if settings.makes_image and isinstance(manager, Optimiser):
+            image = build_image(manager.patcher.installed, machine.program, settings)
         return AcceleratedRun(
             stop=stop,
             problem=machine.problem,
@@ -131,9 +167,10 @@ class _Run:
             array_delay=self._array_delay,
             journal=machine.peripherals.journal,
             warnings=[*machine.peripherals.warnings(), *machine.host.omissions()],
-            ledger=optimiser.accounts.ledger,
+            ledger=manager.accounts.ledger,
             profiler=await self._profiler.counters(),
             regions=regions,
+            image=image,
             timeline=timeline.marks,
             recording=self._recorder.finish() if self._recorder else None,
             synthesis_seconds=self._synthesis_seconds,
@@ -149,30 +186,28 @@ class _Run:
 
     def _next_point(self, period: int) -> int:
         aligned = (self._machine.cycles // period + 1) * period
-        return min(
-            aligned, self._optimiser.chooser.next_event or aligned, self._settings.max_cycles
-        )
+        return min(aligned, self._manager.next_event or aligned, self._settings.max_cycles)
 
     async def _run_to_next_point(self) -> Stop:
-        machine, optimiser = self._machine, self._optimiser
+        machine, manager = self._machine, self._manager
         point = self._next_point(self._settings.quantum)
         deadline = self._next_point(self._settings.quantum * _POINTS_PER_INTERRUPT)
         while (stop := machine.run(point)) is Stop.TRAP:
-            region = optimiser.trapped(machine.location)
+            region = manager.trapped(machine.location)
             if region and machine.peripherals.wait_loops.covers(machine.location):
                 machine.bypass_once()  # on the array, a wait would pass for work done faster
             elif region:
                 await self._run_array(region, deadline)
         return stop
 
-    async def _run_array(self, region: Region, deadline: int) -> None:
+    async def _run_array(self, region: Resident, deadline: int) -> None:
         machine, recorder, first_cycle = self._machine, self._recorder, self._machine.cycles
         if recorder:
             await self._feed_profiler()  # so that waves are in the guest's order
             recorder.before_run(region.record)
         interrupt = machine.peripherals.next_interrupt
         with self._stopwatch.timing("array"):
-            await self._optimiser.enter(region, min(deadline, interrupt))
+            await self._manager.enter(region, min(deadline, interrupt))
         self._array_delay = max(self._array_delay, machine.cycles - interrupt)
         # The tap is mute inside a stub, and learns only where the guest went on.
         self._resumptions.append((machine.cycles, 0, machine.location, Kind.RESUME))
@@ -184,5 +219,7 @@ class _Run:
     async def _feed_profiler(self) -> None:
         with self._stopwatch.timing("profiler"):
             resumptions, self._resumptions = np.array(self._resumptions, BRANCH_EVENT), []
+            if self._settings.image:
+                return  # a product that ships an image needs no profiler
             events = np.concatenate([self._machine.take_branches(), resumptions])
             await self._profiler.feed(events[np.argsort(events["cycle"], kind="stable")])

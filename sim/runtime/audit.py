@@ -47,7 +47,7 @@ async def _audit(dut: Any, task: tuple[Settings, int]) -> tuple[int, BadRun | No
     Also returns the number of the last run that was compared in full and found right.
     """
     settings, trusted = task
-    machine = make_machine(settings, trace_branches=True)
+    machine = make_machine(settings, trace_branches=not settings.image)
     plain = make_machine(settings, trace_branches=False)
     if machine.peripherals.keep_time:
         machine.peripherals.journal = Journal()

@@ -22,6 +22,7 @@ from systemorph.sim.runtime.audit import BadRun, find_bad_run
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import GuestError
+from systemorph.sw.optimiser.images.file import require_fit
 
 _SLICE_CYCLES = 1 << 20  # of the plain run; fewer notices the end of the other run sooner
 _SLOWEST_PLAIN_RUN = 32  # times the cycle limit; more lets a larger speed-up be measured in full
@@ -58,6 +59,8 @@ def cosimulate(
 ) -> Comparison:
     stopwatch = stopwatch or Stopwatch()
     plain = make_machine(settings, trace_branches=False)  # refuses a bad ELF before a long build
+    if settings.image:
+        require_fit(settings.image, plain.program)
     with stopwatch.timing("simulator_build"):
         system = build_system(settings, simulator)
 
@@ -68,10 +71,12 @@ def cosimulate(
             raise GuestError(plain.problem)
         return plain.cycles < settings.max_cycles
 
-    with progress("Running with the array, and without"), stopwatch.timing("simulator_start"):
+    title = f"Running {'from the image' if settings.image else 'with the array'}, and without"
+    with progress(title), stopwatch.timing("simulator_start"):
         run = run_job(system, accelerate, settings, waves=waves, meanwhile=advance_plain)
-    stopwatch.seconds["simulator_start"] -= sum(run.host_seconds.values())
-    stopwatch.seconds.update(run.host_seconds)
+    for part, seconds in run.host_seconds.items():
+        stopwatch.seconds["simulator_start"] -= seconds
+        stopwatch.seconds[part] += seconds
     with stopwatch.timing("verification"):
         while advance_plain():
             pass

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.target import Target, load_target
+from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import RegionRecord
 from systemorph.sw.toolchain.board import Board
@@ -36,6 +37,8 @@ class Settings(Policy):
     host_folder: Path | None = None  # which no run changes
     arguments: tuple[str, ...] = ()
     stdin: bytes = b""
+    image: Image | None = field(default=None, repr=False)  # to run from, with no optimiser
+    makes_image: bool = False
     waves: WaveWindow | None = None
     caches: bool = False
     jitter: int = 0  # a seed that makes the array's memory late, and not ready, at random

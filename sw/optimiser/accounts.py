@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.records import Ledger
@@ -12,6 +13,21 @@ from systemorph.sw.synthesis.planning.feedback import Activity
 # The spans of two running means: a longer one is steadier, and slower to follow a new phase.
 _CROWDING_ENTRIES = 64
 _DAP_SHARE_CYCLES = 80_000
+
+_MOST_CREDIT = 10_000  # cycles that past gains count for; more outlasts a bad phase, at a cost
+_MOST_DEBT = 1_500  # cycles; more forgives a slow start, and loses more on a bad patch
+
+
+@dataclass
+class Balance:
+    """A region's recent gains and losses."""
+
+    saved: int  # in all, as last seen
+    credit: int = 0
+
+    def is_losing(self, saved: int) -> bool:
+        self.credit, self.saved = min(_MOST_CREDIT, self.credit + saved - self.saved), saved
+        return self.credit < -_MOST_DEBT
 
 
 class Accounts:

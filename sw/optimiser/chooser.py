@@ -20,7 +20,7 @@ _LIKELY_SAVING = 0.6  # of a hot loop's time; more puts new loops before remappi
 _MAY_RETURN = 0.15  # the chance that a loop which has stopped once runs again; more waits for it
 _PREEMPTS = 1.5  # times the urgency of the job under way; less switches sooner, and finishes fewer
 _ATTEMPTS = 4  # at one head; more refines further, and keeps other loops waiting
-_BACKOFF = 3  # a failed loop waits until the run is this many times as long; less retries in vain
+BACKOFF = 3  # a failed loop waits until the run is this many times as long; less retries in vain
 _POLLS_PER_QUANTUM = 8  # of a new breakpoint; more begins sooner, but misses loops of long period
 
 
@@ -75,7 +75,7 @@ class Chooser:
         return self.attempts[head] < _ATTEMPTS and head not in self.jobs
 
     def back_off(self, head: Location) -> None:
-        self._retry_at[head] = _BACKOFF * self._guest.cycles
+        self._retry_at[head] = BACKOFF * self._guest.cycles
 
     def is_backing_off(self, head: Location) -> bool:
         return self._guest.cycles < self._retry_at.get(head, 0)

@@ -26,7 +26,7 @@ from systemorph.sw.synthesis.planning.planner import Plan, Planner
 
 
 class Optimiser:
-    """Call `act` every quantum and at `chooser.next_event`, and `trapped` at each trap."""
+    """Call `act` every quantum and at `next_event`, and `trapped` at each trap."""
 
     def __init__(
         self,
@@ -48,6 +48,14 @@ class Optimiser:
         self._reviewer = Reviewer(self.accounts, self._seen, self.chooser, self.patcher, policy)
         self._rated_at = -policy.quantum
         self._records: list[RegionRecord] = []
+
+    @property
+    def next_event(self) -> int | None:
+        return self.chooser.next_event
+
+    @property
+    def patched(self) -> list[RegionRecord]:
+        return [region.record for region in self.patcher.regions]
 
     def trapped(self, location: Location) -> Region | None:
         """The region to enter, unless this is a breakpoint or the guest has just overwritten it."""

@@ -10,6 +10,7 @@ from systemorph.sw.optimiser.guards import Guards
 from systemorph.sw.optimiser.records import Reason
 from systemorph.sw.optimiser.region import Region
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort
+from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on, table_words
 from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
@@ -30,6 +31,7 @@ class Patcher:
         self._ram_space = RamSpace(geometry.ram_words)
         self.guards: Guards[Region] = Guards(guest, array, accounts)
         self.entries: dict[Location, Region] = {}
+        self.installed: list[Region] = []  # with those that have been removed since
 
     @property
     def regions(self) -> list[Region]:
@@ -41,7 +43,9 @@ class Patcher:
 
     def watch(self, region: Region) -> None:
         mappings = region.plan.mappings.values()
-        self.guards.watch(region, (span for each in mappings for span in relied_on(each)))
+        spans = merge_ranges(span for each in mappings for span in relied_on(each))
+        region.memory = {start: self._read(start, end) for start, end in spans}
+        self.guards.watch(region, spans)
 
     async def install(self, region: Region) -> None:
         """Raises UnmappableError if the array has no room for it."""
@@ -57,7 +61,9 @@ class Patcher:
                 heads |= dict.fromkeys(sorted(owned & set(plan.mappings)))
                 await self._accounts.read_counters(old)
                 self.remove(old, Reason.SUPERSEDED, region.record.head)
-        for head in [head for head in heads if head not in self.entries]:
+        region.heads = [head for head in heads if head not in self.entries]
+        self.installed.append(region)
+        for head in region.heads:
             sent, taken = transferred_registers(head, plan.mappings)
             self.entries[head] = region
             self._guest.set_patch(head, Stub(sent, region.contexts[head], taken))
@@ -76,6 +82,11 @@ class Patcher:
         region.record.reason, region.record.detail = reason, detail
         if region.record.patched_at is not None:
             region.record.ended_at = self._guest.cycles
+
+    def _read(self, start: int, end: int) -> bytes:
+        content = self._guest.read(start, end - start)
+        assert content is not None  # synthesis has read it
+        return content
 
     def _entries_of(self, region: Region) -> list[Location]:
         return [head for head, owner in self.entries.items() if owner is region]
@@ -108,7 +119,6 @@ class Patcher:
         await self._array.empty_banks()  # a bank may hold a context's last user
         self._accounts.charge(region, overhead=1)
         for element, base, table in self._ram_space.tables(region):
-            content = self._guest.read(table.address, table.end - table.address)
-            assert content is not None
+            content = self._read(table.address, table.end)
             clocks = await self._array.fill_tables(table_words(element, base, table, content))
             self._accounts.charge(region, overhead=1, loading=clocks)

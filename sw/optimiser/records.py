@@ -29,6 +29,9 @@ class Reason(Enum):
     TABLES_EVICTED = Status.REMOVED, "it was idle, and a newer region needed its tables' room"
     SLOWER = Status.REMOVED, "it was slower than the DAP"
     WASTEFUL = Status.REMOVED, "it was slower than the DAP: {}"
+    CHANGED = Status.REMOVED, "its code or constants were not those that the image was made from"
+    UNPAID = Status.REJECTED, "it did not repay its loading in a trial of the image"
+    NO_CONTEXTS = Status.REJECTED, "regions that saved more took all of the image's contexts"
     UNMAPPABLE = Status.REJECTED, "{}"
     NO_BETTER = Status.REJECTED, "remapping found nothing better than its present patch"
     COVERED = Status.SKIPPED, "it is part of the region at {:#x}"
@@ -122,4 +125,5 @@ class Ledger:
     dna_cycles: int = 0
     overhead_cycles: int = 0
     configuration_cycles: int = 0  # part of dna_cycles
+    image_cycles: int = 0  # part of overhead_cycles: loading an image at reset
     dna_instructions: int = 0

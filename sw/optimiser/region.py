@@ -22,4 +22,6 @@ class Region(Resident):
     plan: Plan
     feedback: Feedback  # that it was planned with
     registers: dict[int, int]
+    memory: dict[int, bytes] = field(default_factory=dict)  # what it relies on, by address
+    heads: list[Location] = field(default_factory=list)  # that it was patched in at
     contexts: dict[Location, int] = field(default_factory=dict)  # numbers, by head

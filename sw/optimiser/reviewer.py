@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from systemorph.sw.optimiser.accounts import Accounts
+from systemorph.sw.optimiser.accounts import Accounts, Balance
 from systemorph.sw.optimiser.chooser import Chooser, Job
 from systemorph.sw.optimiser.observations import Observations
 from systemorph.sw.optimiser.patcher import Patcher
@@ -13,10 +13,6 @@ from systemorph.sw.optimiser.region import Region
 from systemorph.sw.synthesis.planning.feedback import diagnose
 
 _REVIEW_CYCLES = 20_000  # of a region's own; fewer remaps sooner, on noisier counts
-_MOST_CREDIT = (
-    10_000  # cycles that past gains count for; more outlasts a bad phase, and pays for it
-)
-_MOST_DEBT = 1_500  # cycles; more forgives a slow start, and loses more on a bad patch
 _FEW_ENTRIES = 4  # with no more in a period, the profiler has seen nothing worth reading
 
 
@@ -36,8 +32,7 @@ class _Totals(NamedTuple):
 @dataclass
 class _Standing:
     reviewed: _Totals
-    saved: int  # as last added to the balance
-    balance: int = 0
+    balance: Balance
 
 
 @dataclass
@@ -51,14 +46,12 @@ class Reviewer:
 
     def follow(self, region: Region, now: int) -> None:
         record = region.record
-        self._standings[region] = _Standing(_Totals.of(record, now), record.cycles_saved)
+        self._standings[region] = _Standing(_Totals.of(record, now), Balance(record.cycles_saved))
 
     async def review(self, region: Region, now: int) -> None:
         standing, totals = self._standings[region], _Totals.of(region.record, now)
-        standing.balance = min(_MOST_CREDIT, standing.balance + totals.saved - standing.saved)
-        standing.saved = totals.saved
         period = _Totals(*(new - old for new, old in zip(totals, standing.reviewed, strict=True)))
-        losing = standing.balance < -_MOST_DEBT and not self.policy.patch_all
+        losing = standing.balance.is_losing(totals.saved) and not self.policy.patch_all
         if losing or period.cycles >= _REVIEW_CYCLES:
             standing.reviewed = totals
             waste = await self._consider_remapping(region, period, now)

@@ -10,6 +10,7 @@ import pytest
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.gba.keys import read_keys
+from systemorph.sw.optimiser.images.file import read_image
 from systemorph.sw.selector.plan_file import load_plan
 from tests.compatibility import interface, user_program
 from tests.compatibility.user_program import STORED
@@ -107,3 +108,16 @@ def test_a_board_of_version_2_opens_whole():
 def test_a_key_script_opens_whole():
     script = read_keys(STORED / "keys.txt")
     assert [script.keys_in(frame) for frame in (1, 2, 12, 16, 17, 29)] == [0, 32, 96, 64, 0, 144]
+
+
+def test_an_image_of_version_1_opens_whole():
+    """Two loops that each look up a table of 256 words. It runs only on the array of its day."""
+    image = read_image(STORED.with_name("images") / "version1.dna")
+    assert (image.geometry.ram_words, image.geometry.slots) == (512, 32)
+    assert [region.head for region in image.regions] == [0x8000, 0x8010]
+    for number, region in enumerate(image.regions):
+        (stub,), (copy,), (figures,) = region.patches.values(), region.tables, region.figures
+        assert (stub.context, stub.taken, [*region.contexts]) == (number, [4, 5, 7], [number])
+        assert (copy.base, copy.table.address) == (256 * number, 0x8028 + 1024 * number)
+        assert region.constants[0x8020 + 4 * number] == copy.table.address.to_bytes(4, "little")
+        assert (figures.instructions, figures.limited_by) == (4, "wires")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import count
 
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.rtl.dna_fabric.registers import CAUSES
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 from systemorph.sw.optimiser.optimiser import Optimiser
@@ -50,7 +50,7 @@ class FakeProfiler:
 
 class FakeArray:
     def __init__(self):
-        self.contexts, self.fences = {}, []
+        self.contexts, self.fences, self.fills = {}, [], []
         self.leaves = [0] * CAUSES
 
     def store_context(self, context, words):
@@ -60,6 +60,7 @@ class FakeArray:
         pass
 
     async def fill_tables(self, words):
+        self.fills.append(words)
         return len(words)
 
     async def set_ranges(self, windows, fences):
@@ -73,7 +74,7 @@ class FakeArray:
 class FakeGuest:
     def __init__(self, source):
         self.program = read_elf(build_assembly(source))
-        self.read = self.program.read
+        self.written = {}  # bytes, by address
         self.ram = [(0, 1 << 20)]
         self.cycles = 0
         self.breakpoints, self.patches, self.watches, self.triggered_watches = set(), {}, {}, []
@@ -97,7 +98,13 @@ class FakeGuest:
         del self.watches[handle]
         self.triggered_watches = [other for other in self.triggered_watches if other != handle]
 
-    def write(self, address):
+    def read(self, address, size):
+        content = self.program.read(address, size)
+        return content and bytes(self.written.get(*each) for each in enumerate(content, address))
+
+    def write(self, address, byte=None):
+        if byte is not None:
+            self.written[address] = byte
         self.triggered_watches += [h for h, span in self.watches.items() if address in span]
 
     def set_breakpoint(self, location, armed):
@@ -118,9 +125,8 @@ class FakeSystem:
     def __init__(self, source=_SOURCE, **changes):
         self.profiler, self.array, self.guest = FakeProfiler(), FakeArray(), FakeGuest(source)
         policy = Policy(geometry=SMALL, synthesis_latency=LATENCY, quantum=QUANTUM)
-        self.optimiser = Optimiser(
-            self.profiler, self.array, self.guest, replace(policy, **changes)
-        )
+        self.source, self.policy = source, replace(policy, **changes)
+        self.optimiser = Optimiser(self.profiler, self.array, self.guest, self.policy)
 
     def head(self, label):
         return self.guest.program.locate(self.guest.program.symbol(label))
@@ -158,3 +164,11 @@ class FakeSystem:
 
     def reasons(self, label):
         return [record.reason for record in self.records(label)]
+
+
+def with_tables(**offsets):
+    """Loops that each look up 256 words. The array has room for two such tables."""
+    loop = "{}: ldr r4, =table + {}; and r5, r7, #255; ldr r7, [r4, r5, lsl #2]; b {}\n"
+    loops = "".join(loop.format(name, offset, name) for name, offset in offsets.items())
+    geometry = replace(FPGA, ram_words=512)
+    return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=True)

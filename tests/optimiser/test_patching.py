@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
+from systemorph.rtl.dna_fabric.geometry import SMALL
 from systemorph.sw.optimiser.records import Reason
-from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem
+from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem, with_tables
 
 
 def test_the_stub_names_the_stored_context_and_moves_the_loop_s_registers():
@@ -39,14 +39,6 @@ def test_the_region_that_has_idled_longest_gives_up_its_context():
     system.enter("first", GAINING)
     system.patch("loading")
     assert [record.reason is Reason.EVICTED for record in records] == [False, True, False, False]
-
-
-def with_tables(**offsets):
-    """Loops that each look up 256 words. The array has room for two such tables."""
-    loop = "{}: ldr r4, =table + {}; and r5, r7, #255; ldr r7, [r4, r5, lsl #2]; b {}\n"
-    loops = "".join(loop.format(name, offset, name) for name, offset in offsets.items())
-    geometry = replace(FPGA, ram_words=512)
-    return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=True)
 
 
 def looks_up(record):

@@ -1,0 +1,1 @@
+"""`systemorph map`: from a run of a program to an image that ships with it."""

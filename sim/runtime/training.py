@@ -1,0 +1,52 @@
+"""Making an image: one run with the optimiser at work, then a trial of what it found."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from systemorph.sim.harness.build import Simulator
+from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
+from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
+from systemorph.sw.optimiser.images.image import Image
+from systemorph.sw.optimiser.records import Reason, RegionRecord
+
+
+class Training(NamedTuple):
+    image: Image | None  # None if a run faulted or was not verified
+    last_run: Comparison  # that one, or else the run from the image
+    left_out: list[RegionRecord]  # the last word on each hot loop that the image does not hold
+
+
+def train(
+    settings: Settings,
+    simulator: Simulator = Simulator.VERILATOR,
+    stopwatch: Stopwatch | None = None,
+) -> Training:
+    """Synthesis takes no guest time here, so that every hot loop has its turn."""
+    online = replace(settings, synthesis_latency=0, makes_image=True)
+    last_run = cosimulate(online, simulator, stopwatch=stopwatch)
+    image = last_run.accelerated.image
+    decisions = {record.location: record for record in last_run.accelerated.regions}
+    for record in decisions.values():
+        if record.reason in (Reason.RUNNING, Reason.NO_BETTER):
+            record.reason = Reason.NO_CONTEXTS  # unless it is found in the image
+
+    # Regions that arrived one by one now run together, and some may no longer pay.
+    while image and _is_sound(last_run):
+        last_run = cosimulate(replace(settings, image=image), simulator, stopwatch=stopwatch)
+        records = last_run.accelerated.regions
+        unpaid = {
+            record.location: replace(record, reason=Reason.UNPAID)
+            for record in records
+            if record.cycles_saved <= 0 and not settings.patch_all
+        }
+        if not unpaid and _is_sound(last_run):
+            held = {at for record in records for each in record.contexts for at in each.code}
+            return Training(image, last_run, [r for at, r in decisions.items() if at not in held])
+        decisions |= unpaid
+        image = replace(image, regions=[r for r in image.regions if r.head not in unpaid])
+    return Training(None, last_run, [])
+
+
+def _is_sound(comparison: Comparison) -> bool:
+    return comparison.mismatch is None and comparison.accelerated.snapshot.fault is None

@@ -1,0 +1,1 @@
+"""Images: the regions of one run, shipped with the program and loaded at reset (docs/images.md)."""
