@@ -5,14 +5,12 @@ from pathlib import Path
 
 from systemorph.cli.fpga import flow
 from systemorph.cli.fpga.design import Design, write_sources
-from systemorph.cli.fpga.flow import Area, Part, RoutedDesign
+from systemorph.cli.fpga.flow import Area, Part
+from systemorph.cli.fpga.routing import RoutedDesign, route_fabric, route_profiler
 from systemorph.cli.fpga.tools import require
 from systemorph.cli.output import prepare_folder, write_report
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.errors import InputError
-
-# What nextpnr is asked for. The profiler must keep up with the DAP.
-_PROFILER_MHZ, _FABRIC_MHZ = 100, 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +55,7 @@ def build_for_fpga(
     placement = None
     if route:
         flow.check_fit(area, part)
-        # A block's ports are not pins. nextpnr-ice40 has no such mode, and picks pins itself.
-        options = ["--out-of-context"] if device == "ecp5" else []
-        if is_fabric:
-            options += ["--router", "router2"]  # the usual one would take hours
-            options += ["--placer-heap-timingweight", "30"]  # it has room to trade wire for time
-        clock_mhz = _FABRIC_MHZ if is_fabric else _PROFILER_MHZ
-        placement = flow.place_and_route(out, part, clock_mhz=clock_mhz, seed=seed, options=options)
+        placement = (route_fabric if is_fabric else route_profiler)(out, part, seed)
         report(placement)
     return FpgaResult(sources=sources, part=part, area=area, placement=placement)
 

@@ -1,12 +1,12 @@
-"""From Verilog to a netlist and a routed design, and what each says of area and clock."""
+"""From Verilog to a netlist, and what that says of area."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from systemorph.cli.fpga import wrapper
-from systemorph.cli.fpga.tools import run_tool, run_yosys
+from systemorph.cli.fpga.tools import run_yosys
 from systemorph.cli.output import write_file
 from systemorph.sim.harness.progress import progress
 from systemorph.sw.errors import InputError
@@ -73,12 +73,6 @@ class Area:
     multipliers: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class RoutedDesign:
-    fmax_mhz: float
-    logic_cells: int  # LUT4 sites in use, with those that only pass a signal on
-
-
 def synthesise(
     folder: Path,
     source: str,
@@ -130,23 +124,6 @@ def check_fit(area: Area, part: Part) -> None:
                 f"the design needs {needed:,} {what} and the {part.name} has {present:,}; "
                 "choose a smaller design, or --no-route for the area alone"
             )
-
-
-def place_and_route(
-    folder: Path, part: Part, *, clock_mhz: float, seed: int = 1, options: Sequence[str] = ()
-) -> RoutedDesign:
-    """Route the folder's netlist.json. Missing `clock_mhz` is a result, not an error."""
-    arguments = [
-        *part.options,
-        *("--json", "netlist.json", "--report", "timing.json", "--seed", str(seed)),
-        *("--freq", str(clock_mhz), "--timing-allow-fail", *options),
-    ]
-    with progress(f"Placing and routing, which can take hours; see {folder}/route.log"):
-        run_tool(f"nextpnr-{part.family}", arguments, folder, log="route.log")
-    report = json.loads((folder / "timing.json").read_text())
-    cells = report["utilization"]["TRELLIS_COMB" if part.family == "ecp5" else "ICESTORM_LC"]
-    slowest = min(clock["achieved"] for clock in report["fmax"].values())
-    return RoutedDesign(fmax_mhz=round(slowest, 1), logic_cells=cells["used"])
 
 
 def _area(cells: Mapping[str, int]) -> Area:
