@@ -4,17 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
-from itertools import product
 from pathlib import Path
 
-from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET
-from systemorph.cli.simulate.api import is_source
-from systemorph.cli.simulate.settings import parse_profiler, timed_settings
+from systemorph.cli.simulate.settings import timed_settings
+from systemorph.cli.sweep.axes import SweepPoint, plan_points
+from systemorph.cli.sweep.front import candidates, pareto_front, write_front
+from systemorph.cli.sweep.hardware import HardwareCost, Measure, hardware_cost, parse_measure
 from systemorph.cli.sweep.plot import write_plot
 from systemorph.cli.sweep.point import (
     PointResult,
@@ -26,7 +26,7 @@ from systemorph.cli.sweep.point import (
 )
 from systemorph.cli.sweep.pool import LocalPool, Pool
 from systemorph.cli.sweep.process import Failure
-from systemorph.cli.sweep.results import ResultStore, SweepPoint, SweepRow, write_csv
+from systemorph.cli.sweep.results import ResultStore, SweepRow, write_csv
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.settings import Settings
@@ -35,7 +35,6 @@ from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import check_sources
 
-_MOST_POINTS = 10_000
 _MOST_UPDATES = 100  # of the files, each of which takes a second at the most points
 
 _Builds = dict[tuple[str, str], Path | Failure]  # by program and budget
@@ -53,43 +52,51 @@ def sweep(
     max_cycles: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    vary: Mapping[str, Sequence[object]] | None = None,
+    fpga: str | None = None,
+    arguments: Sequence[str] = (),
+    training_arguments: Sequence[str] | None = None,
 ) -> list[SweepRow]:
-    """Write sweep.csv, sweep.svg and report.json into `out`, reusing the points that it holds."""
+    """Write sweep.csv, sweep.svg and report.json into `out`, reusing the points that it holds.
+
+    With `fpga`, which is "area" or "clock", write front.svg too.
+    """
     out, programs = Path(out), [Path(program) for program in programs]
-    if not (programs and geometries and profilers and budgets):
-        raise InputError("a sweep needs at least one program, geometry, profiler and budget")
-    common = timed_settings(synthesis_latency, max_cycles)
+    common = replace(timed_settings(synthesis_latency, max_cycles), arguments=tuple(arguments))
     if jobs is not None and jobs < 1:
         raise InputError("a sweep needs at least one job")
     check_sources(programs)
-    arrays = {str(name): load_geometry(name) for name in geometries}
-    sizes = {text: parse_profiler(text) for text in profilers}
-    for budget in budgets:
-        parse_budget(budget)
-    points = [
-        SweepPoint(str(program), *axes)
-        for program in dict.fromkeys(programs)
-        for axes in product(arrays, sizes, dict.fromkeys(budgets if is_source(program) else [""]))
-    ]
-    if len(points) > _MOST_POINTS:
-        raise InputError(f"that is {len(points):,} points, and the limit is {_MOST_POINTS:,}")
-    settings = {
-        point: replace(common, geometry=arrays[point.geometry], profiler=sizes[point.profiler])
-        for point in points
-    }
+    settings = plan_points(programs, geometries, profilers, budgets, vary or {}, common)
+    points, measure = list(settings), None if fpga is None else parse_measure(fpga)
+    training = tuple(arguments if training_arguments is None else training_arguments)
+    if training == common.arguments and any(point.options.image for point in points):
+        announce("Images will run on the input that they are made from; see --training-args")
 
     local = LocalPool(jobs or os.cpu_count() or 1)
     with closing(local), closing(_cluster(scheduler) if scheduler else local) as pool:
         store = ResultStore(prepare_folder(out))
-        builds = _build(points, flags, common.max_cycles, store, local)
+        builds = _build(points, flags, common, store, local)
         outcomes: dict[SweepPoint, PointResult] = {}
+        costs: dict[str, HardwareCost] = {}
+
+        def publish() -> list[SweepRow]:
+            rows = [_row(p, outcomes[p], costs.get(p.geometry)) for p in points if p in outcomes]
+            is_complete = len(rows) == len(points) and (
+                not measure or all(point.geometry in costs for point in points)
+            )
+            _write(out, rows, is_complete, synthesis_latency, measure)
+            return rows
+
         try:
-            for number, finished in enumerate(_simulate(settings, builds, store, pool)):
+            for number, finished in enumerate(_simulate(settings, training, builds, store, pool)):
                 outcomes |= finished
                 if number % (1 + len(points) // _MOST_UPDATES) == 0:
-                    _publish(out, points, outcomes, synthesis_latency)
+                    publish()
+            for name, cost in _measure(settings, measure, pool) if measure else ():
+                costs[name] = cost
+                publish()
         finally:
-            rows = _publish(out, points, outcomes, synthesis_latency)
+            rows = publish()
     return rows
 
 
@@ -104,7 +111,7 @@ def _cluster(address: str) -> Pool:
 def _build(
     points: Sequence[SweepPoint],
     flags: Sequence[str],
-    max_cycles: int,
+    common: Settings,
     store: ResultStore,
     pool: Pool,
 ) -> _Builds:
@@ -127,9 +134,11 @@ def _build(
         except InputError as error:
             failures[key] = Failure(str(error))
             continue
-        key = keys[name, budget] = digest(digests[name], parse_budget(budget), max_cycles)
+        key = keys[name, budget] = digest(
+            digests[name], parse_budget(budget), common.max_cycles, common.arguments
+        )
         if not store.elf(key).is_file():
-            tasks[key] = partial(build_program, program, flags, budget, max_cycles)
+            tasks[key] = partial(build_program, program, flags, budget, common)
             titles[key] = f"{name} for {budget}"
     if tasks:
         announce(f"Builds to make: {len(tasks):,}")
@@ -143,7 +152,11 @@ def _build(
 
 
 def _simulate(
-    settings: Mapping[SweepPoint, Settings], builds: _Builds, store: ResultStore, pool: Pool
+    settings: Mapping[SweepPoint, Settings],
+    training: tuple[str, ...],
+    builds: _Builds,
+    store: ResultStore,
+    pool: Pool,
 ) -> Iterator[dict[SweepPoint, PointResult]]:
     """First the outcomes that need no simulation, then those of each simulation as it ends."""
     known: dict[SweepPoint, PointResult] = {}
@@ -152,13 +165,15 @@ def _simulate(
     contents: dict[Path, bytes] = {}
     for point, each in settings.items():
         elf = builds[point.program, point.budget]
+        trained = training if point.options.image else None
         if isinstance(elf, Failure):
             known[point] = PointResult(status=PointStatus.FAILED, message=elf.message)
-        elif outcome := store.load(key := simulation_key(replace(each, elf=elf))):
+        elif outcome := store.load(key := simulation_key(replace(each, elf=elf), trained)):
             known[point] = outcome
         else:
             waiting[key].append(point)
-            tasks[key] = partial(simulate_program, contents.setdefault(elf, elf.read_bytes()), each)
+            program = contents.setdefault(elf, elf.read_bytes())
+            tasks[key] = partial(simulate_program, program, each, trained)
     reused = sum(outcome.status is not PointStatus.FAILED for outcome in known.values())
     announce(f"Points: {len(settings):,}, of which reused: {reused:,}")
     yield known
@@ -174,19 +189,47 @@ def _simulate(
         yield dict.fromkeys(waiting[key], result)
 
 
-def _publish(
+def _measure(
+    settings: Mapping[SweepPoint, Settings], measure: Measure, pool: Pool
+) -> Iterator[tuple[str, HardwareCost]]:
+    tasks = {
+        point.geometry: partial(hardware_cost, each.geometry, measure)
+        for point, each in settings.items()
+    }
+    announce(f"Arrays to find the {measure} of: {len(tasks):,}. A new one takes minutes.")
+    for name, cost in pool.run(tasks):
+        if isinstance(cost, Failure):
+            cost = HardwareCost(fpga_message=cost.message)
+        figures = cost.lut4 and f"{cost.lut4:,} LUT4s", cost.fmax_mhz and f"{cost.fmax_mhz} MHz"
+        announce(f"{name}: {', '.join(str(f) for f in (*figures, cost.fpga_message) if f)}")
+        yield name, cost
+
+
+def _row(point: SweepPoint, outcome: PointResult, cost: HardwareCost | None) -> SweepRow:
+    outcome = replace(outcome, **asdict(point.options), **asdict(cost or HardwareCost()))
+    if outcome.cycles and outcome.fmax_mhz:
+        outcome = replace(outcome, seconds=outcome.cycles / (1e6 * outcome.fmax_mhz))
+    return SweepRow(point, outcome)
+
+
+def _write(
     out: Path,
-    points: Sequence[SweepPoint],
-    outcomes: Mapping[SweepPoint, PointResult],
+    rows: Sequence[SweepRow],
+    is_complete: bool,
     synthesis_latency: int,
-) -> list[SweepRow]:
-    rows = [SweepRow(point, outcomes[point]) for point in points if point in outcomes]
+    measure: Measure | None,
+) -> None:
     write_csv(out / "sweep.csv", rows)
     write_plot(out / "sweep.svg", rows, synthesis_latency)
+    designs = candidates(rows, in_seconds=measure is Measure.CLOCK)
+    if measure:
+        write_front(out / "front.svg", designs, in_seconds=measure is Measure.CLOCK)
+    else:
+        (out / "front.svg").unlink(missing_ok=True)  # an earlier sweep's
     report = {
-        "complete": len(rows) == len(points),
+        "complete": is_complete,
         "assumptions": {"synthesis_latency_cycles": synthesis_latency},
         "points": [row.cells() for row in rows],
+        "front": [each.label for each in pareto_front(designs)],
     }
     write_report(out, "sweep", report)
-    return rows

@@ -4,11 +4,12 @@ import logging
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from systemorph.cli.arguments import split_sources_and_flags
+from systemorph.cli.arguments import split_sources_and_flags, split_words
+from systemorph.cli.simulate import options
 
 
 def sweep(
@@ -36,6 +37,26 @@ def sweep(
         list[str] | None,
         typer.Option(help="For C files, as for sim. May be repeated.", show_default="50%"),
     ] = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=A,B",
+            help="A further axis: a geometry's key, caches, regions or image. May be repeated.",
+        ),
+    ] = None,
+    fpga: Annotated[
+        Literal["area", "clock"] | None,
+        typer.Option(
+            help="Find each array's area on an ECP5, or its clock too, and plot the front."
+        ),
+    ] = None,
+    args: options.Arguments = "",
+    training_args: Annotated[
+        str | None,
+        typer.Option(
+            metavar="'WORDS'", help="Its arguments while an image is made.", show_default="--args"
+        ),
+    ] = None,
     synthesis_latency: Annotated[int, typer.Option(min=0, help="As for sim.")] = 100_000,
     max_cycles: Annotated[
         int | None, typer.Option(min=1, help="As for sim.", show_default="200000000")
@@ -50,6 +71,7 @@ def sweep(
     """Simulate programs × geometries × profiler sizes × budgets, to a CSV file and a plot."""
     from systemorph.cli.select.api import DEFAULT_BUDGET
     from systemorph.cli.sweep.api import sweep as run_sweep
+    from systemorph.cli.sweep.axes import parse_axes
 
     logging.disable(logging.ERROR)  # Dask logs a traceback for what a point's message tells
     programs, flags = split_sources_and_flags(arguments)
@@ -64,6 +86,10 @@ def sweep(
         max_cycles=max_cycles,
         jobs=jobs,
         scheduler=scheduler,
+        vary=parse_axes(vary or ()),
+        fpga=fpga,
+        arguments=split_words(args),
+        training_arguments=None if training_args is None else split_words(training_args),
     )
     # A program that does not build fails at every point, and is named once.
     problems = {row.outcome.message: row for row in reversed(rows) if row.outcome.message}
@@ -71,6 +97,6 @@ def sweep(
         print(f"{row.point.label}: {row.outcome.status}: {message}", file=sys.stderr)
     statuses = Counter(row.outcome.status for row in rows)
     print(", ".join(f"{count:,} {status}" for status, count in statuses.items()))
-    print(f"Wrote {out / 'sweep.csv'}, sweep.svg and report.json")
+    print(f"Wrote {out / 'sweep.csv'}, sweep.svg{', front.svg' if fpga else ''} and report.json")
     if not all(row.outcome.is_verified for row in rows):
         raise typer.Exit(1)

@@ -11,26 +11,25 @@ from systemorph.cli.output import write_file
 from systemorph.cli.sweep.point import PointResult, PointStatus
 from systemorph.cli.sweep.results import SweepRow
 
-_Configuration = tuple[str, str, str]
+_Configuration = tuple[str, ...]
 _Panel = dict[_Configuration, PointResult]
 
 _COLUMNS, _PANEL, _BAR, _ROW, _MARGIN, _TOP, _LETTER = 4, 220, 150, 18, 16, 64, 7
 _LONGEST_LABEL, _LONGEST_TITLE = 44, 27
-_COLOURS = ("#12917a", "#4878c4", "#e0902a", "#8a63d2", "#c9577d", "#76808f")
-_MUTED, _BAD = "#5d6776", "#c02b2b"
+COLOURS = ("#12917a", "#4878c4", "#e0902a", "#8a63d2", "#c9577d", "#76808f")
+MUTED, _BAD = "#5d6776", "#c02b2b"
 
 
 def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> None:
     panels: dict[str, _Panel] = defaultdict(dict)
     for row in rows:
-        point = row.point
-        panels[point.program][point.geometry, point.profiler, point.budget] = row.outcome
+        panels[row.point.program][row.point.configuration] = row.outcome
     configurations = list(dict.fromkeys(each for panel in panels.values() for each in panel))
     titled = list(panels.items())
     if len(panels) > 1 and (means := _means(list(panels.values()))):
         titled.append(("geometric mean", means))
 
-    geometries = list(dict.fromkeys(geometry for geometry, _, _ in configurations))
+    geometries = list(dict.fromkeys(geometry for geometry, *_ in configurations))
     labels = [_tail(" · ".join(filter(None, each)), _LONGEST_LABEL) for each in configurations]
     left = 2 * _MARGIN + _LETTER * max(map(len, labels), default=0)
     pitch = _ROW * len(configurations) + 2 * _ROW
@@ -45,7 +44,7 @@ def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> 
             if number % _COLUMNS == 0:
                 yield tag("text", label, x=left - 10, y=y + 10, text_anchor="end")
             if each in outcomes:
-                colour = _COLOURS[geometries.index(each[0]) % len(_COLOURS)]
+                colour = COLOURS[geometries.index(each[0]) % len(COLOURS)]
                 yield _bar(outcomes[each], x, y, colour)
         ends = f"M{x(1):.1f} {top + _ROW - 3}v{_ROW * len(configurations)}"
         yield tag("path", d=ends, stroke="black", stroke_dasharray="2 2")
@@ -54,12 +53,18 @@ def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> 
     height = _TOP + pitch * -(-len(titled) // _COLUMNS)
     remark = "Rows are geometry · profiler · budget. The dashed line is 1×. "
     remark += f"A synthesis takes {synthesis_latency:,} cycles."
-    picture = tag(
+    content = (panel(number, *each) for number, each in enumerate(titled))
+    title = "Whole-program speed-up over the DAP alone"
+    write_file(path, picture(title, remark, width, height, content))
+
+
+def picture(title: str, remark: str, width: float, height: float, content: Content) -> bytes:
+    svg = tag(
         "svg",
         tag("rect", width=width, height=height, fill="white"),
-        tag("text", "Whole-program speed-up over the DAP alone", x=_MARGIN, y=26, font_size=16),
-        tag("text", remark, x=_MARGIN, y=44, fill=_MUTED),
-        (panel(number, *each) for number, each in enumerate(titled)),
+        tag("text", title, x=_MARGIN, y=26, font_size=16),
+        tag("text", remark, x=_MARGIN, y=44, fill=MUTED),
+        content,
         xmlns="http://www.w3.org/2000/svg",
         viewBox=f"0 0 {width} {height}",
         width=width,
@@ -67,7 +72,7 @@ def write_plot(path: Path, rows: Sequence[SweepRow], synthesis_latency: int) -> 
         font_family="sans-serif",
         font_size=12,
     )
-    write_file(path, f"{picture}\n".encode())
+    return f"{svg}\n".encode()
 
 
 def _means(panels: Sequence[_Panel]) -> _Panel:

@@ -10,12 +10,16 @@ from tempfile import TemporaryDirectory
 
 from systemorph.cli.select.api import compile_selected
 from systemorph.sim.harness.cache import digest
-from systemorph.sim.runtime.cosimulate import cosimulate
+from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.training import train
 from systemorph.sw.optimiser.records import Status
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import BuildError, build_uniform
 from systemorph.sw.toolchain.objects import code_ranges
+
+# The guest's arguments while its image is made, or None for a run with no image.
+Training = tuple[str, ...] | None
 
 
 class PointStatus(StrEnum):
@@ -23,6 +27,18 @@ class PointStatus(StrEnum):
     UNFINISHED = auto()  # its guest did not exit
     MISMATCH = auto()
     FAILED = auto()  # it has no figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    caches: bool = False
+    regions: str = "full"
+    image: bool = False
+
+    def departures(self) -> list[str]:
+        """A word for each option that is not as usual."""
+        words = {"caches": self.caches, self.regions: self.regions != "full", "image": self.image}
+        return [word for word, holds in words.items() if holds]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,18 +56,33 @@ class PointResult:
     profiler_dropped: int | None = None
     exit_code: int | None = None
     message: str = ""
+    # The API promises every further column as an attribute here, so these repeat the RunOptions.
+    caches: bool = False
+    regions: str = "full"
+    image: bool = False
+    lut4: int | None = None
+    block_rams: int | None = None
+    multipliers: int | None = None
+    fmax_mhz: float | None = None
+    seconds: float | None = None
+    fpga_message: str = ""
 
     @property
     def is_verified(self) -> bool:
         return self.status is PointStatus.VERIFIED
 
 
+def source_files(package: str) -> list[Path]:
+    paths = Path(str(files(f"systemorph.{package}"))).rglob("[!.]*.*")
+    return sorted(path for path in paths if "__pycache__" not in path.parts)
+
+
 @cache
 def code_digest() -> str:
     """Of the parts of systemorph that decide a result."""
-    roots = [Path(str(files(f"systemorph.{part}"))) for part in ("rtl", "sw", "sim")]
-    paths = [path for root in roots for path in sorted(root.rglob("[!.]*.*"))]
-    return digest(*(path for path in paths if "__pycache__" not in path.parts))
+    return digest(
+        *(path for part in ("rtl", "sw", "sim", "cli.fpga") for path in source_files(part))
+    )
 
 
 def source_digest(source: Path, flags: Sequence[str]) -> str:
@@ -68,24 +99,29 @@ def source_digest(source: Path, flags: Sequence[str]) -> str:
     return digest(code_digest(), source, list(flags), builds)
 
 
-def build_program(source: Path, flags: Sequence[str], budget: str, max_cycles: int) -> bytes:
+def build_program(source: Path, flags: Sequence[str], budget: str, settings: Settings) -> bytes:
     with TemporaryDirectory(prefix="systemorph-") as folder:
         built = compile_selected(
-            [source], out=Path(folder), budget=budget, flags=flags, max_cycles=max_cycles
+            [source],
+            out=Path(folder),
+            budget=budget,
+            flags=flags,
+            max_cycles=settings.max_cycles,
+            arguments=settings.arguments,
         )
         return built.selection.program
 
 
-def simulation_key(settings: Settings) -> str:
+def simulation_key(settings: Settings, training: Training) -> str:
     """Budgets that give the same binary share one simulation."""
-    return digest(code_digest(), settings.elf, replace(settings, elf=Path()))
+    return digest(code_digest(), settings.elf, replace(settings, elf=Path()), training)
 
 
-def simulate_program(program: bytes, settings: Settings) -> PointResult:
+def simulate_program(program: bytes, settings: Settings, training: Training) -> PointResult:
     with TemporaryDirectory(prefix="systemorph-") as folder:
         elf = Path(folder, "program.elf")
         elf.write_bytes(program)
-        comparison = cosimulate(replace(settings, elf=elf))
+        comparison = _run(replace(settings, elf=elf), training)
         code_bytes = sum(map(len, code_ranges(elf)))
     run = comparison.accelerated
     ending = PointStatus.UNFINISHED if run.problem else PointStatus.VERIFIED
@@ -104,3 +140,12 @@ def simulate_program(program: bytes, settings: Settings) -> PointResult:
         exit_code=run.snapshot.exit_code,
         message=comparison.mismatch or run.problem or "",
     )
+
+
+def _run(settings: Settings, training: Training) -> Comparison:
+    if training is None:
+        return cosimulate(settings)
+    image, trial, _ = train(replace(settings, arguments=training))
+    if image is None or training == settings.arguments:
+        return trial
+    return cosimulate(replace(settings, image=image))

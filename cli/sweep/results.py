@@ -8,25 +8,13 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_file
+from systemorph.cli.sweep.axes import SweepPoint
 from systemorph.cli.sweep.point import PointResult, PointStatus
 
 FORMAT_VERSION = 1
 
+_AXES = ("program", "geometry", "profiler", "budget")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-@dataclass(frozen=True)
-class SweepPoint:
-    """Each axis as the user wrote it. An ELF has no budget."""
-
-    program: str
-    geometry: str
-    profiler: str
-    budget: str
-
-    @property
-    def label(self) -> str:
-        return ", ".join(filter(None, vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -35,7 +23,7 @@ class SweepRow:
     outcome: PointResult
 
     def cells(self) -> dict[str, object]:
-        return asdict(self.point) | asdict(self.outcome)
+        return {axis: getattr(self.point, axis) for axis in _AXES} | asdict(self.outcome)
 
 
 class ResultStore:
@@ -62,11 +50,13 @@ class ResultStore:
 
 def write_csv(path: Path, rows: Sequence[SweepRow]) -> None:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(
-        [*(field.name for field in fields(SweepPoint) + fields(PointResult)), "version"]
-    )
-    writer.writerows([*map(_inert, row.cells().values()), FORMAT_VERSION] for row in rows)
+    columns = [*_AXES, *(field.name for field in fields(PointResult))]
+    columns.insert(columns.index("message") + 1, "version")  # where readers first found it
+    writer = csv.DictWriter(text, columns)
+    writer.writeheader()
+    for row in rows:
+        cells = {column: _inert(cell) for column, cell in row.cells().items()}
+        writer.writerow(cells | {"version": FORMAT_VERSION})
     write_file(path, text.getvalue().encode(errors="replace"))
 
 

@@ -35,6 +35,15 @@ def write(tmp_path):
     return write
 
 
+def test_changes_follow_a_preset_or_a_file_unless_they_are_part_of_its_name(write):
+    assert load_geometry("Fpga, SMAS = 4,banks=2") == replace(FPGA, name="custom", smas=4, banks=2)
+    path = write(base="small", smas=9)
+    assert load_geometry(f"{path},smas=3,smas={SMALL.smas}") == SMALL
+    assert load_geometry(str(path.rename(path.with_name("array,smas=3")))).smas == 9
+    with pytest.raises(InputError, match="fpga,alus=4: 'alus' is not one of segments"):
+        load_geometry("fpga,alus=4")
+
+
 def test_the_manuals_example_changes_its_base(write):
     example = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
     wanted = replace(SMALL, name="custom", smas=20, amams=4, load_lanes=4)

@@ -17,9 +17,10 @@ from distributed import LocalCluster
 
 from systemorph.cli.simulate import simulate
 from systemorph.cli.sweep import sweep
+from systemorph.cli.sweep.axes import SweepPoint
 from systemorph.cli.sweep.plot import write_plot
 from systemorph.cli.sweep.point import PointResult, PointStatus, source_digest
-from systemorph.cli.sweep.results import ResultStore, SweepPoint, SweepRow, write_csv
+from systemorph.cli.sweep.results import ResultStore, SweepRow, write_csv
 from systemorph.sw.errors import InputError
 from tests.cli.commands import SYSTEMORPH, systemorph
 from tests.guests import build_assembly
@@ -77,6 +78,8 @@ def started(tmp_path, *arguments):
         text=True,
         env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
         process_group=0,
+        # A test run in the background would pass on that SIGINT is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             yield process
@@ -244,6 +247,13 @@ def test_a_stored_point_that_cannot_be_read_is_run_again(tmp_path, damage):
         ({"profilers": ["edge_sets=24"]}, "edge_sets must be a power of two"),
         ({"profilers": ["small,count_bits=12"]}, "count_bits of 15 or more"),
         ({"geometries": []}, "at least one"),
+        ({"vary": {"alus": [4]}}, "cannot vary 'alus'; give caches, regions, image, segments"),
+        ({"vary": {"smas": []}}, "smas is varied over no values"),
+        ({"vary": {"smas": [4, "many"]}}, "paper,smas=many: smas must be a whole number"),
+        ({"vary": {"port_bits": [32, 48]}}, "port_bits must be a power of two, not 48"),
+        ({"vary": {"caches": ["maybe"]}}, "caches is no or yes, not 'maybe'"),
+        ({"vary": dict.fromkeys(["smas", "delays", "banks"], range(999))}, "the limit is 10,000"),
+        ({"fpga": "power"}, "area or clock, not 'power'"),
         ({"budgets": [str(size) for size in range(1, 10_002)]}, "the limit is 10,000"),
     ],
 )
