@@ -73,7 +73,7 @@ def plan_points(
         for program in programs
         for budget in (budgets if is_source(program) else [""])
     )
-    count = prod(map(len, (builds, bases, sizes, *axes.values())))
+    count = len(builds) * len(bases) * len(sizes) * prod(map(len, axes.values()))
     if count > _MOST_POINTS:
         raise InputError(f"that is {count:,} points, and the limit is {_MOST_POINTS:,}")
 

@@ -74,7 +74,7 @@ def riscv_ending(address: int, word: int) -> Ending:
 
 def arm_ending(source: int, size: int, texts: Sequence[str]) -> Ending:
     """`texts` end with the instruction's own, after any that ran just before it."""
-    *before, text = ["", "", *texts]
+    before, text = ["", "", *texts[:-1]], texts[-1] if texts else ""
     kind = None
     if _CALL.fullmatch(text):
         kind = Kind.CALL

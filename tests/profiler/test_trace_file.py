@@ -71,7 +71,7 @@ def test_a_bad_file_is_refused_with_its_line_and_its_cause(content, cause, tmp_p
 
 
 def test_memory_does_not_grow_with_the_trace(tmp_path, monkeypatch):
-    monkeypatch.setattr(trace_file, "_BATCH_ROWS", 500)
+    monkeypatch.setattr(trace_file, "BATCH_ROWS", 500)
 
     def peak(rows):
         (tmp_path / "trace.csv").write_text("0x8010,0x8000\n" * rows)
