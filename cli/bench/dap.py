@@ -114,8 +114,7 @@ def _run_unicorn(program: Program, on_block: _BlockHook) -> tuple[int | None, by
 
     def on_interrupt(*_: object) -> None:
         registers = [engine.reg_read(arm_const.UC_ARM_REG_R0 + number) for number in (0, 1)]
-        host.call(registers)
-        engine.reg_write(arm_const.UC_ARM_REG_R0, registers[0])
+        engine.reg_write(arm_const.UC_ARM_REG_R0, host.call(*registers))
         if host.exit_code is not None:
             engine.emu_stop()
 

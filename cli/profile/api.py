@@ -21,6 +21,7 @@ from systemorph.sim.profiler.monitor import build_monitor
 from systemorph.sim.profiler.trace_file import TraceFile
 from systemorph.sw.errors import InputError
 from systemorph.sw.hotpath.object_code import ObjectCodeWalker
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.toolchain.elf import Program, read_elf
 
 THRESHOLD = 1024  # back edges; fewer lists loops that hardly matter
@@ -48,10 +49,11 @@ def profile_program(
     """Write report.json, and with `waves` waves.fst. A guest that faults is still reported."""
     _check(config, threshold, ageing_period)
     guest = Guest(program=read_elf(elf), target=load_target(target), max_cycles=max_cycles)
-    load_program(guest.program, guest.target)  # refuses before the simulator is built
+    guest.target.isa_for(guest.program)  # these two refuse before the simulator is built
+    load_program(guest.program, guest.target)
     if software:
-        if target not in ("dap", "arm7tdmi"):
-            raise InputError("the software profiler runs only on the dap and arm7tdmi targets")
+        if target not in ("dap", "arm7tdmi") or guest.program.isa is RV32:
+            raise InputError("the software profiler runs only ARM code, on dap and arm7tdmi")
         guest = replace(guest, monitor=build_monitor(config, threshold, ageing_period))
     job = ProfileJob(source=guest, config=config, threshold=threshold, ageing_period=ageing_period)
     return _profile(job, elf, guest.program, out, simulator, waves)
@@ -71,7 +73,7 @@ def profile_trace(
 ) -> ProfileResult:
     """The same for a CSV trace, or QEMU's or Spike's log; `-` is a log on standard input.
 
-    Any processor's `elf` gives names; an ARMv4T one, method 1 too.
+    Any processor's `elf` gives names; one that the model runs, method 1 too.
     """
     _check(config, threshold, ageing_period)
     program = _decodable(elf)
@@ -103,11 +105,12 @@ def _check(config: ProfilerConfig, threshold: int, ageing_period: int) -> None:
 
 
 def _decodable(elf: Path | None) -> Program | None:
-    if elf is None or not is_arm(elf):
+    if elf is None:
         return None
     try:
         return read_elf(elf)
-    except InputError:  # a later architecture, which still gives names
+    except InputError:  # another architecture still gives names
+        is_arm(elf)  # refuses what is no ELF file
         return None
 
 

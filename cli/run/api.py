@@ -48,6 +48,7 @@ def run_program(
     program = image.program if image else read_elf(elf)
     target = "gba" if image and target == "dap" else target
     timing = load_target(target, caches=caches, heap=heap)
+    timing.isa_for(program)  # refuses code for another processor
     is_console = bool(timing.board and timing.board.console)
     if image and not is_console:
         raise InputError(f"{elf} is a Game Boy Advance image, and needs --target gba")

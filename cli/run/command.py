@@ -15,7 +15,7 @@ def run(
     elf: Annotated[
         Path,
         typer.Argument(
-            help="A program linked with --specs=rdimon.specs or for a board; a .gba file."
+            help="An ARM or RISC-V program, with semihosting or for a board; a .gba file."
         ),
     ],
     target: Annotated[

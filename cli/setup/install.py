@@ -16,6 +16,7 @@ from systemorph.sw.errors import ToolError
 from systemorph.sw.processes.child import Group, run
 from systemorph.sw.toolchain.gcc import CXX_LIBRARY_PACKAGE, GCC, has_cxx_library, has_newlib
 from systemorph.sw.toolchain.plugin import has_gmp
+from systemorph.sw.toolchain.riscv_gcc import RISCV_PACKAGES, has_riscv_toolchain, is_riscv
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES, missing_tool
 
 
@@ -26,15 +27,36 @@ class _Need:
     is_met: Callable[[], object]
 
 
+_RISCV = _Need("GCC and picolibc for RISC-V", RISCV_PACKAGES, has_riscv_toolchain)
+
+
 def set_up(
-    *, tests: bool = False, long_tests: bool = False, waves: bool = False, gba: bool = False
+    *,
+    tests: bool = False,
+    long_tests: bool = False,
+    waves: bool = False,
+    gba: bool = False,
+    riscv: bool = False,
 ) -> list[str]:
     """Installs what is missing, saying so, and returns the names of all that is ready."""
     needs = _needs(tests=tests) + [_program("gtkwave")] * (tests or waves)
     needs += [_header("mgba/core/core.h", "libmgba-dev")] * (tests or gba)
+    needs += [_RISCV] * (tests or riscv)
     if long_tests:
         library = _Need("libstdc++ for ARM", CXX_LIBRARY_PACKAGE, has_cxx_library)
-        needs += [library, _program("cmake"), _program("ninja")]
+        needs += [library, _program("cmake"), _program("ninja"), _program("qemu-system-riscv32")]
+    _meet(needs)
+    ensure_libpython()
+    return [*(need.name for need in needs), f"Verilator {ensure_verilator().version}"]
+
+
+def set_up_for(isa: str) -> None:
+    """RISC-V's toolchain is too large to install for everyone, so its first use does."""
+    if is_riscv(isa):
+        _meet([_RISCV])
+
+
+def _meet(needs: Sequence[_Need]) -> None:
     if missing := [need for need in needs if not need.is_met()]:
         packages = list(dict.fromkeys(name for need in missing for name in need.packages.split()))
         if not _is_debian():
@@ -45,8 +67,6 @@ def set_up(
                 f"still missing after apt-get: {', '.join(unmet)}; "
                 "look for another copy earlier on PATH"
             )
-    ensure_libpython()
-    return [*(need.name for need in needs), f"Verilator {ensure_verilator().version}"]
 
 
 def _needs(*, tests: bool) -> list[_Need]:
@@ -71,7 +91,6 @@ def _needs(*, tests: bool) -> list[_Need]:
             _header("xxhash.h", "libxxhash-dev"),
             _header("jsmn.h", "libjsmn-dev"),
             _header("uthash.h", "uthash-dev"),
-            _program("riscv64-unknown-elf-gcc"),
         ]
     return needs
 

@@ -7,12 +7,14 @@ may answer differently, goes round for ever. The look ahead runs on copies.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from systemorph.sim.dap.arm.interpreter import ArmInterpreter
 from systemorph.sim.dap.fetch import Fetcher
-from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.processor import FIQ_DISABLE, IRQ_DISABLE, GuestFault, Processor
+from systemorph.sim.dap.riscv.interpreter import RiscvInterpreter
 from systemorph.sim.dap.target import Target
 from systemorph.sim.dap.timing.fixed import Timing
+from systemorph.sw.isa.riscv.rv32 import RV32
 
 SteadyRead = Callable[[int, int], int | None]
 """What a register holds until its device's next event, or None if it is not of that kind."""
@@ -51,7 +53,7 @@ class _Overlay:
             value >>= 8
 
 
-def _refuse_host() -> None:
+def _refuse_host(operation: int, parameter: int) -> int:
     raise GuestFault("the host may answer differently")
 
 
@@ -59,10 +61,13 @@ class LookAhead:
     def __init__(
         self, processor: Processor, memory: Memory, target: Target, read_device: SteadyRead
     ) -> None:
-        self._processor, self._ahead = processor, Processor(processor.version)
+        self._processor, self._ahead = processor, Processor(processor.isa)
         self._overlay = _Overlay(memory, read_device)
-        self._fetch = Fetcher(memory, Timing(target), processor.version).fetch
-        self._execute = Interpreter(self._ahead, self._overlay, _refuse_host, False).execute
+        self._fetch = Fetcher(memory, Timing(target), processor).fetch
+        if processor.isa is RV32:
+            self._execute = RiscvInterpreter(self._ahead, self._overlay, None).execute
+        else:
+            self._execute = ArmInterpreter(self._ahead, self._overlay, _refuse_host).execute
 
     def endless_loop(self, longest: int) -> EndlessLoop | None:
         """The one that the guest is in, if it comes round within so many instructions."""

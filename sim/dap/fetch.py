@@ -6,12 +6,15 @@ On the model's hot paths a location is the plain number of a `Location`, which i
 from dataclasses import dataclass
 
 from systemorph.sim.dap.memory import BusError, Memory
+from systemorph.sim.dap.processor import Processor
 from systemorph.sim.dap.semantics import RESULTS, TRUTH_TABLES
 from systemorph.sim.dap.timing.fixed import Meter, Price, Timing
 from systemorph.sim.dap.trace import KINDS
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.idioms import flow_in_context, look_back
-from systemorph.sw.isa.ir import MASK, SP, Const, Flow, Instruction, Op, Reg, Uop
+from systemorph.sw.isa.ir import MASK, Const, Flow, Instruction, Op, Reg, Uop
+from systemorph.sw.isa.riscv import rv32
+from systemorph.sw.isa.riscv.builder import size_of
 
 _ORDINARY_OPS = {*RESULTS, Op.LOAD, Op.STORE, Op.JUMP, Op.EXCHANGE, Op.NOTE_SATURATION}
 _MOST_STEPS = 1 << 17  # kept decoded; more spares a large program decoding, for host memory
@@ -52,11 +55,12 @@ class Step:
 
 
 class Fetcher:
-    def __init__(self, memory: Memory, timing: Timing, version: int) -> None:
+    def __init__(self, memory: Memory, timing: Timing, processor: Processor) -> None:
         self.patches: set[int] = set()
         self._memory, self._buffer = memory, memory.buffer
         self._timing = timing
-        self._version = version
+        self._version, self._is_riscv = processor.version, processor.isa is rv32.RV32
+        self._stack_pointer = processor.isa.stack_pointer
         self._steps: dict[int, Step] = {}
 
     def fetch(self, location: int) -> Step:
@@ -75,6 +79,8 @@ class Fetcher:
         """From memory, unless the instruction has been `fetched` already."""
         address, thumb = location & ~1, location & 1 == 1
         size, timing = 2 if thumb else 4, self._timing
+        if self._is_riscv and self._memory.is_ram(address, 2):
+            size = size_of(self._buffer[address])
         start = address
         if not self._memory.is_ram(start, size):
             start = self._memory.resolve(address)
@@ -85,7 +91,10 @@ class Fetcher:
         encoding = int.from_bytes(fetched or code[:size], "little")
         if not encoding and self._buffer[start : start + len(_BLANK)] == _BLANK:
             raise BlankCode("jump to", address)
-        instruction = decode(address, encoding, thumb, self._version)
+        if self._is_riscv:
+            instruction = rv32.decode(address, encoding)
+        else:
+            instruction = decode(address, encoding, thumb, self._version)
         is_system = stores = may_push = False
         for uop in instruction.uops:
             op, target = uop.op, uop.target
@@ -93,7 +102,7 @@ class Fetcher:
                 stores = True
             elif op not in _ORDINARY_OPS:
                 is_system = True
-            if type(target) is Reg and target.number == SP:
+            if type(target) is Reg and target.number == self._stack_pointer:
                 may_push = _may_push(uop)
         return Step(
             instruction,
@@ -113,7 +122,7 @@ class Fetcher:
 
     def _kind(self, branch: Instruction) -> int:
         before, size = [], branch.size
-        for distance in range(1, look_back(branch) + 1):
+        for distance in range(1, 1 if self._is_riscv else look_back(branch) + 1):
             at = branch.address - size * distance
             step = self._steps.get(at | branch.thumb)
             if step and step.code == self._buffer[step.start : step.end]:

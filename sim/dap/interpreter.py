@@ -1,69 +1,55 @@
 """One instruction at a time: cold code, and everything that translated code leaves out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Bus
-from systemorph.sim.dap.processor import GuestFault, Mode, Processor, Vector
+from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.semantics import (
     CARRY_AND_OVERFLOW,
     RESULTS,
     Z,
+    flags_of_difference,
     jump_target,
-    rotate_right,
 )
-from systemorph.sim.dap.system_control import COPROCESSOR, SystemControl
-from systemorph.sw.isa.ir import (
-    MASK,
-    MAX_TEMPS,
-    SP,
-    Access,
-    Const,
-    Flags,
-    Op,
-    Operand,
-    Reg,
-)
-from systemorph.sw.isa.location import Location
-from systemorph.sw.toolchain.elf import BUILD_ADVICE
+from systemorph.sw.isa.ir import MAX_TEMPS, Access, Const, Flags, Op, Operand, Reg
 
-_SEMIHOSTING_COMMENTS = {False: 0x123456, True: 0xAB}
-_COMPILER_TRAPS = {False: 0xE7F000F0, True: 0xDEFF}
+CallHost = Callable[[int, int], int]
+"""From a semihosting operation and its parameter to its result."""
 
 # Python 3.11 is slow to look up the member of an enum.
 _NO_FLAGS, _JUMP, _EXCHANGE = Flags.NONE, Op.JUMP, Op.EXCHANGE
 
 
-class Interpreter:
-    """An instruction that faults changes no register, and is not counted."""
+class Interpreter(ABC):
+    """An instruction that faults changes no register, and is not counted.
 
-    def __init__(
-        self,
-        processor: Processor,
-        memory: Bus,
-        call_host: Callable[[], None],
-        has_vectors: bool,
-    ) -> None:
+    `arm/` and `riscv/` add what the IR leaves to the architecture.
+    """
+
+    def __init__(self, processor: Processor, memory: Bus) -> None:
         self._processor = processor
         self._memory = memory
-        self._call_host = call_host
         self._accessed: list[int] = []
-        self._has_vectors = has_vectors
         self._registers = processor.registers
-        self._system_control = SystemControl(processor)
         self._temps = [0] * MAX_TEMPS
 
     def execute(self, step: Step) -> int | None:
         """Returns the location that the instruction jumped to, if it did."""
         processor, price = self._processor, step.price
         m, target = 0, None
-        if executed := step.truth_table >> processor.flags & 1:
+        compares = step.instruction.compares
+        flags = flags_of_difference(*map(self._read, compares)) if compares else processor.flags
+        if executed := step.truth_table >> flags & 1:
             registers = self._registers
             if price.multiplier:
                 m = price.multiplier.cycles(registers[price.multiplier.register])
             target = self._run_or_undo(step) if step.instruction.accesses > 1 else self._run(step)
-            if step.may_push and processor.stack_floor < registers[SP] < processor.lowest_sp:
-                processor.lowest_sp = registers[SP]
+            if step.may_push and processor.lowest_sp:
+                sp = registers[processor.isa.stack_pointer]
+                if processor.stack_floor < sp < processor.lowest_sp:
+                    processor.lowest_sp = sp
             processor.cycles += price.executed
         else:
             processor.cycles += price.skipped
@@ -114,7 +100,7 @@ class Interpreter:
                 if step.meter:
                     self._accessed.append(a & -size)
                 if target is None:
-                    self._memory.store(a & -size, size, b)
+                    (self._store_unaligned if a & size - 1 else self._memory.store)(a, size, b)
                     continue
                 is_plain = not (a & size - 1 or access.signed)
                 value = self._memory.load(a, size) if is_plain else self._load(a, access)
@@ -148,61 +134,13 @@ class Interpreter:
             return operand.value
         return (self._registers if type(operand) is Reg else self._temps)[operand.number]
 
+    @abstractmethod
     def _load(self, address: int, access: Access) -> int:
-        size = access.size
-        misalignment = 8 * (address & size - 1) if size > 2 or self._processor.version == 4 else 0
-        value = self._memory.load(address & -size, size)
-        if access.signed:  # an odd LDRSH gives its upper byte, sign-extended
-            return value - (value >> 8 * size - 1 << 8 * size) >> misalignment & MASK
-        return value if access.in_block else rotate_right(value, misalignment)
+        """One that is signed or unaligned."""
 
+    @abstractmethod
+    def _store_unaligned(self, address: int, size: int, value: int) -> None: ...
+
+    @abstractmethod
     def _control(self, step: Step, op: Op, operands: list[int]) -> int | None:
         """Returns the micro-op's result, or the location to continue at."""
-        processor, instruction = self._processor, step.instruction
-        match op:
-            case Op.NOTE_SATURATION:
-                processor.saturated |= operands[0] != operands[1]
-            case Op.READ_STATUS:
-                return processor.spsr if operands[0] else processor.cpsr
-            case Op.WRITE_STATUS:
-                processor.write_status(bool(operands[0]), operands[1], operands[2])
-            case Op.READ_USER:
-                return processor.read_user(operands[0])
-            case Op.WRITE_USER:
-                processor.write_user(*operands)
-            case Op.RETURN_FROM_EXCEPTION:
-                processor.cpsr = processor.spsr
-                return operands[0] | 1 if processor.thumb else operands[0] & ~3
-            case Op.TO_COPROCESSOR | Op.FROM_COPROCESSOR if (
-                operands[0] == COPROCESSOR
-                and processor.version > 4
-                and processor.mode is not Mode.USR
-            ):
-                control, (crn, crm, rd) = self._system_control, operands[2:]
-                transfer = control.write if op is Op.TO_COPROCESSOR else control.read
-                transfer((crn, crm, instruction.encoding >> 5 & 7), rd)
-            case Op.SOFTWARE_INTERRUPT if operands[0] == _SEMIHOSTING_COMMENTS[instruction.thumb]:
-                self._call_host()
-            case Op.SOFTWARE_INTERRUPT:
-                problem = (
-                    f"software interrupt {operands[0]:#x}, but there is no operating system or "
-                    f"vector table to take it; {BUILD_ADVICE}"
-                )
-                return self._raise(step, Vector.SOFTWARE_INTERRUPT, problem)
-            case _:
-                cpu = "arm7tdmi" if processor.version == 4 else "arm946e-s"
-                cause = (
-                    "GCC puts it at __builtin_trap(), and where a pointer is sure to be null"
-                    if instruction.encoding == _COMPILER_TRAPS[instruction.thumb]
-                    else f"it is data, or code for another processor (build with -mcpu={cpu})"
-                )
-                encoding = f"{instruction.encoding:#0{2 + 2 * instruction.size}x}"
-                problem = f"undefined instruction {encoding}; {cause}"
-                return self._raise(step, Vector.UNDEFINED, problem)
-        return None
-
-    def _raise(self, step: Step, vector: Vector, problem: str) -> int:
-        if not self._has_vectors:
-            raise GuestFault(problem)
-        self._processor.enter_exception(vector, Location(step.following).address)
-        return vector.address

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from systemorph.sim.dap.memory import Memory
-from systemorph.sim.dap.target import Target
+from systemorph.sim.dap.target import MAX_HEAP_BYTES, Target
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.ir import Flow
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.board import Board, ByteWrites, resolve
 from systemorph.sw.toolchain.elf import Program
@@ -96,6 +97,17 @@ def _load_on_board(program: Program, board: Board) -> tuple[Memory, Layout]:
     return memory, layout
 
 
+def _linked_layout(program: Program, top: int, ours: Layout) -> Layout:
+    """picolibc asks the host for neither its stack nor its heap: the linker script names them."""
+    start, end = ours.heap
+    end = max(start, program.symbol("__heap_end") or (min(end, top) if top > start else end))
+    if end - start > MAX_HEAP_BYTES + _ALIGNMENT:
+        raise InputError(f"{program.path} is linked with a heap of over {MAX_HEAP_BYTES >> 30} GB")
+    size = min(program.symbol("__stack_size") or 0, MAX_HEAP_BYTES)
+    bottom = max(top - max(size, ours.stack[1] - ours.stack[0]), start if top >= start else 0)
+    return Layout((start, end), (bottom, top), max(bottom - STACK_GAP, min(end, bottom)))
+
+
 def _load_anywhere(program: Program, target: Target) -> tuple[Memory, Layout]:
     """Initial values go to their load address too, for start-up code that copies them."""
     segments = program.segments
@@ -115,12 +127,14 @@ def _load_anywhere(program: Program, target: Target) -> tuple[Memory, Layout]:
     stack_start = _round_up(max(heap_end, *(end for _, end in image))) + STACK_GAP
     stack = (stack_start, stack_start + target.stack_bytes)
     layout = Layout((heap_start, heap_end), stack, stack_start - STACK_GAP)
+    if program.isa is RV32 and (linked_top := program.symbol("__stack")):
+        layout = _linked_layout(program, linked_top, layout)
     # One page above the stack is RAM too, so that the outermost frames are not near an edge.
     top = layout.stack[1] + _ALIGNMENT
     if top > 0xFFF0_0000:
         raise InputError(f"{program.path} is linked too high to leave room for a heap and a stack")
 
-    ranges = [*image, layout.heap, (stack_start, top)]
+    ranges = [*image, layout.heap, (layout.stack[0], top)]
     memory = Memory((start - start % _ALIGNMENT, _round_up(end)) for start, end in ranges)
     for segment in segments:
         memory.write(segment.load_address, segment.data)

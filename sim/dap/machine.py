@@ -13,6 +13,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from systemorph.sim.dap.arm.interpreter import ArmInterpreter
 from systemorph.sim.dap.devices.peripherals import Peripherals
 from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
 from systemorph.sim.dap.fetch import PIPELINE_DEPTH, Fetcher, Step
@@ -22,6 +23,7 @@ from systemorph.sim.dap.interpreter import Interpreter
 from systemorph.sim.dap.loader import has_vectors, load_program
 from systemorph.sim.dap.memory import Guard
 from systemorph.sim.dap.processor import NEVER, GuestFault, Processor, Vector
+from systemorph.sim.dap.riscv.interpreter import RiscvInterpreter, absent_handlers
 from systemorph.sim.dap.semihosting import Console, Host, Sink
 from systemorph.sim.dap.snapshot import Output, Snapshot, used_pages
 from systemorph.sim.dap.target import Target
@@ -34,8 +36,9 @@ from systemorph.sim.dap.translation.cache import TRANSLATE_AFTER, TranslationCac
 from systemorph.sim.dap.translation.recording import Recorder
 from systemorph.sw.isa.ir import Op
 from systemorph.sw.isa.location import Location
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.ranges import Range
-from systemorph.sw.toolchain.elf import Content, Program
+from systemorph.sw.toolchain.elf import RISCV_SEMIHOSTING, Content, Program
 
 _LONGEST_SLICE = 1 << 22  # cycles for which the garbage collector may be held off
 _LONGEST_LOOP = 1000  # instructions; more proves longer loops endless, and looks ahead for longer
@@ -71,7 +74,7 @@ class Machine(Processor):
         stderr_sink: Sink | None = None,
         translate_after: int | None = TRANSLATE_AFTER,
     ) -> None:
-        super().__init__(target.version_for(program))
+        super().__init__(target.isa_for(program))
         self.program = program
         self.target = target
         self.memory, self.layout = load_program(program, target)
@@ -93,6 +96,7 @@ class Machine(Processor):
             stdin=stdin,
             stdout=Console(stdout_sink),
             stderr=Console(stderr_sink),
+            names_itself=self.isa is RV32,
         )
         self._trace = BranchTrace(self.memory.arena) if trace_branches else None
         self._recorders: list[Recorder] = [self._trace] if self._trace else []
@@ -105,14 +109,16 @@ class Machine(Processor):
         elif target.caches:
             timing = CacheTiming(target, self.memory)
             self.data_cache = timing.data
-        self._fetcher = Fetcher(self.memory, timing, self.version)
+        self._fetcher = Fetcher(self.memory, timing, self)
         self._shows_pipeline = target.shows_pipeline
         self._overtaken: dict[int, bytes] = {}
         """By location, instructions in the pipeline, once a store has changed any in memory."""
         self._timing = timing
-        self._has_vectors = has_vectors(program, target.board)
-        self._interpreter = Interpreter(
-            self, self.memory, lambda: self.host.call(self.registers), self._has_vectors
+        self._has_vectors = self.isa is not RV32 and has_vectors(program, target.board)
+        self._interpreter: Interpreter = (
+            RiscvInterpreter(self, self.memory, self.host.call, absent_handlers(program))
+            if self.isa is RV32
+            else ArmInterpreter(self, self.memory, self.host.call, self._has_vectors)
         )
         self._traps: set[int] = set()
         self.peripherals = Peripherals(
@@ -155,7 +161,8 @@ class Machine(Processor):
         elif self.host.was_called or self.target.board:
             verdict = "it is in an endless loop"
         else:
-            verdict = "it is in an endless loop, and needs --specs=rdimon.specs to print or exit"
+            flags = RISCV_SEMIHOSTING if self.isa is RV32 else "--specs=rdimon.specs"
+            verdict = f"it is in an endless loop, and needs {flags} to print or exit"
         return (
             f"the guest was still running after {self.cycles:,} cycles, at "
             f"{whereabouts(self, self.program)}; {verdict}"

@@ -1,8 +1,13 @@
-"""The programmer's model: registers, modes and exception entry (ARM DDI 0029, chapter 3)."""
+"""The programmer's model: registers, and ARM's modes and exceptions (ARM DDI 0029, chapter 3).
+
+A RISC-V stays in the state of ARM's reset, and has `csrs` instead.
+"""
 
 from collections.abc import Iterable
 from enum import Enum, IntEnum
 
+from systemorph.sw.isa.armv5te import ARMV5TE
+from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.ir import LR
 from systemorph.sw.isa.location import Location
 
@@ -67,9 +72,11 @@ class Processor:
         "thumb",
     )
 
-    def __init__(self, version: int) -> None:
-        self.version = version
-        """Of the architecture: 4 or 5."""
+    def __init__(self, isa: InstructionSet) -> None:
+        self.isa = isa
+        self.version = 5 if isa is ARMV5TE else 4
+        """Of ARM's architecture."""
+        self.csrs: dict[str, int] = {}
         self.pc = 0
         self.thumb = False
         self.flags = 0
@@ -92,7 +99,7 @@ class Processor:
         self.has_unmasked = False
         self.mode = Mode.SVC
         self._disabled = IRQ_DISABLE | FIQ_DISABLE
-        self._registers = [0] * 15
+        self._registers = [0] * len(isa.registers)
         self._banked = {name: 0 for names in _BANKS.values() for name in names}
         self._saved_status: dict[Mode, int] = {
             mode: 0 for mode in Mode if mode not in (Mode.USR, Mode.SYS)
@@ -100,7 +107,7 @@ class Processor:
 
     @property
     def registers(self) -> list[int]:
-        """r0 to r14 of the current mode. Always the same list."""
+        """r0 to r14 of the current mode, or x0 to x31. Always the same list."""
         return self._registers
 
     @registers.setter
@@ -173,6 +180,9 @@ class Processor:
 
     def all_registers(self) -> dict[str, int]:
         """Every register of every mode, by name."""
+        if self.csrs:
+            named = zip(self.isa.registers, self._registers, strict=True)
+            return {"pc": self.pc, **dict(named), **self.csrs}
         return {
             "pc": self.pc,
             **self._banked,

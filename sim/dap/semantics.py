@@ -23,8 +23,19 @@ def rotate_right(value: int, amount: int) -> int:
 
 def jump_target(jump: Instruction, operand: int) -> int:
     """The location that a `JUMP` or an `EXCHANGE` leads to."""
-    thumb = operand & 1 if jump.uops[-1].op is Op.EXCHANGE else jump.thumb
-    return operand | 1 if thumb else operand & ~3
+    if jump.uops[-1].op is Op.EXCHANGE:
+        return operand if operand & 1 else operand & ~3
+    mask, bits = jump.jump_bits
+    return operand & mask | bits
+
+
+def flags_of_difference(a: int, b: int) -> int:
+    return (a - b & MASK) >> 31 << 3 | Z * (a == b) | _sum_flags(a, b ^ MASK, 1)
+
+
+def _quotient(a: int, b: int) -> int:
+    """Towards zero."""
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
 def _saturate(value: int) -> int:
@@ -52,9 +63,15 @@ RESULTS: dict[Op, Callable[[int, int, int], int]] = {
     Op.CARRY: lambda a, b, carry: a + b >> 32,
     Op.SET_CARRY: lambda a, b, carry: a,
     Op.TEST64: lambda a, b, carry: b | (a != 0),
+    Op.LESS: lambda a, b, carry: int(signed(a) < signed(b)),
+    Op.LESS_UNSIGNED: lambda a, b, carry: int(a < b),
     Op.CLZ: lambda a, b, carry: 32 - a.bit_length(),
     Op.ADD_SATURATED: lambda a, b, carry: _saturate(signed(a) + signed(b)),
     Op.SUB_SATURATED: lambda a, b, carry: _saturate(signed(a) - signed(b)),
+    Op.DIVIDE: lambda a, b, carry: _quotient(signed(a), signed(b)) & MASK if b else MASK,
+    Op.DIVIDE_UNSIGNED: lambda a, b, carry: a // b if b else MASK,
+    Op.REMAINDER: lambda a, b, carry: a - b * _quotient(signed(a), signed(b)) & MASK if b else a,
+    Op.REMAINDER_UNSIGNED: lambda a, b, carry: a % b if b else a,
 }
 
 

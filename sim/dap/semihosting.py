@@ -1,4 +1,4 @@
-"""The host's side of "Semihosting for AArch32 and AArch64", version 2.
+"""The host's side of "Semihosting for AArch32 and AArch64", version 2, which RISC-V follows.
 
 A guest sees a console, a clock that counts its own instructions, and files under one folder.
 """
@@ -76,7 +76,16 @@ def _quoted(argument: str) -> str:
     )
 
 
+def _unquoted(argument: str) -> str:
+    """picolibc's start-up code only splits at spaces."""
+    if not argument or " " in argument:
+        raise InputError(f"a RISC-V guest cannot be given {argument!r} as one argument")
+    return argument
+
+
 class Host:
+    """`names_itself` is for picolibc, whose command line starts with the first argument."""
+
     cartridge_warning = (
         "the program makes semihosting calls, which a real console takes for calls to its BIOS; "
         "link it without rdimon.specs before you run it there"
@@ -93,6 +102,7 @@ class Host:
         stdin: IO[bytes] | None,
         stdout: Console,
         stderr: Console,
+        names_itself: bool = False,
     ) -> None:
         self.exit_code: int | None = None
         self.was_called = False
@@ -102,7 +112,8 @@ class Host:
         self.files = files
         self._instructions = instructions
         self.argv = [_PROGRAM_NAME, *arguments]
-        self._line = os.fsencode(" ".join(map(_quoted, self.argv)))
+        words = map(_unquoted, arguments) if names_itself else map(_quoted, self.argv)
+        self._line = os.fsencode(" ".join(words))
         self.memory = memory
         self._layout = layout
         self._handles: dict[int, IO[bytes] | Console] = {}
@@ -134,10 +145,10 @@ class Host:
             0x31: lambda _: INSTRUCTIONS_PER_SECOND,
         }
 
-    def call(self, registers: list[int]) -> None:
-        """By SVC."""
+    def call(self, operation: int, parameter: int) -> int:
+        """By SVC or EBREAK."""
         self.was_called = True
-        registers[0] = self.perform(registers[0], registers[1])
+        return self.perform(operation, parameter)
 
     def omissions(self) -> list[str]:
         """A warning for each stream that is longer than what is kept of it."""

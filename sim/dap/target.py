@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.armv5te import ARMV5TE
+from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.ir import MASK, Access, Flow, Instruction, Op, Reg
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.toolchain.board import BUILT_IN, Board, is_board
 from systemorph.sw.toolchain.elf import Program
 
@@ -48,14 +50,19 @@ class Target:
         """Whether a store comes too late for the two instructions after it."""
         return self.bus_cycles or self.arm9
 
-    def version_for(self, program: Program) -> int:
+    def isa_for(self, program: Program) -> InstructionSet:
         """The architecture that runs the program. The DAP has whichever it was built for."""
+        if program.isa is RV32 and (self.bus_cycles or self.arm9 or self.board):
+            raise InputError(
+                f"{program.path} is for RISC-V, but {self.board.name if self.board else self.name} "
+                "has an ARM processor; leave --target out"
+            )
         if self.bus_cycles and program.isa == ARMV5TE:
             raise InputError(
                 f"{program.path} holds code for ARMv5, but {self.name} is ARMv4T; build it, and "
                 "every library in it, with -mcpu=arm7tdmi, or choose --target arm9"
             )
-        return 5 if self.arm9 or program.isa == ARMV5TE else 4
+        return ARMV5TE if self.arm9 else program.isa
 
     def nominal_cycles(self, instruction: Instruction) -> int:
         """Cycles when executed, with the slowest multiplier, and no waits or misses."""
@@ -66,8 +73,8 @@ class Target:
         """Cycles when executed, apart from the multiplier's."""
         accesses = instruction.accesses
         if not self.bus_cycles:
-            is_swap = accesses == 2 and instruction.uops[0].access in (Access.BYTE, Access.WORD)
-            return 1 if is_swap or not accesses else accesses
+            is_block = any(uop.access is Access.BLOCK_WORD for uop in instruction.uops)
+            return accesses if is_block else 1
         refills = instruction.flow is not Flow.NEXT or instruction.uops[-1].op in (
             Op.SOFTWARE_INTERRUPT,
             Op.UNDEFINED,

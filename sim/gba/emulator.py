@@ -210,9 +210,7 @@ class Emulator:
             case Event.FRAME:
                 self._end_frame()
             case Event.SEMIHOSTING:
-                registers = self.registers
-                self.host.call(registers)
-                shared.registers[0] = registers[0]
+                shared.registers[0] = self.host.call(*self.registers[:2])
             case Event.HOST_PORT:
                 self._port.call(shared.value)
             case Event.MESSAGE:

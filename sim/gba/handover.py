@@ -27,7 +27,7 @@ def trial_target(target: Target, program: Program, play: Play) -> Target | None:
     A program that leaves the hardware alone has no frames, so there `frame` may be a function.
     Otherwise a stand-in may answer a read of a register, which does nothing to the console.
     """
-    target.version_for(program)  # refuses code for a later processor
+    target.isa_for(program)  # refuses code for another processor
     board, reads_registers = target.board, play.frames is None
     has_function = any(function.name == FRAME for function in program.functions)
     if not program.segments or play.keys.presses or play.save:

@@ -1,6 +1,6 @@
 """All that code outside `sw/isa` may know of an instruction set, beside its IR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,11 +19,18 @@ class State(NamedTuple):
 
 
 class Stub(NamedTuple):
-    """What the code behind a patch does: send registers, run a context, take registers back."""
+    """What the code behind a patch does: send registers, run a context, take registers back.
+
+    Registers have the array's numbers. `renamed` gives the guest's, where those differ.
+    """
 
     sent: list[int]
     context: int
     taken: list[int]
+    renamed: Mapping[int, int] = {}
+
+    def guest_register(self, register: int) -> int:
+        return self.renamed.get(register, register)
 
 
 @dataclass(frozen=True, kw_only=True)

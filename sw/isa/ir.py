@@ -1,7 +1,9 @@
 """The micro-op IR: the one meaning of an instruction, shared by the DAP model and synthesis.
 
-Semantics follow the ARM7TDMI Technical Reference Manual (ARM DDI 0029). All values are unsigned
-32-bit. An instruction's micro-ops run in order, and only if its condition holds on entry. The PC is
+Flags and shifts follow the ARM7TDMI's manual (ARM DDI 0029), and RISC-V uses no flags. Values
+are unsigned 32-bit.
+
+An instruction's micro-ops run in order, and only if its condition holds on entry. The PC is
 never an operand: the decoder knows the address, so reads become constants and writes become jumps.
 
 Nothing changes an operand, a micro-op or an instruction once it is made. They are not frozen only
@@ -37,7 +39,7 @@ def signed(value: int) -> int:
 @final
 @dataclass(slots=True, unsafe_hash=True)
 class Reg:
-    """r0 to r14 of the current mode."""
+    """One of `InstructionSet.registers`, in the current mode."""
 
     number: int
 
@@ -124,6 +126,8 @@ class Op(Enum):
     CARRY = auto()  # 1 if a + b overflows 32 bits, else 0
     SET_CARRY = auto()  # C = a, a constant 0 or 1
     TEST64 = auto()  # N and Z of the 64-bit value with low word a and high word b
+    LESS = auto()  # 1 if a < b as signed numbers, else 0
+    LESS_UNSIGNED = auto()
 
     LOAD = auto()  # the value at address a, as `Uop.access` says
     STORE = auto()  # write b at address a
@@ -135,20 +139,28 @@ class Op(Enum):
     # Only the DAP runs the rest. The first reach beyond registers, flags and memory.
     SOFTWARE_INTERRUPT = auto()  # a is the comment field
     UNDEFINED = auto()
-    READ_STATUS = auto()  # the SPSR if a is 1, else the CPSR
-    WRITE_STATUS = auto()  # the bits of value b under mask c go to the SPSR if a is 1, else CPSR
+    READ_STATUS = auto()  # on ARM the SPSR if a is 1, else the CPSR; on RISC-V, CSR number a
+    WRITE_STATUS = auto()  # the bits of value b under mask c go to that register
     READ_USER = auto()  # user mode's register number a
     WRITE_USER = auto()  # user mode's register number a = b
-    RETURN_FROM_EXCEPTION = auto()  # CPSR = SPSR, then continue at a
+    RETURN_FROM_EXCEPTION = auto()  # CPSR = SPSR, then continue at a; with no a, MRET
     # Sources: coprocessor, first opcode, CRn, CRm, and the number of Rd or CRd.
     TO_COPROCESSOR = auto()
     FROM_COPROCESSOR = auto()
     COPROCESSOR_OPERATION = auto()
+    # These three trap unless address a is a word's.
+    BEGIN_ATOMIC = auto()
+    RESERVE = auto()
+    STORE_CONDITIONAL = auto()  # write b at a and give 0 if that is reserved, else give 1
 
     CLZ = auto()  # the zeros above the highest one of a, up to 32
     ADD_SATURATED = auto()  # a + b as signed numbers, held within their range
     SUB_SATURATED = auto()
     NOTE_SATURATION = auto()  # set the sticky flag Q if a and b differ
+    DIVIDE = auto()  # signed, towards zero; by zero, all ones
+    DIVIDE_UNSIGNED = auto()
+    REMAINDER = auto()  # with the sign of a; by zero, a
+    REMAINDER_UNSIGNED = auto()
 
 
 @quick_members
@@ -159,7 +171,7 @@ class Access(Enum):
     SIGNED_BYTE = (1, True, False)
     HALF = (2, False, False)
     SIGNED_HALF = (2, True, False)
-    WORD = (4, False, False)  # an unaligned load rotates
+    WORD = (4, False, False)  # on ARM, an unaligned load rotates
     # The low address bits are ignored. An instruction's words are neighbours, in any order, and
     # their addresses differ only by constants that it adds.
     BLOCK_WORD = (4, False, True)
@@ -205,10 +217,11 @@ class Instruction:
     flow: Flow = Flow.NEXT
     internal_cycles: int = 0  # the ARM7TDMI's I cycles, apart from those of the multiplier array
     accesses: int = 0  # how many of the micro-ops load or store
+    compares: tuple[Operand, Operand] | None = None  # `cond` then tests their difference's flags
 
     def at(self, address: int) -> "Instruction":
         """The same elsewhere, for one whose meaning does not depend on its address."""
-        return Instruction(
+        return type(self)(
             address,
             self.encoding,
             self.thumb,
@@ -217,6 +230,7 @@ class Instruction:
             self.flow,
             self.internal_cycles,
             self.accesses,
+            self.compares,
         )
 
     @property

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from systemorph.sw.isa.builder import Builder
-
 Handler = Callable[..., None]
 
 
@@ -38,7 +36,7 @@ class Table:
 
         return register
 
-    def build(self, builder: Builder, encoding: int) -> bool:
+    def build(self, builder: object, encoding: int) -> bool:
         """Run the handler that matches, if there is one."""
         index = encoding & self._index_mask
         if index not in self._candidates:

@@ -1,6 +1,7 @@
-"""Reading a linked ARM ELF file (ARM IHI 0044): what to load, and which function is where."""
+"""Reading a linked ARM or RISC-V ELF file: what to load, and which function is where."""
 
 import io
+import re
 import stat
 import struct
 from bisect import bisect_right
@@ -10,30 +11,38 @@ from enum import StrEnum
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import ARMAttributesSection
+from elftools.elf.sections import AttributesSection
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.armv4t import ARMV4T
 from systemorph.sw.isa.armv5te import ARMV5TE
 from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.location import Location
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE, NO_TYPE, Symbol, read_symbols
 
 MAX_LOAD_BYTES = 256 << 20
 BUILD_ADVICE = "build it with arm-none-eabi-gcc -mcpu=arm7tdmi --specs=rdimon.specs"
+RISCV_SEMIHOSTING = "--oslib=semihost --crt0=semihost"
+RISCV_BUILD_ADVICE = (
+    "build it with riscv64-unknown-elf-gcc -march=rv32im -mabi=ilp32 --specs=picolibc.specs "
+    + RISCV_SEMIHOSTING
+)
 
 
 class Content(StrEnum):
     ARM = "arm"
     THUMB = "thumb"
+    RISCV = "riscv"
     DATA = "data"
 
 
-_MAPPING_SYMBOLS = {"$a": Content.ARM, "$t": Content.THUMB, "$d": Content.DATA}
+_MAPPING_SYMBOLS = {"$a": Content.ARM, "$t": Content.THUMB, "$x": Content.RISCV, "$d": Content.DATA}
 
 # Values of Tag_CPU_arch that an ARMv5TE core cannot run.
 _LATER_ARCHITECTURES = {
@@ -52,6 +61,10 @@ _LATER_ARCHITECTURES = {
     21: "ARMv8.1-M",
 }
 _LAST_ARMV4, _LAST_SUPPORTED_ARCHITECTURE = 2, 5
+_RISCV_FLOAT_ABI = 0x6  # of `e_flags`
+# With the parts and the hints that later assemblers name by themselves.
+_RISCV_EXTENSIONS = {*"iemac", "zicsr", "zifencei", "zicntr", "zmmul", "zaamo", "zalrsc", "zca"}
+_RISCV_EXTENSIONS |= {"zihintpause", "zihintntl"}
 _MACHINE_NAMES = {"EM_X86_64": "x86-64", "EM_386": "x86"}
 
 
@@ -168,8 +181,14 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         for section in elf.iter_sections()
     ):
         raise _damaged(path)
-    _check_linking(path, elf)
-    architecture = _check_architecture(path, elf)
+    if elf["e_machine"] == "EM_RISCV":
+        _check_linking(path, elf, RISCV_BUILD_ADVICE)
+        _check_extensions(path, elf)
+        isa, architecture = RV32, 0
+    else:
+        _check_linking(path, elf, BUILD_ADVICE)
+        architecture = _check_architecture(path, elf)
+        isa = ARMV5TE if architecture > _LAST_ARMV4 else ARMV4T
     segments = _read_segments(path, elf)
     if not any(0 <= elf["e_entry"] - segment.address < len(segment.data) for segment in segments):
         raise InputError(f"{path} has no code at its entry point, {elf['e_entry']:#x}")
@@ -190,39 +209,56 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         functions=_resolve_functions(named, contents),
         symbols={symbol.name: symbol.address for symbol in named},
         contents=contents,
-        isa=ARMV5TE if architecture > _LAST_ARMV4 else ARMV4T,
+        isa=isa,
         architecture=architecture,
     )
 
 
 def _check_header(path: Path, elf: ELFFile) -> None:
-    if elf["e_machine"] != "EM_ARM" or elf.elfclass != 32:
+    if elf["e_machine"] == "EM_RISCV" and elf.elfclass != 32:
+        raise InputError(f"{path} is for 64-bit RISC-V, not RV32; {RISCV_BUILD_ADVICE}")
+    if elf["e_machine"] not in ("EM_ARM", "EM_RISCV") or elf.elfclass != 32:
         machine = _MACHINE_NAMES.get(elf["e_machine"], elf.get_machine_arch())
-        raise InputError(f"{path} is for {machine}, not 32-bit ARM; {BUILD_ADVICE}")
+        raise InputError(f"{path} is for {machine}, not 32-bit ARM or RISC-V; {BUILD_ADVICE}")
     if not elf.little_endian:
         raise InputError(f"{path} is big-endian; build it with -mlittle-endian")
 
 
-def _check_linking(path: Path, elf: ELFFile) -> None:
+def _check_linking(path: Path, elf: ELFFile, advice: str) -> None:
     if elf["e_type"] == "ET_REL":
-        raise InputError(f"{path} is an object file, not a linked program; {BUILD_ADVICE}")
+        raise InputError(f"{path} is an object file, not a linked program; {advice}")
     if elf.get_section_by_name(".note.ABI-tag") is not None:
-        raise InputError(f"{path} needs an operating system such as Linux; {BUILD_ADVICE}")
+        raise InputError(f"{path} needs an operating system such as Linux; {advice}")
     if elf["e_type"] != "ET_EXEC" or list(elf.iter_segments("PT_INTERP")):
-        raise InputError(f"{path} is not a statically linked program; {BUILD_ADVICE}")
+        raise InputError(f"{path} is not a statically linked program; {advice}")
 
 
-def _check_architecture(path: Path, elf: ELFFile) -> int:
+def _attributes(elf: ELFFile, vendor: str) -> dict[str, Any]:
     # pyelftools yields a damaged entry of length 0 for ever.
-    tags = {
+    return {
         attribute.tag: attribute.value
         for section in elf.iter_sections()
-        if isinstance(section, ARMAttributesSection)
+        if isinstance(section, AttributesSection)
         for subsection in islice(section.iter_subsections(), 4)
-        if subsection["vendor_name"] == "aeabi"
+        if subsection["vendor_name"] == vendor
         for scope in islice(subsection.iter_subsubsections(), 4)
         for attribute in scope.iter_attributes()
     }
+
+
+def _check_extensions(path: Path, elf: ELFFile) -> None:
+    named = _attributes(elf, "riscv").get("TAG_ARCH", "").removeprefix("rv32")
+    extensions = [re.sub(r"\d+p\d+$", "", each) for each in named.split("_") if each]
+    others = [each.capitalize() for each in extensions if each not in _RISCV_EXTENSIONS]
+    if others or elf["e_flags"] & _RISCV_FLOAT_ABI:
+        raise InputError(
+            f"{path} needs {', '.join(others) or 'floating point'}, but the processor is RV32IMAC; "
+            "build it, and every library in it, with -march=rv32imac -mabi=ilp32"
+        )
+
+
+def _check_architecture(path: Path, elf: ELFFile) -> int:
+    tags = _attributes(elf, "aeabi")
     architecture: int = tags.get("TAG_CPU_ARCH", 0)
     if architecture > _LAST_SUPPORTED_ARCHITECTURE:
         name = _LATER_ARCHITECTURES.get(architecture, "a later ARM architecture")
@@ -320,7 +356,7 @@ def _resolve_functions(
 
 def _is_code_label(symbol: Symbol, contents: tuple[tuple[int, Content], ...]) -> bool:
     """An assembly entry point that lacks `.type name, %function`."""
-    is_code = _content_at(contents, symbol.address) in (Content.ARM, Content.THUMB)
+    is_code = _content_at(contents, symbol.address) not in (None, Content.DATA)
     return symbol.type == NO_TYPE and not symbol.local and is_code
 
 

@@ -35,7 +35,7 @@ class Compiler:
     def words(
         self, inputs: Sequence[Path], output: Path, mode: Mode, flags: Sequence[str] = ()
     ) -> list[str]:
-        paths = [f"./{path}" if str(path)[0] in "-@" else str(path) for path in inputs]
+        paths = as_operands(inputs)
         return [*self.command, f"-m{mode}", *paths, *self.flags, *flags, "-o", str(output)]
 
     def run(
@@ -47,6 +47,11 @@ class Compiler:
             raise ToolError(f"cannot run {self.command[0]}: {error.strerror}") from None
         if result.returncode:
             raise build_failure(result.stderr)
+
+
+def as_operands(paths: Sequence[Path]) -> list[str]:
+    """So that GCC takes none for an option."""
+    return [f"./{path}" if str(path)[0] in "-@" else str(path) for path in paths]
 
 
 def build_environment() -> dict[str, str]:

@@ -11,6 +11,7 @@ DEBIAN_PACKAGES = {
     "cmake": "cmake",
     "ninja": "ninja-build",
     "qemu-arm": "qemu-user",
+    "qemu-system-riscv32": "qemu-system-misc",
     "iverilog": "iverilog",
     "chromium": "chromium",
     "gtkwave": "gtkwave",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.target import Target, load_target
+from systemorph.sw.isa.armv4t import ARMV4T
 from systemorph.sw.isa.version5 import UNCONDITIONAL
 from systemorph.sw.toolchain.board import Board, Region
 from systemorph.sw.toolchain.elf import Program, Segment, read_elf
@@ -45,13 +46,13 @@ def assemble(source, *flags, target="dap", **options):
     return Machine(read_elf(build_assembly(source, *flags)), small_target(target), **options)
 
 
-def blank_machine(code, data, target="dap", **options):
+def blank_machine(code, data, target="dap", isa=ARMV4T, **options):
     segments = (
         Segment(CODE, code, 0x1000, CODE, writable=False, executable=True),
         Segment(DATA, data[:SEAM], SEAM, DATA, writable=True, executable=False),
         Segment(DATA + SEAM, data[SEAM:], DATA_SIZE - SEAM, DATA + SEAM, True, False),
     )
-    program = Program(Path("blank"), CODE, segments, (), {}, ())
+    program = Program(Path("blank"), CODE, segments, (), {}, (), isa)
     return Machine(program, small_target(target), **options)
 
 

@@ -7,13 +7,18 @@ from systemorph.sw.isa.decode import decode
 from systemorph.sw.isa.idioms import flow_in_context
 from systemorph.sw.isa.ir import Access, Const, Flags, Flow, Op, Reg, Temp, Uop
 from systemorph.sw.isa.listing import disassemble
+from systemorph.sw.isa.riscv.compressed import COMPRESSED
+from systemorph.sw.isa.riscv.standard import STANDARD
 from systemorph.sw.isa.thumb import THUMB
 from systemorph.sw.isa.version5 import ARM_ADDITIONS, THUMB_ADDITIONS, UNCONDITIONAL
 
 
 @pytest.mark.parametrize(
     ("tables", "width"),
-    [((ARM, ARM_ADDITIONS), 28), ((UNCONDITIONAL,), 28), ((THUMB, THUMB_ADDITIONS), 16)],
+    [
+        *(((ARM, ARM_ADDITIONS), 28), ((UNCONDITIONAL,), 28), ((THUMB, THUMB_ADDITIONS), 16)),
+        *(((STANDARD,), 32), ((COMPRESSED,), 16)),
+    ],
 )
 def test_patterns_have_the_right_width_and_never_overlap(tables, width):
     patterns = [pattern for table in tables for pattern in table.patterns]

@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 from systemorph.sw.isa.armv4t import ARMV4T
-from systemorph.sw.isa.instruction_set import State, Stub
+from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.ir import Flow, Reg
 from systemorph.sw.isa.listing import disassemble
 from systemorph.sw.isa.location import Location
+from systemorph.sw.isa.riscv.rv32 import RV32
 
 CODE = bytes.fromhex("1eff2fe1 7047")  # bx lr, in ARM and then in Thumb
 
@@ -33,14 +32,24 @@ def test_nothing_is_fetched_off_alignment_or_past_memory():
     assert ARMV4T.fetch(Location.at(4), read) is None
 
 
-def test_an_instruction_set_may_mix_sizes():
-    def decode(location, code):
-        is_long = code[0] & 3 == 3  # as in RISC-V
-        return None if is_long and len(code) < 4 else code
+def test_riscv_mixes_sizes_and_lists_where_a_jump_leads():
+    code = bytes.fromhex("0505 e31fb5fe 8280 e31f")
 
-    mixed = replace(ARMV4T, states=(State("mixed", (2, 4)),), decode=decode)
-    assert mixed.fetch(Location.at(2), read) == CODE[2:6]
-    assert mixed.fetch(Location.at(4), read) == CODE[4:6]
+    def fetch(address):
+        return RV32.fetch(Location(address), lambda at, size: code[at : at + size])
+
+    found = [(disassemble(each), each.following, each.flow) for each in map(fetch, (0, 2, 6))]
+    assert found == [
+        ("c.addi a0, 1", 2, Flow.NEXT),
+        ("bne a0, a1, 0x0", 6, Flow.BRANCH),
+        ("c.jr ra", 8, Flow.RETURN),
+    ]
+    assert fetch(8) is None
+
+
+def test_riscvs_stub_names_the_guests_register_and_the_arrays():
+    code = RV32.assemble_stub(Stub(sent=[1, 5], context=0x13, taken=[1], renamed={1: 31}))
+    assert [each.encoding for each in code] == [0x1F800B, 0x52800B, 0x130100B, 0x102F8B, 0x300B]
 
 
 def test_the_stub_moves_registers_and_flags_through_coprocessor_7():

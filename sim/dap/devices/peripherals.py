@@ -167,6 +167,8 @@ class Peripherals:
             cure = (
                 "check the timer and the interrupt controller in the board's file"
                 if self._sources
+                else "for RISC-V there are no devices to raise one"
+                if self._processor.csrs
                 else "declare its timer in a board's file for --target"
             )
             found.append(

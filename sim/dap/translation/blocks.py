@@ -27,10 +27,10 @@ from systemorph.sim.dap.translation.frame import (
     spend,
 )
 from systemorph.sim.dap.translation.operations import (
-    CONDITIONS,
     FLAGS_TESTED,
     READS_CARRY,
     compute,
+    condition,
     flags_read,
     read,
     variable,
@@ -115,7 +115,7 @@ class BlockWriter:
             if number and step.instruction.accesses:
                 code.append(self._site(sites, Site(step, cycles, number)))
             if conditional:
-                code += CONDITIONS[cond], IF
+                code += condition(step.instruction), IF
             target = self._execute(code, step, live, conditional)
             fetch, previous = self._charges.fetch(step, previous), step
             if step.kind is not None:

@@ -30,14 +30,14 @@ from systemorph.sim.dap.translation.wasm import (
     const,
     const_64,
 )
-from systemorph.sw.isa.ir import Const, Op, Operand, Reg, Temp, Uop
+from systemorph.sw.isa.ir import Cond, Const, Instruction, Op, Operand, Reg, Temp, Uop
 
 _ZERO, _ONE, _TOP, _ALL = const(0), const(1), const(31), const(-1)
 _HIGH_WORD = const_64(32) + wasm.SHR_U_64 + WRAP
 _LESS = NEGATIVE.get + OVERFLOW.get + XOR
 _NOT_ZERO = NONZERO.get + _ZERO + wasm.NE
 
-CONDITIONS = (
+_CONDITIONS = (
     *(NONZERO.get + EQZ, NONZERO.get),
     *(CARRY.get, CARRY.get + EQZ),
     *(NEGATIVE.get + _TOP + wasm.SHR_U, NEGATIVE.get + _ZERO + wasm.GE_S),
@@ -47,7 +47,8 @@ CONDITIONS = (
     _LESS + _ZERO + wasm.GE_S + _NOT_ZERO + AND,
     _LESS + _TOP + wasm.SHR_U + NONZERO.get + EQZ + OR,
 )
-"""By `Cond`: code for a value that is not zero if it holds."""
+_COMPARISONS = {Cond.EQ: wasm.EQ, Cond.NE: wasm.NE, Cond.LT: wasm.LT_S, Cond.GE: wasm.GE_S}
+_COMPARISONS |= {Cond.CC: wasm.LT_U, Cond.CS: wasm.GE_U}
 FLAGS_TESTED = (Z, Z, C, C, N, N, V, V, C | Z, C | Z, N | V, N | V, N | V | Z, N | V | Z, 0)
 
 _SHIFTS = {Op.LSL: wasm.SHL, Op.LSR: wasm.SHR_U, Op.ASR: wasm.SHR_S, Op.ROR: wasm.ROTR}
@@ -81,6 +82,10 @@ def _saturated(op: Op, a: bytes, b: bytes) -> bytes:
     return bound + wrapped + _overflow(op, a, b) + _TOP + wasm.SHR_U + SELECT
 
 
+def _unless_zero(divisor: bytes, result: bytes, otherwise: bytes) -> bytes:
+    return divisor + wasm.IF_VALUE + result + wasm.ELSE + otherwise + wasm.END
+
+
 _RESULTS: dict[Op, Callable[[bytes, bytes], bytes]] = {
     Op.MOV: lambda a, b: a,
     Op.ADD: lambda a, b: a + b + ADD,
@@ -102,9 +107,18 @@ _RESULTS: dict[Op, Callable[[bytes, bytes], bytes]] = {
     Op.CARRY: lambda a, b: a + b + ADD + a + wasm.LT_U,
     Op.SET_CARRY: lambda a, b: a,
     Op.TEST64: lambda a, b: b + a + _ZERO + wasm.NE + OR,
+    Op.LESS: lambda a, b: a + b + wasm.LT_S,
+    Op.LESS_UNSIGNED: lambda a, b: a + b + wasm.LT_U,
     Op.CLZ: lambda a, b: a + wasm.CLZ,
     Op.ADD_SATURATED: lambda a, b: _saturated(Op.ADD, a, b),
     Op.SUB_SATURATED: lambda a, b: _saturated(Op.SUB, a, b),
+    # In 32 bits, the least number over -1 would trap.
+    Op.DIVIDE: lambda a, b: _unless_zero(
+        b, a + EXTEND_S + b + EXTEND_S + wasm.DIV_S_64 + WRAP, _ALL
+    ),
+    Op.DIVIDE_UNSIGNED: lambda a, b: _unless_zero(b, a + b + wasm.DIV_U, _ALL),
+    Op.REMAINDER: lambda a, b: _unless_zero(b, a + b + wasm.REM_S, a),
+    Op.REMAINDER_UNSIGNED: lambda a, b: _unless_zero(b, a + b + wasm.REM_U, a),
 }
 
 
@@ -148,6 +162,13 @@ def read(operand: Operand) -> bytes:
     if type(operand) is Const:
         return const(operand.value)
     return (REGISTERS if type(operand) is Reg else TEMPS)[operand.number].get
+
+
+def condition(instruction: Instruction) -> bytes:
+    """A value that is not zero if it holds."""
+    if compares := instruction.compares:
+        return read(compares[0]) + read(compares[1]) + _COMPARISONS[instruction.cond]
+    return _CONDITIONS[instruction.cond]
 
 
 def variable(target: Reg | Temp) -> Local:

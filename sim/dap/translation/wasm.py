@@ -25,8 +25,9 @@ EQZ, EQ, NE, LT_S, LT_U, GT_S, GT_U, LE_S, LE_U, GE_S, GE_U = (
     bytes([n]) for n in range(0x45, 0x50)
 )
 CLZ, ADD, SUB, MUL = b"\x67", b"\x6a", b"\x6b", b"\x6c"
+DIV_U, REM_S, REM_U = b"\x6e", b"\x6f", b"\x70"
 AND, OR, XOR, SHL, SHR_S, SHR_U, ROTL, ROTR = (bytes([n]) for n in range(0x71, 0x79))
-EQZ_64, ADD_64, SUB_64, MUL_64 = b"\x50", b"\x7c", b"\x7d", b"\x7e"
+EQZ_64, ADD_64, SUB_64, MUL_64, DIV_S_64 = b"\x50", b"\x7c", b"\x7d", b"\x7e", b"\x7f"
 SHL_64, SHR_S_64, SHR_U_64 = b"\x86", b"\x87", b"\x88"
 WRAP, EXTEND_S, EXTEND_U = b"\xa7", b"\xac", b"\xad"
 

@@ -14,7 +14,7 @@ from systemorph.cli.setup.command import setup as setup_command
 from systemorph.sw.errors import ToolError
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 
-ONLY_FOR_LONG_TESTS = {"cmake", "ninja"}
+ONLY_FOR_LONG_TESTS = {"cmake", "ninja", "qemu-system-riscv32"}
 TOOLS = ["env", *DEBIAN_PACKAGES.keys() - ONLY_FOR_LONG_TESTS]
 
 
@@ -69,6 +69,19 @@ def test_the_tests_need_more_and_a_user_needs_sudo(machine):
     log = machine("arm-none-eabi-gcc", "qemu-arm", user=1000)
     assert "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-user\n" in run("--tests")
     assert log.read_text().startswith("sudo env DEBIAN_FRONTEND=noninteractive apt-get")
+
+
+def test_the_riscv_toolchain_is_installed_by_its_first_use(machine):
+    log = machine("riscv64-unknown-elf-gcc")
+    run()
+    setup.set_up_for("arm")
+    assert log.read_text() == ""
+    setup.set_up_for("rv32im")
+    setup.set_up_for("rv32im")
+    assert log.read_text().splitlines()[1:] == [
+        "apt-get -qq install -y --no-install-recommends "
+        "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf"
+    ]
 
 
 def test_another_system_is_told_what_to_install(machine):

@@ -1,0 +1,1 @@
+"""What the model does differently for ARM, beyond the modes that `Processor` keeps."""

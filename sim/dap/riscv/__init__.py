@@ -1,0 +1,1 @@
+"""What the model does differently for RISC-V: one hart, in machine mode, with no interrupts."""
