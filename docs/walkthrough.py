@@ -35,7 +35,7 @@ def machine_code(mapping):
 def graph(flow):
     leaves = (Op.CONSTANT, Op.REGISTER)
     nodes = sorted((n for n in flow.users() if n.op not in leaves), key=lambda n: n.serial)
-    registers = [*flow.graph.isa.registers, "flags"]
+    registers = [*flow.isa.registers, "flags"]
 
     def name(node):
         if node.op is Op.REGISTER:

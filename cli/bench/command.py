@@ -29,6 +29,7 @@ def bench(
         bool,
         typer.Option("--model-only", help="As --speed, but leave out sim and the harness."),
     ] = False,
+    isa: Annotated[str, typer.Option(help="For the speed-ups: arm, or RISC-V as for sim.")] = "arm",
     jobs: Annotated[int, typer.Option(min=1, help="Programs to simulate at once.")] = 1,
     checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
 ) -> None:
@@ -36,12 +37,17 @@ def bench(
     from systemorph.cli.bench import speedups
     from systemorph.cli.bench.speed import bench_speed
     from systemorph.cli.bench.suite import find_suite
+    from systemorph.cli.setup.install import set_up_for
+    from systemorph.sw.errors import InputError
 
     suite = find_suite(checkout, programs or ())
     if speed or model_only:
+        if isa != "arm":
+            raise InputError("the host's time is measured on ARM; leave --isa out")
         print(bench_speed(suite, out, model_only), end="")
         return
-    rows = speedups.bench(suite, out, variant or ["headline"], jobs)
+    set_up_for(isa)
+    rows = speedups.bench(suite, out, variant or ["headline"], jobs, isa)
     print(speedups.tabulate(rows), end="")
     if not all(row.verified for row in rows):
         raise typer.Exit(1)

@@ -18,6 +18,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import InputError
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.gcc import build_uniform
+from systemorph.sw.toolchain.riscv_gcc import build_riscv, is_riscv
 
 # What the headline rests on: each variant changes one thing.
 VARIANTS: dict[str, Callable[[Settings], Settings]] = {
@@ -49,7 +50,7 @@ class SpeedupRow:
 
 
 def bench(
-    programs: Mapping[str, SuiteProgram], out: Path, variants: Sequence[str], jobs: int
+    programs: Mapping[str, SuiteProgram], out: Path, variants: Sequence[str], jobs: int, isa: str
 ) -> list[SpeedupRow]:
     """Writes report.json and results.md into `out`."""
     variants = list(VARIANTS) if "all" in variants else variants
@@ -61,7 +62,7 @@ def bench(
     points = [(*program, variant) for variant in variants for program in programs.values()]
     pool = ThreadPoolExecutor(jobs)
     try:
-        for row in pool.map(lambda point: _measure(*point), points):
+        for row in pool.map(lambda point: _measure(*point, isa), points):
             announce(f"{row.program} ({row.variant}): {row.speedup:.2f}x")
             rows.append(row)
             write_report(out, "bench", {"rows": [asdict(row) for row in rows]})
@@ -71,16 +72,23 @@ def bench(
     return rows
 
 
-def _measure(group: str, source: Path, variant: str) -> SpeedupRow:
+def _build(source: Path, elf: Path, isa: str, flags: Sequence[str]) -> None:
+    if is_riscv(isa):
+        build_riscv([source], elf, isa, flags)
+    else:
+        build_uniform([source], elf, thumb=False, flags=flags)
+
+
+def _measure(group: str, source: Path, variant: str, isa: str) -> SpeedupRow:
     with TemporaryDirectory(prefix="systemorph-") as folder:
         elf = Path(folder) / "program.elf"
-        build_uniform([source], elf, thumb=False)
+        _build(source, elf, isa, [])
         settings = VARIANTS[variant](Settings(elf=elf))
         run = run_job(build_system(settings), accelerate, settings)
         comparison = compare(run, make_machine(settings, trace_branches=False), settings)
         fastest = comparison.baseline_cycles
         for flags in _RIVAL_FLAGS if variant == "headline" else ():
-            build_uniform([source], elf, thumb=False, flags=flags)
+            _build(source, elf, isa, flags)
             rival = make_machine(settings, trace_branches=False)
             rival.run(fastest)
             fastest = min(fastest, rival.cycles)

@@ -52,7 +52,7 @@ def profile_program(
     guest.target.isa_for(guest.program)  # these two refuse before the simulator is built
     load_program(guest.program, guest.target)
     if software:
-        if target not in ("dap", "arm7tdmi") or guest.program.isa is RV32:
+        if target not in ("dap", "arm7tdmi") or guest.program.isa == RV32:
             raise InputError("the software profiler runs only ARM code, on dap and arm7tdmi")
         guest = replace(guest, monitor=build_monitor(config, threshold, ageing_period))
     job = ProfileJob(source=guest, config=config, threshold=threshold, ageing_period=ageing_period)

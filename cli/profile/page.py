@@ -85,7 +85,7 @@ def _name(profile: ProfileResult, head: int) -> Content:
 
 def _loops(profile: ProfileResult) -> Markup:
     heads, walked = profile.findings.tables.heads, profile.findings.walked
-    hottest = max(heads.values())
+    hottest = max(heads.values(), default=0)
 
     def row(head: int) -> list[Content]:
         place = profile.place(head)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from systemorph.cli.output import claim_folder, write_report
+from systemorph.cli.output import claim_folder, write_file, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET, compile_selected
 from systemorph.cli.simulate.page import write_sim_page
 from systemorph.cli.simulate.report import report_fields
@@ -22,9 +23,12 @@ from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.optimiser.images.file import read_image
 from systemorph.sw.toolchain.elf import read_elf
+from systemorph.sw.toolchain.riscv_gcc import build_riscv, is_riscv
 
+NO_RISCV_BUDGET = "a budget chooses between ARM and Thumb; for RISC-V, leave it out"
 _SOURCE_SUFFIXES = (".c", ".s", ".cc", ".cpp", ".cxx", ".o", ".a")
 
 
@@ -56,6 +60,7 @@ def simulate(
     out: Path,
     budget: str | None = None,
     flags: Sequence[str] = (),
+    isa: str = "arm",
     image: Path | None = None,
     geometry: str | Path = DEFAULT_GEOMETRY,
     profiler: str = "default",
@@ -73,13 +78,15 @@ def simulate(
     waves_cycles: str | None = None,
     waves_region: str | None = None,
 ) -> SimResult:
-    """Run one ELF as it is, or sources after the selector, and write the reports into `out`.
+    """Run one ELF as it is, or sources built for `isa`, and write the reports into `out`.
 
     A run that reaches `max_cycles` is compared as far as it got. Without that argument, a guest
     that outlasts the default limit raises GuestError. An `image` brings its own geometry, and
     takes the place of the profiler and the optimiser.
     """
     inputs = [Path(name) for name in inputs]
+    if is_riscv(isa) and budget:
+        raise InputError(NO_RISCV_BUDGET)
     settings = run_settings(
         geometry=geometry,
         profiler=profiler,
@@ -113,7 +120,7 @@ def simulate(
         "--out": Path(out) / "replay",
     }
     with claim_folder(Path(out)) as out:
-        return _simulate(inputs, out, budget, flags, settings, chosen_simulator, options)
+        return _simulate(inputs, out, budget, flags, isa, settings, chosen_simulator, options)
 
 
 def _with_image(settings: Settings, path: Path, geometry_is_given: bool) -> Settings:
@@ -131,6 +138,7 @@ def _simulate(
     out: Path,
     budget: str | None,
     flags: Sequence[str],
+    isa: str,
     settings: Settings,
     simulator: Simulator,
     replay_options: Mapping[str, object],
@@ -140,6 +148,12 @@ def _simulate(
         if budget or flags:
             raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
         elf = inputs[0]
+        if is_riscv(isa) and read_elf(elf).isa != RV32:
+            raise InputError(f"{elf} is an ARM program, and runs as it is; --isa needs its sources")
+    elif is_riscv(isa):
+        with progress("Compiling"), stopwatch.timing("compiler"):
+            program = build_riscv_program(inputs, isa, ["-g1", *flags], settings.heap_bytes)
+        write_file(elf := out / "program.elf", program)
     else:
         flags = ["-g1", *flags]  # line tables for the page; the code is the same
         budget = budget or DEFAULT_BUDGET
@@ -196,6 +210,14 @@ def unchanged(elf: Path) -> Iterator[None]:
     yield
     if read_elf(elf).segments != before:
         raise InputError(f"{elf} was rebuilt while it was being simulated; run it again")
+
+
+def build_riscv_program(
+    sources: Sequence[Path], isa: str, flags: Sequence[str], heap_bytes: int = Settings.heap_bytes
+) -> bytes:
+    with TemporaryDirectory(prefix="systemorph-") as folder:
+        build_riscv(sources, elf := Path(folder, "program.elf"), isa, flags, heap_bytes=heap_bytes)
+        return elf.read_bytes()
 
 
 def is_source(program: Path) -> bool:

@@ -28,6 +28,7 @@ def sim(
             help="Bytes of code (9000, 9k), or a share as for select.", show_default="50%"
         ),
     ] = None,
+    isa: options.Isa = "arm",
     waves: Annotated[
         bool, typer.Option("--waves", help="Write waves.fst, and waves.gtkw for GTKWave.")
     ] = False,
@@ -58,15 +59,19 @@ def sim(
     simulator: options.Simulator = "verilator",
 ) -> None:
     """Run a program while its hot loops are moved onto the array, and check the result."""
-    from systemorph.cli.simulate.api import DEFAULT_GEOMETRY, simulate
+    from systemorph.cli.setup.install import set_up_for
+    from systemorph.cli.simulate.api import DEFAULT_GEOMETRY, is_source, simulate
 
     source = context.get_parameter_source("geometry")
     inputs, flags = split_sources_and_flags(arguments)
+    if any(map(is_source, inputs)):
+        set_up_for(isa)
     result = simulate(
         inputs,
         out=out,
         budget=budget,
         flags=flags,
+        isa=isa,
         image=image,
         geometry=DEFAULT_GEOMETRY if source and source.name == "DEFAULT" else geometry,
         profiler=profiler,

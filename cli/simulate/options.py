@@ -1,4 +1,4 @@
-"""The options that `sim` and `map` share."""
+"""The options that `sim` shares with `map` and `sweep`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 Geometry = Annotated[str, typer.Option(help="The array: paper, small, fpga or a TOML file.")]
+Isa = Annotated[
+    str, typer.Option(help="What sources are built for: arm, rv32i, rv32im, rv32imc or rv32imac.")
+]
 Profiler = Annotated[
     str, typer.Option(help="Its size: default, small, or changes such as edge_sets=64.")
 ]

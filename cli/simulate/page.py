@@ -27,6 +27,7 @@ from systemorph.sw.toolchain.elf import read_elf
 
 _HOST_PARTS = {
     "selector": "Compiling and selecting",
+    "compiler": "Compiling",
     "simulator_build": "Finding or building the simulator",
     "simulator_start": "Starting the simulator",
     "dap": "The DAP model",

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
+from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.cli.select.api import DEFAULT_BUDGET
+from systemorph.cli.simulate.api import NO_RISCV_BUDGET, build_riscv_program, is_source
 from systemorph.cli.simulate.settings import timed_settings
 from systemorph.cli.sweep.axes import SweepPoint, plan_points
 from systemorph.cli.sweep.front import candidates, pareto_front, write_front
@@ -34,6 +36,7 @@ from systemorph.sw.errors import InputError, ToolError
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import check_sources
+from systemorph.sw.toolchain.riscv_gcc import is_riscv
 
 _MOST_UPDATES = 100  # of the files, each of which takes a second at the most points
 
@@ -48,6 +51,7 @@ def sweep(
     profilers: Sequence[str] = ("default",),
     budgets: Sequence[str] = (DEFAULT_BUDGET,),
     flags: Sequence[str] = (),
+    isa: str = "arm",
     synthesis_latency: int = Settings.synthesis_latency,
     max_cycles: int | None = None,
     jobs: int | None = None,
@@ -66,7 +70,10 @@ def sweep(
     if jobs is not None and jobs < 1:
         raise InputError("a sweep needs at least one job")
     check_sources(programs)
-    settings = plan_points(programs, geometries, profilers, budgets, vary or {}, common)
+    if is_riscv(isa) and list(budgets) != [DEFAULT_BUDGET]:
+        raise InputError(NO_RISCV_BUDGET)
+    selected = None if is_riscv(isa) else budgets
+    settings = plan_points(programs, geometries, profilers, selected, vary or {}, common)
     points, measure = list(settings), None if fpga is None else parse_measure(fpga)
     training = tuple(arguments if training_arguments is None else training_arguments)
     if training == common.arguments and any(point.options.image for point in points):
@@ -75,7 +82,7 @@ def sweep(
     local = LocalPool(jobs or os.cpu_count() or 1)
     with closing(local), closing(_cluster(scheduler) if scheduler else local) as pool:
         store = ResultStore(prepare_folder(out))
-        builds = _build(points, flags, common, store, local)
+        builds = _build(points, isa, flags, common, store, local)
         outcomes: dict[SweepPoint, PointResult] = {}
         costs: dict[str, HardwareCost] = {}
 
@@ -110,6 +117,7 @@ def _cluster(address: str) -> Pool:
 
 def _build(
     points: Sequence[SweepPoint],
+    isa: str,
     flags: Sequence[str],
     common: Settings,
     store: ResultStore,
@@ -124,10 +132,10 @@ def _build(
         key = keys[name, budget] = name
         try:
             if not budget:
-                read_elf(program)
                 # A copy, so that rebuilding the file meanwhile cannot change a point's meaning.
-                key = keys[name, budget] = digest(program)
-                write_file(store.elf(key), program.read_bytes())
+                content = _without_selection(program, isa, flags)
+                key = keys[name, budget] = sha256(content).hexdigest()[:20]
+                write_file(store.elf(key), content)
                 continue
             if name not in digests:
                 digests[name] = source_digest(program, flags)
@@ -149,6 +157,13 @@ def _build(
             write_file(store.elf(key), built)
             announce(f"Built {titles[key]}")
     return {build: failures.get(key) or store.elf(key) for build, key in keys.items()}
+
+
+def _without_selection(program: Path, isa: str, flags: Sequence[str]) -> bytes:
+    if is_source(program):
+        return build_riscv_program([program], isa, flags)
+    read_elf(program)
+    return program.read_bytes()
 
 
 def _simulate(

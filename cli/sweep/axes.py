@@ -27,7 +27,7 @@ _OPTIONS: dict[str, Mapping[str, Any]] = {
 
 @dataclass(frozen=True)
 class SweepPoint:
-    """Each axis as the user wrote it. An ELF has no budget."""
+    """Each axis as the user wrote it. Only C that is built for ARM has a budget."""
 
     program: str
     geometry: str
@@ -58,20 +58,20 @@ def plan_points(
     programs: Sequence[Path],
     geometries: Sequence[str | Path],
     profilers: Sequence[str],
-    budgets: Sequence[str],
+    budgets: Sequence[str] | None,
     vary: Mapping[str, Sequence[object]],
     common: Settings,
 ) -> dict[SweepPoint, Settings]:
-    if not (programs and geometries and profilers and budgets):
+    if not (programs and geometries and profilers and (budgets or budgets is None)):
         raise InputError("a sweep needs at least one program, geometry, profiler and budget")
     axes = _checked(vary)
     bases, sizes = dict.fromkeys(map(str, geometries)), {p: parse_profiler(p) for p in profilers}
-    for budget in budgets:
+    for budget in budgets or ():
         parse_budget(budget)
     builds = dict.fromkeys(
         (str(program), budget)
         for program in programs
-        for budget in (budgets if is_source(program) else [""])
+        for budget in (budgets if budgets and is_source(program) else [""])
     )
     count = len(builds) * len(bases) * len(sizes) * prod(map(len, axes.values()))
     if count > _MOST_POINTS:
@@ -91,7 +91,7 @@ def plan_points(
             regions=RegionStyle(run.regions),
         )
         for program in dict.fromkeys(map(str, programs))
-        for array, size, budget, run in product(arrays, sizes, ["", *budgets], runs)
+        for array, size, budget, run in product(arrays, sizes, ["", *(budgets or ())], runs)
         if (program, budget) in builds
     }
 

@@ -37,6 +37,7 @@ def sweep(
         list[str] | None,
         typer.Option(help="For C files, as for sim. May be repeated.", show_default="50%"),
     ] = None,
+    isa: options.Isa = "arm",
     vary: Annotated[
         list[str] | None,
         typer.Option(
@@ -70,11 +71,15 @@ def sweep(
 ) -> None:
     """Simulate programs × geometries × profiler sizes × budgets, to a CSV file and a plot."""
     from systemorph.cli.select.api import DEFAULT_BUDGET
+    from systemorph.cli.setup.install import set_up_for
+    from systemorph.cli.simulate.api import is_source
     from systemorph.cli.sweep.api import sweep as run_sweep
     from systemorph.cli.sweep.axes import parse_axes
 
     logging.disable(logging.ERROR)  # Dask logs a traceback for what a point's message tells
     programs, flags = split_sources_and_flags(arguments)
+    if any(map(is_source, programs)):
+        set_up_for(isa)
     rows = run_sweep(
         programs,
         out=out,
@@ -82,6 +87,7 @@ def sweep(
         profilers=profiler or ["default"],
         budgets=budget or [DEFAULT_BUDGET],
         flags=flags,
+        isa=isa,
         synthesis_latency=synthesis_latency,
         max_cycles=max_cycles,
         jobs=jobs,

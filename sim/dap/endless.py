@@ -64,7 +64,7 @@ class LookAhead:
         self._processor, self._ahead = processor, Processor(processor.isa)
         self._overlay = _Overlay(memory, read_device)
         self._fetch = Fetcher(memory, Timing(target), processor).fetch
-        if processor.isa is RV32:
+        if processor.isa == RV32:
             self._execute = RiscvInterpreter(self._ahead, self._overlay, None).execute
         else:
             self._execute = ArmInterpreter(self._ahead, self._overlay, _refuse_host).execute

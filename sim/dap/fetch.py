@@ -59,7 +59,7 @@ class Fetcher:
         self.patches: set[int] = set()
         self._memory, self._buffer = memory, memory.buffer
         self._timing = timing
-        self._version, self._is_riscv = processor.version, processor.isa is rv32.RV32
+        self._version, self._is_riscv = processor.version, processor.isa == rv32.RV32
         self._stack_pointer = processor.isa.stack_pointer
         self._steps: dict[int, Step] = {}
 

@@ -127,7 +127,7 @@ def _load_anywhere(program: Program, target: Target) -> tuple[Memory, Layout]:
     stack_start = _round_up(max(heap_end, *(end for _, end in image))) + STACK_GAP
     stack = (stack_start, stack_start + target.stack_bytes)
     layout = Layout((heap_start, heap_end), stack, stack_start - STACK_GAP)
-    if program.isa is RV32 and (linked_top := program.symbol("__stack")):
+    if program.isa == RV32 and (linked_top := program.symbol("__stack")):
         layout = _linked_layout(program, linked_top, layout)
     # One page above the stack is RAM too, so that the outermost frames are not near an edge.
     top = layout.stack[1] + _ALIGNMENT

@@ -96,7 +96,7 @@ class Machine(Processor):
             stdin=stdin,
             stdout=Console(stdout_sink),
             stderr=Console(stderr_sink),
-            names_itself=self.isa is RV32,
+            names_itself=self.isa == RV32,
         )
         self._trace = BranchTrace(self.memory.arena) if trace_branches else None
         self._recorders: list[Recorder] = [self._trace] if self._trace else []
@@ -114,10 +114,10 @@ class Machine(Processor):
         self._overtaken: dict[int, bytes] = {}
         """By location, instructions in the pipeline, once a store has changed any in memory."""
         self._timing = timing
-        self._has_vectors = self.isa is not RV32 and has_vectors(program, target.board)
+        self._has_vectors = self.isa != RV32 and has_vectors(program, target.board)
         self._interpreter: Interpreter = (
             RiscvInterpreter(self, self.memory, self.host.call, absent_handlers(program))
-            if self.isa is RV32
+            if self.isa == RV32
             else ArmInterpreter(self, self.memory, self.host.call, self._has_vectors)
         )
         self._traps: set[int] = set()
@@ -161,7 +161,7 @@ class Machine(Processor):
         elif self.host.was_called or self.target.board:
             verdict = "it is in an endless loop"
         else:
-            flags = RISCV_SEMIHOSTING if self.isa is RV32 else "--specs=rdimon.specs"
+            flags = RISCV_SEMIHOSTING if self.isa == RV32 else "--specs=rdimon.specs"
             verdict = f"it is in an endless loop, and needs {flags} to print or exit"
         return (
             f"the guest was still running after {self.cycles:,} cycles, at "

@@ -74,7 +74,7 @@ class Processor:
 
     def __init__(self, isa: InstructionSet) -> None:
         self.isa = isa
-        self.version = 5 if isa is ARMV5TE else 4
+        self.version = 5 if isa == ARMV5TE else 4
         """Of ARM's architecture."""
         self.csrs: dict[str, int] = {}
         self.pc = 0

@@ -52,7 +52,7 @@ class Target:
 
     def isa_for(self, program: Program) -> InstructionSet:
         """The architecture that runs the program. The DAP has whichever it was built for."""
-        if program.isa is RV32 and (self.bus_cycles or self.arm9 or self.board):
+        if program.isa == RV32 and (self.bus_cycles or self.arm9 or self.board):
             raise InputError(
                 f"{program.path} is for RISC-V, but {self.board.name if self.board else self.name} "
                 "has an ARM processor; leave --target out"

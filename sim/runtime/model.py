@@ -84,15 +84,16 @@ class ModelGuest:
     async def run_stub(self, deadline: int) -> StubRun:
         """Its work goes to the fabric as one request, so that Python wakes once a run."""
         machine, translated = self.machine, self._unfenced_code()
-        (sent, context, taken), cycles = self._stubs[machine.location]
-        state = [*machine.registers, machine.flags]
-        writes = [(register, state[register]) for register in sent] + [(Register.RUN, context)]
+        stub, cycles = self._stubs[machine.location]
+        state, taken = [*machine.registers, machine.flags], stub.taken
+        writes = [(register, state[stub.guest_register(register)]) for register in stub.sent]
+        writes.append((Register.RUN, stub.context))
         run = await self._array.fabric.access(writes, taken, max(1, deadline - machine.cycles))
         for register, value in zip(taken, run.values, strict=True):
             if register == self.program.isa.flags_register:
                 machine.flags = value & run.flags_written | machine.flags & ~run.flags_written
             elif run.written >> register & 1:
-                machine.registers[register] = value
+                machine.registers[stub.guest_register(register)] = value
         machine.location = Location(run.resume)
         machine.instructions += run.instructions
         machine.cycles += cycles + run.clocks

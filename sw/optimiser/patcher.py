@@ -3,7 +3,6 @@
 from functools import partial
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts
 from systemorph.sw.optimiser.guards import Guards
@@ -14,7 +13,7 @@ from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on, table_words
 from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
-from systemorph.sw.synthesis.image.stub import transferred_registers
+from systemorph.sw.synthesis.image.stub import stub_for
 
 
 class Patcher:
@@ -64,9 +63,8 @@ class Patcher:
         region.heads = [head for head in heads if head not in self.entries]
         self.installed.append(region)
         for head in region.heads:
-            sent, taken = transferred_registers(head, plan.mappings)
             self.entries[head] = region
-            self._guest.set_patch(head, Stub(sent, region.contexts[head], taken))
+            self._guest.set_patch(head, stub_for(head, plan.mappings, region.contexts[head]))
         region.record.reason = Reason.RUNNING
         region.record.patched_at = region.last_entered = self._guest.cycles
 

@@ -11,6 +11,7 @@ class Limit(StrEnum):
     INTERVAL = "longest interval"
     ALUS = "ALUs"
     MULTIPLIERS = "multipliers"
+    REGISTERS = "registers"
     RAMS = "RAM elements"
     WRITE_PORTS = "write-back ports"
     WORDS = "configuration words"

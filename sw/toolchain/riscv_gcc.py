@@ -16,6 +16,7 @@ RISCV_ISAS = ("rv32i", "rv32im", "rv32imc", "rv32imac")
 _SPECS = "picolibc.specs"
 _CODE, _CODE_BYTES = 0x8000_0000, 16 << 20  # where QEMU's `virt` machine has its RAM
 _MOST_DATA_BYTES = 256 << 20
+_STACK_ABOVE_HEAP = 65 << 20  # as the model has it, so that a stripped program runs too
 
 
 def is_riscv(isa: str) -> bool:
@@ -42,9 +43,8 @@ def build_riscv(
     flags: Sequence[str] = (),
     *,
     heap_bytes: int = 16 << 20,
-    bytes_above_heap: int = 65 << 20,
 ) -> None:
-    """A program with semihosting, whose stack starts so far above its heap. The flags win."""
+    """A program with semihosting. The flags win."""
     check_sources(sources)
     if not has_riscv_toolchain():
         raise ToolError(
@@ -63,7 +63,7 @@ def build_riscv(
             "__ram": _CODE + _CODE_BYTES,
             "__ram_size": _MOST_DATA_BYTES,
             "__heap_end": f"ALIGN(__bss_end+{heap_bytes},4096)",
-            "__stack": f"__heap_end+{bytes_above_heap}",
+            "__stack": f"__heap_end+{_STACK_ABOVE_HEAP}",
         }
         for name, value in symbols.items():
             defaults += "-Xlinker", f"--defsym={name}={value}"

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.images.image import (
     Image,
@@ -20,7 +19,7 @@ from systemorph.sw.optimiser.region import Region
 from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on
 from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
-from systemorph.sw.synthesis.image.stub import transferred_registers
+from systemorph.sw.synthesis.image.stub import stub_for
 from systemorph.sw.toolchain.elf import Program
 
 
@@ -71,10 +70,7 @@ def _encode(
         numbers[head]: context_words(mapping, numbers, partial(space.place, region))
         for head, mapping in mappings.items()
     }
-    patches = {}
-    for head in heads:
-        sent, taken = transferred_registers(head, mappings)
-        patches[head] = Stub(sent, numbers[head], taken)
+    patches = {head: stub_for(head, mappings, numbers[head]) for head in heads}
     tables = [TableCopy(*each) for each in space.tables(region)]
     return ImageRegion(
         patches=patches,

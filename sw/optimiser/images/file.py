@@ -79,7 +79,7 @@ def encode(image: Image) -> bytes:
 
 def encode_region(region: ImageRegion) -> bytes:
     patches = [
-        _words(at, stub.context, len(stub.sent), *stub.sent, len(stub.taken), *stub.taken)
+        _words(at, stub.context) + _registers(stub, stub.sent) + _registers(stub, stub.taken)
         for at, stub in region.patches.items()
     ]
     contexts = [
@@ -92,6 +92,10 @@ def encode_region(region: ImageRegion) -> bytes:
     ]
     tables = [_words(element, base, *table) for element, base, table in region.tables]
     return b"".join(map(_list, (patches, contexts, constants, tables)))
+
+
+def _registers(stub: Stub, registers: list[int]) -> bytes:
+    return _list([struct.pack("<2H", each, stub.renamed.get(each, 0)) for each in registers])
 
 
 def _words(*values: int) -> bytes:
@@ -120,6 +124,9 @@ def require_fit(image: Image, program: Program) -> None:
             f"the image was made for another program than {program.path}, or for another build "
             "of it; make a new one with `systemorph map`"
         )
+    stubs = [stub for region in image.regions for stub in region.patches.values()]
+    if any(r >= len(program.isa.registers) for stub in stubs for r in stub.renamed.values()):
+        raise InputError("the image is malformed: a stub's registers are not the program's")
     if image.revision != array_revision(image.geometry):
         raise InputError(
             "the image was made for another revision of the array's hardware; "
@@ -207,13 +214,16 @@ class _Reader:
     def _patch(self) -> tuple[Location, Stub]:
         location, context = Location(self._word()), self._word()
         sent, taken = self._registers(), self._registers()
-        return location, Stub(sent, context, taken)
+        renamed = {register: guests for register, guests in (sent | taken).items() if guests}
+        return location, Stub(list(sent), context, list(taken), renamed)
 
-    def _registers(self) -> list[int]:
-        registers = [self._word() for _ in range(self._word())]
+    def _registers(self) -> dict[int, int]:
+        """The array's, each with the guest's if that differs, or else 0."""
+        pairs = [struct.unpack("<2H", self._take(4)) for _ in range(self._word())]
+        registers = [register for register, _ in pairs]
         known = sorted(set(registers).intersection(range(FLAGS_REGISTER + 1)))
         _require(registers == known, "a stub's registers are not the array's, in order")
-        return registers
+        return dict(pairs)
 
     def _context(self) -> tuple[int, list[int]]:
         number = self._word()

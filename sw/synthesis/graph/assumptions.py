@@ -1,13 +1,14 @@
 """What synthesis may know and assume. The hardware checks every assumption as it runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from systemorph.sw.isa.instruction_set import InstructionSet, Read
 from systemorph.sw.isa.ir import Instruction
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.dataflow import Site
+from systemorph.sw.synthesis.graph.renaming import Renaming, renamed
 
 
 class Wait(NamedTuple):
@@ -25,6 +26,7 @@ class GuestView:
     read: Read
     cycles: Callable[[Instruction], int]
     isa: InstructionSet
+    renaming: Renaming = field(default_factory=dict)  # of the region's contexts so far
 
 
 @dataclass(frozen=True)
@@ -50,3 +52,6 @@ class Assumptions(NamedTuple):
     in_order: bool
     tables: bool
     registers: Mapping[int, int]
+
+    def renamed(self, renaming: Renaming) -> "Assumptions":
+        return self._replace(registers=renamed(self.registers, renaming))

@@ -5,7 +5,6 @@ Renaming needs no pass of its own: a node is a value, never a register.
 
 from collections.abc import Sequence
 
-from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.ir import MASK, Cond, Flags, signed
 from systemorph.sw.synthesis.graph.nodes import (
     ARITHMETIC,
@@ -28,8 +27,7 @@ _SPECIALISED_DEPTH = 8  # deeper removes more selects, and copies more shared op
 
 
 class Graph:
-    def __init__(self, isa: InstructionSet) -> None:
-        self.isa = isa
+    def __init__(self) -> None:
         self.logic = Logic()
         self._nodes: dict[object, Node] = {}
         self._selected: dict[tuple[Cond, Node], Predicate] = {}
@@ -166,6 +164,13 @@ class Graph:
 
     def is_zero(self, value: Node) -> Predicate:
         return self.holds(Cond.EQ, self.sign(value))
+
+    def compare(self, cond: Cond, a: Node, b: Node) -> Predicate:
+        """Whether `cond` holds for the flags of a - b."""
+        if a.op is Op.SELECT and all(each.op is Op.CONSTANT for each in (*a.arguments, b)):
+            then, otherwise = (self.compare(cond, arm, b) for arm in a.arguments)
+            return self.logic.choose(a.predicate, then, otherwise)  # a branch on a compare's result
+        return self.holds(cond, self.flags(Op.SUB, a, b))
 
     def holds(self, cond: Cond, status: Node) -> Predicate:
         return self.condition(cond, [status] * len(FLAG_BITS))

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.body import Body
+from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.isa.ir import MASK, signed
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.addresses import Linear, linear, overlap
 from systemorph.sw.synthesis.graph.builder import Graph
 from systemorph.sw.synthesis.graph.nodes import Node, Op, statuses
 from systemorph.sw.synthesis.graph.predicates import Predicate
+from systemorph.sw.synthesis.graph.renaming import Renaming
 
 _FRAME_REACH = 0x4000  # bytes either side of the stack pointer; the header has 16 bits for them
 
@@ -80,6 +82,8 @@ class Write:
 class Dataflow:
     graph: Graph
     body: Body
+    isa: InstructionSet
+    renaming: Renaming
     loads: list[Access]
     stores: list[Access]
     probes: list[Probe]

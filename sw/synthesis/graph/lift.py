@@ -5,6 +5,7 @@ and no exit is taken; that is enough, and cheaper, because the commit unit stops
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
@@ -19,7 +20,8 @@ from systemorph.sw.synthesis.graph.memory_model import MemoryModel
 from systemorph.sw.synthesis.graph.memory_plan import MemoryPlan, plan_memory
 from systemorph.sw.synthesis.graph.nodes import Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
-from systemorph.sw.synthesis.graph.semantics import Execution, State, flags_of, initial_state
+from systemorph.sw.synthesis.graph.renaming import extend_renaming
+from systemorph.sw.synthesis.graph.semantics import Execution, State, initial_state
 from systemorph.sw.synthesis.graph.write_back import Exit, carried_registers, register_writes
 
 
@@ -36,6 +38,9 @@ class _Arm(NamedTuple):
 
 
 def lift(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
+    """The data flow has the array's numbers for registers."""
+    guest = replace(guest, renaming=extend_renaming(guest.renaming, body, guest.isa))
+    assumptions = assumptions.renamed(guest.renaming)
     first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
     flow = _Lifter(body, guest, first).run()
     plan = first if assumptions.careful else plan_memory(flow, first, guest, assumptions, geometry)
@@ -47,7 +52,7 @@ class _Lifter:
         self._plan = plan
         self._body = body
         self._guest = guest
-        self._graph = Graph(guest.isa)
+        self._graph = Graph()
         self._logic = self._graph.logic
         self._memory = MemoryModel(self._graph, guest, plan)
         self._arrivals: dict[int | Again, list[_Arrival]] = defaultdict(list)
@@ -82,6 +87,8 @@ class _Lifter:
         return Dataflow(
             graph=graph,
             body=self._body,
+            isa=self._guest.isa,
+            renaming=self._guest.renaming,
             loads=self._memory.loads,
             stores=self._memory.stores,
             probes=probes,
@@ -121,11 +128,10 @@ class _Lifter:
     def _step(self, index: int, step: Step, arrival: _Arrival) -> None:
         graph, logic, instruction = self._graph, self._logic, step.instruction
         reach, known, state = arrival
-        runs = logic.given(graph.condition(instruction.cond, flags_of(state)), known)
-        when = logic.both(reach, runs)
-        execution = Execution(graph, self._memory, state, logic.both(known, runs), when)
-        if when is not False:
-            execution.run(instruction)
+        execution = Execution(graph, self._memory, self._guest.renaming, state, known)
+        runs = execution.condition(instruction)
+        if (when := logic.both(reach, runs)) is not False:
+            execution.run(instruction, runs, when)
 
         arms = []
         for successor in step.successors:

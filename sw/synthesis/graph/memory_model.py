@@ -1,5 +1,6 @@
 """Memory during one iteration: stores forwarded to loads, repeated loads, folded constants."""
 
+from systemorph.rtl.dna_fabric.words import FRAME_REGISTER
 from systemorph.sw.isa import ir
 from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.graph.builder import Graph
@@ -30,7 +31,7 @@ class MemoryModel:
         self.stores.append(self._access(site, address, value, size, when))
 
     def _access(self, site: Site, address: Node, value: Node, size: int, when: Predicate) -> Access:
-        stack_pointer = self._graph.register(self._guest.isa.stack_pointer)
+        stack_pointer = self._graph.register(FRAME_REGISTER)
         return Access(site, self.copy, address, size, when, len(self.stores), value, stack_pointer)
 
     def load(self, site: Site, address: Node, access: ir.Access, when: Predicate) -> Node:

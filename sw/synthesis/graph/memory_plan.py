@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import FRAME_REGISTER
 from systemorph.sw.isa.ir import MASK, signed
 from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow, Site
@@ -35,7 +36,7 @@ def plan_memory(
 ) -> MemoryPlan:
     """Improve on `first`, with which `flow` was lifted."""
     steady = {r: value for r, value in assumptions.registers.items() if not flow.changes(r)}
-    steady.pop(guest.isa.stack_pointer, None)
+    steady.pop(FRAME_REGISTER, None)
     written = [_start(store, assumptions.registers) for store in flow.stores]
     tables: set[tuple[Site, int]] = set()
     pinned: dict[int, int] = {}
@@ -84,8 +85,7 @@ def _as_table(load: Access, registers: Mapping[int, int]) -> tuple[Table, Node] 
 
 def _frame(flow: Dataflow, registers: Mapping[int, int]) -> tuple[int, int] | None:
     """The busiest run of stack slots, if any store could otherwise be taken to hit them."""
-    stack_pointer = flow.graph.isa.stack_pointer
-    if flow.changes(stack_pointer) or all(store.in_frame for store in flow.stores):
+    if flow.changes(FRAME_REGISTER) or all(store.in_frame for store in flow.stores):
         return None
     runs: list[list[int]] = []
     for offset in sorted(signed(load.sum.offset) for load in flow.loads if load.in_frame):
@@ -94,7 +94,7 @@ def _frame(flow: Dataflow, registers: Mapping[int, int]) -> tuple[int, int] | No
         runs[-1].append(offset)
     frames = [(run[0] & ~3, (run[-1] & ~3) + 4) for run in sorted(runs, key=len, reverse=True)]
     written = [
-        signed(addresses[store] - registers.get(stack_pointer, 0) & MASK)
+        signed(addresses[store] - registers.get(FRAME_REGISTER, 0) & MASK)
         for addresses in preview(flow, registers)
         for store in flow.stores
         if store in addresses and not store.in_frame

@@ -10,6 +10,7 @@ from systemorph.sw.isa.ir import MASK
 from systemorph.sw.synthesis.graph.assumptions import Wait
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
 from systemorph.sw.synthesis.graph.nodes import ARITHMETIC, Node, Op, evaluate
+from systemorph.sw.synthesis.graph.renaming import renamed
 
 _ITERATIONS = 8  # more foresees conflicts at greater distances, and takes longer
 
@@ -27,9 +28,10 @@ def _values(flow: Dataflow, registers: Mapping[int, int]) -> dict[Node, int]:
 
 
 def registers_after(flow: Dataflow, registers: Mapping[int, int]) -> dict[int, int]:
-    """Those that can be foreseen for the code that follows."""
-    values = {} if flow.carried else _values(flow, registers)
-    written = {write.register: write.whole for write in flow.writes}
+    """Those that can be foreseen for the code that follows, by the guest's numbers."""
+    values = {} if flow.carried else _values(flow, renamed(registers, flow.renaming))
+    wholes = {write.register: write.whole for write in flow.writes}
+    written = {r: wholes[held_in] for r, held_in in flow.renaming.items() if held_in in wholes}
     kept = {r: value for r, value in registers.items() if r not in written}
     return kept | {r: values[node] for r, node in written.items() if node in values}
 

@@ -1,5 +1,6 @@
 """Running micro-ops on nodes instead of numbers."""
 
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sw.isa import ir
 from systemorph.sw.isa.ir import Cond, Flags, Instruction
 from systemorph.sw.synthesis.errors import UnmappableError
@@ -8,15 +9,16 @@ from systemorph.sw.synthesis.graph.dataflow import Site
 from systemorph.sw.synthesis.graph.memory_model import MemoryModel
 from systemorph.sw.synthesis.graph.nodes import ARITHMETIC, SHIFTS, Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
+from systemorph.sw.synthesis.graph.renaming import Renaming
 
-State = list[Node]  # the guest's registers, then the status that each flag comes from
+State = list[Node]  # the array's registers, then the status that each flag comes from
 
 _BINARY = {ir.Op[op.name]: op for op in ARITHMETIC}
 
 
 def initial_state(graph: Graph) -> State:
-    flags = graph.isa.flags_register
-    return [graph.register(number) for number in (*range(flags), *[flags] * len(FLAG_BITS))]
+    numbers = *range(FLAGS_REGISTER), *[FLAGS_REGISTER] * len(FLAG_BITS)
+    return [graph.register(number) for number in numbers]
 
 
 def flags_of(state: State) -> list[Node]:
@@ -24,24 +26,31 @@ def flags_of(state: State) -> list[Node]:
 
 
 class Execution:
-    """The effect of one instruction, given that it runs.
-
-    `known` is all that holds on the way here; `when` enables its memory accesses.
-    """
+    """The effect of one instruction, given that it runs. `known` is all that holds on the way."""
 
     def __init__(
-        self, graph: Graph, memory: MemoryModel, state: State, known: Predicate, when: Predicate
+        self, graph: Graph, memory: MemoryModel, renaming: Renaming, state: State, known: Predicate
     ) -> None:
         self._graph = graph
         self._memory = memory
         self._known = known
-        self._when = when
-        self._first_flag = graph.isa.flags_register
+        self._when: Predicate = True
+        self._renaming = renaming
         self._temps: dict[int, Node] = {}
         self.state = list(state)
         self.jump: tuple[Node, int, int] | None = None  # goes to (node & mask) | bits
 
-    def run(self, instruction: Instruction) -> None:
+    def condition(self, instruction: Instruction) -> Predicate:
+        graph = self._graph
+        if instruction.compares:
+            holds = graph.compare(instruction.cond, *map(self._read, instruction.compares))
+        else:
+            holds = graph.condition(instruction.cond, flags_of(self.state))
+        return graph.logic.given(holds, self._known)
+
+    def run(self, instruction: Instruction, runs: Predicate, when: Predicate) -> None:
+        """`runs` is its condition, and `when` enables its memory accesses."""
+        self._known, self._when = self._graph.logic.both(self._known, runs), when
         for number, uop in enumerate(instruction.uops):
             sources = [self._read(source) for source in uop.sources]
             if uop.access:
@@ -60,11 +69,11 @@ class Execution:
             case ir.Temp(number):
                 return self._temps[number]
             case ir.Reg(number):
-                return self._graph.under(self.state[number], self._known)
+                return self._graph.under(self.state[self._renaming[number]], self._known)
 
     def _write(self, target: ir.Reg | ir.Temp | None, value: Node) -> None:
         if isinstance(target, ir.Reg):
-            self.state[target.number] = value
+            self.state[self._renaming[target.number]] = value
         elif target is not None:
             self._temps[target.number] = value
 
@@ -108,12 +117,15 @@ class Execution:
             case ir.Op.CARRY:
                 carries = graph.holds(Cond.CS, graph.flags(Op.ADD, a, b))
                 value = graph.select(carries, graph.constant(1), graph.constant(0))
+            case ir.Op.LESS | ir.Op.LESS_UNSIGNED:
+                less = graph.compare(Cond.LT if uop.op is ir.Op.LESS else Cond.CC, a, b)
+                value = graph.select(less, graph.constant(1), graph.constant(0))
             case ir.Op.SET_CARRY:
-                self.state[self._first_flag + C] = graph.constant(a.number << C)
+                self.state[FLAGS_REGISTER + C] = graph.constant(a.number << C)
                 return
             case ir.Op.TEST64:
-                self.state[self._first_flag + N] = graph.sign(b)
-                self.state[self._first_flag + Z] = graph.sign(graph.apply(Op.OR, a, b))
+                self.state[FLAGS_REGISTER + N] = graph.sign(b)
+                self.state[FLAGS_REGISTER + Z] = graph.sign(graph.apply(Op.OR, a, b))
                 return
             case _:
                 raise UnmappableError(f"only the DAP can run {uop.op.name}")
@@ -124,10 +136,10 @@ class Execution:
             if uop.flags & Flags(1 << flag):
                 source = status if flag in (V, C) else sign or graph.sign(value)
                 assert source
-                self.state[self._first_flag + flag] = source
+                self.state[FLAGS_REGISTER + flag] = source
 
     def _shifter_carry(self, op: Op, value: Node, by: Node) -> Node:
         graph = self._graph
         amount = graph.apply(Op.AND, by, 0xFF)
         moved = graph.flags(op, value, by if by.constant is None else amount)
-        return graph.select(graph.is_zero(amount), self.state[self._first_flag + C], moved)
+        return graph.select(graph.is_zero(amount), self.state[FLAGS_REGISTER + C], moved)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sw.synthesis.graph.builder import FLAG_BITS, Graph
 from systemorph.sw.synthesis.graph.dataflow import Write
 from systemorph.sw.synthesis.graph.nodes import Node, Op
@@ -18,19 +19,19 @@ class Exit(NamedTuple):
 
 def carried_registers(graph: Graph, state: State) -> dict[int, Node]:
     flags = _merged(graph, dict(enumerate(flags_of(state))))
-    return dict(enumerate([*state[: graph.isa.flags_register], flags]))
+    return dict(enumerate([*state[:FLAGS_REGISTER], flags]))
 
 
 def register_writes(graph: Graph, exits: list[Exit], again: State | None) -> list[Write]:
-    writes, flags_register = [], graph.isa.flags_register
-    for register in range(flags_register):
+    writes = []
+    for register in range(FLAGS_REGISTER):
         after, (whole,) = _over_exits(graph, exits, again, [register])
         enable, value = _changed(graph, whole, graph.register(register))
         if enable is not False:
             writes.append(Write(register, whole, value, enable, after))
 
-    unchanged = graph.register(flags_register)
-    after, values = _over_exits(graph, exits, again, [flags_register + flag for flag in FLAG_BITS])
+    unchanged = graph.register(FLAGS_REGISTER)
+    after, values = _over_exits(graph, exits, again, [FLAGS_REGISTER + flag for flag in FLAG_BITS])
     flags = {flag: value for flag, value in enumerate(values) if value is not unchanged}
     if flags:
         # The flags have one write enable between them.
@@ -42,7 +43,7 @@ def register_writes(graph: Graph, exits: list[Exit], again: State | None) -> lis
             flags = {flag: value for flag, (_, value) in changes.items()}
         mask = sum(1 << flag for flag in flags)
         whole = _merged(graph, dict(enumerate(values)))
-        writes.append(Write(flags_register, whole, _merged(graph, flags), enable, after, mask))
+        writes.append(Write(FLAGS_REGISTER, whole, _merged(graph, flags), enable, after, mask))
     return writes
 
 

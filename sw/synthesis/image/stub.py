@@ -4,6 +4,7 @@ The sequencer fetches configurations and switches banks itself, so the stub has 
 """
 
 from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, Action
+from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
 from systemorph.sw.synthesis.mapping.netlist import Register, Wire
@@ -15,6 +16,17 @@ _RUN_AND_RETURN_CYCLES = 2
 def stub_cycles(entry: Location, mappings: Contexts) -> int:
     sent, taken = transferred_registers(entry, mappings)
     return TRAP_CYCLES + len(sent) + len(taken) + _RUN_AND_RETURN_CYCLES
+
+
+def stub_for(entry: Location, mappings: Contexts, context: int) -> Stub:
+    sent, taken = transferred_registers(entry, mappings)
+    renamed = {
+        held_in: register
+        for mapping in mappings.values()
+        for register, held_in in mapping.flow.renaming.items()
+        if held_in != register and held_in in (*sent, *taken)
+    }
+    return Stub(sent, context, taken, renamed)
 
 
 def transferred_registers(entry: Location, mappings: Contexts) -> tuple[list[int], list[int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.words import Opcode
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Opcode
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Register, Role, Task
@@ -23,7 +23,8 @@ class TaskLine(NamedTuple):
 def list_tasks(mapping: Mapping) -> list[TaskLine]:
     binding = mapping.binding
     line_of = {task: line for line, task in enumerate(binding.times)}
-    names = [*mapping.flow.graph.isa.registers, "flags"]
+    names = {FLAGS_REGISTER: "flags"}
+    names |= {held: mapping.flow.isa.registers[r] for r, held in mapping.flow.renaming.items()}
 
     def feeding(task: Task, distance: int) -> tuple[int, ...]:
         ports = (port for port, wire in task.wires() if wire.distance == distance)
@@ -50,7 +51,7 @@ def list_tasks(mapping: Mapping) -> list[TaskLine]:
     ]
 
 
-def _operation(task: Task, register_names: list[str]) -> str:
+def _operation(task: Task, register_names: dict[int, str]) -> str:
     match task.work:
         case Transfer(access):
             return f"{task.role}{8 * access.size}"

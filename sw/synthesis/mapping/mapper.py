@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, FRAME_REGISTER, MAX_INTERVAL
+from systemorph.rtl.dna_fabric.words import MAX_INTERVAL
 from systemorph.sw.hotpath.body import Body
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import Limit, ShortageError, TooLargeError, UnmappableError
@@ -62,9 +62,8 @@ Contexts = dict[Location, Mapping]  # a region's, by head; the hot loop's is fir
 
 def map_body(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geometry) -> Mapping:
     """The effort is bounded by steps, so the result never depends on the host."""
-    if (guest.isa.flags_register, guest.isa.stack_pointer) != (FLAGS_REGISTER, FRAME_REGISTER):
-        raise UnmappableError("the array's registers do not mirror the guest's")
     flow = lift(body, guest, assumptions, geometry)
+    assumptions = assumptions.renamed(flow.renaming)
 
     def attempt(split_products: bool) -> Mapping:
         netlist = lower(flow, geometry, careful=assumptions.careful, split_products=split_products)

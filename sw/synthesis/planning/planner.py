@@ -1,7 +1,7 @@
 """Choosing a region for a hot loop: which paths, how far to unroll, and what code around it."""
 
 from collections.abc import Mapping as Map
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -132,6 +132,7 @@ class Planner:
 
     def _next_context(self, point: Point, others: Contexts) -> _Choice:
         choice = self._context(point, others)
+        self.guest = replace(self.guest, renaming=choice.mapping.flow.renaming)
         foreseen = registers_after(choice.mapping.flow, self._registers[point.location])
         self._registers = dict.fromkeys(choice.exits, foreseen) | self._registers
         return choice

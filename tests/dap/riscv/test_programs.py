@@ -117,7 +117,7 @@ def test_the_profiler_finds_a_loop_of_mixed_sizes_with_its_call(tmp_path):
     profile = profile_program(elf, tmp_path)
     for method in "method1", "method2":
         ((head, route),) = profile.methods[method].items()
-        assert (head, route.closed) == (0x80000006, True)
+        assert (head, route.closed) == (0x80000008, True)
         assert [profile.place(block).function for block in route.blocks] == [None, "leaf", None]
     assert "addi a2, a2, 0x3e8" in (tmp_path / "report.html").read_text()
     with pytest.raises(InputError, match="only ARM code"):

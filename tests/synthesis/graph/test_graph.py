@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from systemorph.sw.isa.armv4t import ARMV4T
 from systemorph.sw.synthesis.graph.addresses import linear, overlap
 from systemorph.sw.synthesis.graph.builder import Graph
 from systemorph.sw.synthesis.graph.nodes import Op
@@ -44,7 +43,7 @@ def value_of(node, registers):
 
 def random_expressions(seed):
     """Nodes, each with the value that it had before any simplification."""
-    rng, graph = random.Random(seed), Graph(ARMV4T)
+    rng, graph = random.Random(seed), Graph()
     registers = [rng.choice([rng.getrandbits(32), rng.choice(EDGES)]) for _ in range(3)]
     pool = [(graph.register(number), value) for number, value in enumerate(registers)]
     for _ in range(12):
@@ -75,7 +74,7 @@ def test_an_address_equals_its_linear_form():
 
 
 def test_common_subexpressions_are_one_node():
-    graph = Graph(ARMV4T)
+    graph = Graph()
     a, b = graph.register(0), graph.register(1)
     assert graph.apply(Op.ADD, a, b) is graph.apply(Op.ADD, b, a)
     assert graph.apply(Op.SUB, graph.apply(Op.ADD, a, 7), 7) is a

@@ -1,0 +1,158 @@
+"""RISC-V loops on the array's RTL, with their registers renamed."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from systemorph import InputError, map_program, simulate, sweep
+from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
+from systemorph.sim.runtime.cosimulate import cosimulate
+from systemorph.sw.toolchain.elf import read_elf
+from tests.guests import BENCH_PROGRAMS, EXAMPLES, build_assembly, build_riscv_assembly, source_of
+from tests.runtime.test_hazards import checked, quick_settings
+
+OPERATIONS = [
+    "add",
+    "sub",
+    "slt",
+    "sltu",
+    "xor",
+    "or",
+    "and",
+    "sll",
+    "srl",
+    "sra",
+    "mul",
+    "mulh",
+    "mulhu",
+    "mulhsu",
+]
+IMMEDIATES = ["addi", "slti", "sltiu", "xori", "ori", "andi"]
+BRANCHES = ["beq", "bne", "blt", "bge", "bltu", "bgeu"]
+SIZES = {"b": 1, "bu": 1, "h": 2, "hu": 2, "w": 4}
+DATA = """
+    .data; .balign 4; buffer: .set seed, 1
+    .rept 1024; .set seed, (seed * 1664525 + 1013904223) & 0xffffffff; .word seed; .endr
+"""
+
+
+def random_step(rng, pointer, values):
+    rd, a, b = rng.choice(values), *rng.choices([*values * 3, "zero"], k=2)
+    kind, size = rng.choice(list(SIZES.items()))
+    place = f"{size * rng.randrange(12) + (rng.random() < 0.02)}({pointer})"
+    return rng.choice(
+        [
+            *[f"{rng.choice(OPERATIONS)} {rd}, {a}, {b}"] * 3,
+            f"{rng.choice(IMMEDIATES)} {rd}, {a}, {rng.choice([0, 1, -1, rng.randrange(2048)])}",
+            f"{rng.choice(['slli', 'srli', 'srai'])} {rd}, {a}, {rng.randrange(32)}",
+            *[f"l{kind} {rd}, {place}"] * 2,
+            f"s{kind[0]} {a}, {place}",
+            f"{rng.choice(BRANCHES)} {a}, {b}, 1f; sub {rd}, {rd}, {a}; 1:",
+            f"sltu {rd}, {a}, {b}; {rng.choice(BRANCHES)} {rd}, zero, 1f; lui {rd}, 5; 1:",
+        ]
+    )
+
+
+def random_nest(rng, number, length):
+    """Any register may have any job, and the outer loop has some of its own."""
+    outer, count, pointer, *values = rng.sample([f"x{n}" for n in range(1, 32)], 31)
+    values = values[: rng.randrange(3, 14)]
+    inner = "\n".join(random_step(rng, pointer, values[:-1]) for _ in range(length))
+    seeds = "; ".join(f"li {each}, {rng.getrandbits(32)}" for each in values)
+    results = "; ".join(f"sw {each}, {4 * n}({pointer})" for n, each in enumerate(values))
+    return f"""
+        {seeds}; li {outer}, 24
+    outer{number}:
+        la {pointer}, buffer + 64 + {number % 3 * 1024}; li {count}, 20
+    loop{number}:
+        {inner}
+        addi {pointer}, {pointer}, 4; addi {count}, {count}, -1; bnez {count}, loop{number}
+        {random_step(rng, pointer, values[-2:])}
+        addi {outer}, {outer}, -1; bnez {outer}, outer{number}
+        la {pointer}, results + {64 * number}; {results}
+    """
+
+
+@pytest.mark.parametrize(
+    ("geometry", "loops", "length"),
+    [
+        (FPGA, 6, 8),
+        *(
+            pytest.param(geometry, 60, length, marks=pytest.mark.long)
+            for geometry, length in ((FPGA, 12), (PAPER, 10), (SMALL, 3))
+        ),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_random_loops_keep_their_results(geometry, loops, length):
+    rng = random.Random(length)
+    code = "".join(random_nest(rng, number, length) for number in range(loops))
+    elf = build_riscv_assembly(f"{code} exit\n {DATA} results: .space {64 * loops}")
+    run = checked(cosimulate(quick_settings(elf, {"geometry": geometry})))
+    heads = {each.head for region in run.regions for each in region.contexts if each.iterations}
+    symbol = read_elf(elf).symbol
+    assert sum(symbol(f"loop{number}") in heads for number in range(loops)) > 0.6 * loops
+
+
+def test_division_atomics_and_a_trap_stay_on_the_processor():
+    bodies = "div t0, s0, s1; add s2, s2, t0", "amoadd.w t0, s0, (a5)", "ecall"
+    code = "".join(f"li s0, 200; 1: {body}; addi s0, s0, -1; bnez s0, 1b\n" for body in bodies)
+    elf = build_riscv_assembly(f"""
+        la t0, handler; csrw mtvec, t0; la a5, buffer; li s1, 7
+        {code} exit
+        .balign 4; handler: csrr t1, mepc; addi t1, t1, 4; csrw mepc, t1; mret
+        {DATA}
+    """)
+    run = checked(cosimulate(quick_settings(elf, {"geometry": FPGA})))
+    assert run.regions and run.ledger.dna_instructions == 0
+
+
+KERNEL = """
+    unsigned data[500];
+    int main(void) {
+        for (unsigned round = 0; round < 100; round++)
+            for (int i = 0; i < 500; i++) data[i] = (data[i] >> 1) + round + i;
+        return data[77] & 127;
+    }
+"""
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    (tmp_path / "halve.c").write_text(KERNEL)
+    return tmp_path / "halve.c"
+
+
+def test_sim_builds_for_riscv(kernel, tmp_path):
+    result = simulate([kernel], out=tmp_path, isa="rv32imac", geometry="fpga", synthesis_latency=0)
+    assert (result.verified, result.exit_code, result.speedup > 2) == (True, 93, True)
+    assert "c.srli" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.long
+def test_an_image_and_a_sweep(kernel, tmp_path):
+    (row,) = sweep([kernel], out=tmp_path / "sweep", isa="rv32im", geometries=["fpga"])
+    result = simulate([kernel], out=tmp_path, isa="rv32im", geometry="fpga")
+    assert row.outcome.speedup == pytest.approx(result.speedup, abs=1e-4)
+    image = map_program(result.elf, out=tmp_path / "map", geometry="fpga").image
+    shipped = simulate([result.elf], out=tmp_path / "shipped", image=image)
+    assert shipped.verified and shipped.speedup > result.speedup > 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", EXAMPLES + BENCH_PROGRAMS)
+def test_the_suite_is_verified(name, tmp_path):
+    result = simulate([source_of(name)], out=tmp_path, isa="rv32im")
+    assert (result.verified, result.exit_code, result.speedup > 0.98) == (True, 0, True)
+
+
+def test_options_that_are_arms_are_refused(kernel, tmp_path):
+    for inputs, options, message in (
+        ([kernel], {"isa": "rv64gc"}, "choose one of arm, rv32i"),
+        ([kernel], {"isa": "rv32im", "budget": "9k"}, "between ARM and Thumb"),
+        ([build_assembly("exit")], {"isa": "rv32im"}, "is an ARM program"),
+        ([Path("missing.c")], {"isa": "rv32im"}, "does not exist"),
+    ):
+        with pytest.raises(InputError, match=message):
+            simulate(inputs, out=tmp_path, **options)
