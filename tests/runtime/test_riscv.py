@@ -12,22 +12,8 @@ from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import BENCH_PROGRAMS, EXAMPLES, build_assembly, build_riscv_assembly, source_of
 from tests.runtime.test_hazards import checked, quick_settings
 
-OPERATIONS = [
-    "add",
-    "sub",
-    "slt",
-    "sltu",
-    "xor",
-    "or",
-    "and",
-    "sll",
-    "srl",
-    "sra",
-    "mul",
-    "mulh",
-    "mulhu",
-    "mulhsu",
-]
+OPERATIONS = ["add", "sub", "slt", "sltu", "xor", "or", "and", "sll", "srl", "sra"]
+OPERATIONS += ["mul", "mulh", "mulhu", "mulhsu"]
 IMMEDIATES = ["addi", "slti", "sltiu", "xori", "ori", "andi"]
 BRANCHES = ["beq", "bne", "blt", "bge", "bltu", "bgeu"]
 SIZES = {"b": 1, "bu": 1, "h": 2, "hu": 2, "w": 4}
@@ -104,8 +90,9 @@ def test_division_atomics_and_a_trap_stay_on_the_processor():
         .balign 4; handler: csrr t1, mepc; addi t1, t1, 4; csrw mepc, t1; mret
         {DATA}
     """)
-    run = checked(cosimulate(quick_settings(elf, {"geometry": FPGA})))
-    assert run.regions and run.ledger.dna_instructions == 0
+    comparison = cosimulate(quick_settings(elf, {"geometry": FPGA}))
+    run = comparison.accelerated
+    assert (comparison.mismatch, len(run.regions), run.ledger.dna_instructions) == (None, 3, 0)
 
 
 KERNEL = """
