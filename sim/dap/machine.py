@@ -56,7 +56,7 @@ class Machine(Processor):
 
     With `track_stack`, and on any board, `stack_bytes` is kept up to date.
     With `private_files`, the host folder stays as it is, and `host.files` has the changes.
-    `translate_after` is how often a block runs before it is translated; None never translates.
+    `translate_after` is about how often a block runs before it is translated; None is never.
     """
 
     def __init__(

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from systemorph.rtl.dna_fabric.registers import CAUSES, Register, Total
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sw.isa.instruction_set import Stub
+from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.system import StubRun
-from systemorph.sw.ranges import Range
+from systemorph.sw.ranges import Range, merge_ranges
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
+
+_PAGE = 0x1000
 
 
 class ModelArray:
@@ -36,6 +39,16 @@ class ModelArray:
         return conflict, counts
 
 
+def _spill_area(machine: Machine) -> int | None:
+    """Just below the program's first page, so that it needs no window of its own.
+
+    The guest's own accesses there still fault.
+    """
+    area = machine.program.segments[0].address // _PAGE * _PAGE - SPILL_BYTES
+    is_needed = len(machine.registers) > FLAGS_REGISTER
+    return area if is_needed and area >= _PAGE and not machine.memory.is_ram(area) else None
+
+
 class ModelGuest:
     """A breakpoint and a patch are the same trap, which only fetch sees."""
 
@@ -47,6 +60,9 @@ class ModelGuest:
             for start, end in machine.memory.ram_ranges()
             if not any(start <= first < end for first, _ in machine.memory.byte_writes)
         ]
+        self.spill_area = area = _spill_area(machine)
+        if area is not None:
+            self.ram = merge_ranges([*self.ram, (area, area + SPILL_BYTES)])
         self.nominal_cycles = machine.target.nominal_cycles
         self.watch, self.unwatch = machine.watch, machine.unwatch
         self.triggered_watches = machine.triggered_watches
@@ -85,15 +101,26 @@ class ModelGuest:
         """Its work goes to the fabric as one request, so that Python wakes once a run."""
         machine, translated = self.machine, self._unfenced_code()
         stub, cycles = self._stubs[machine.location]
-        state, taken = [*machine.registers, machine.flags], stub.taken
-        writes = [(register, state[stub.guest_register(register)]) for register in stub.sent]
+        state, writes = [*machine.registers, machine.flags], []
+        for register in stub.sent:
+            value = state[stub.guest_register(register)]
+            if register < FIRST_SPILL:
+                writes.append((register, value))
+            else:
+                word, miss = self._spill(register)
+                machine.memory.buffer[word], cycles = value.to_bytes(4, "little"), cycles + miss
         writes.append((Register.RUN, stub.context))
+        taken = [register for register in stub.taken if register < FIRST_SPILL]
         run = await self._array.fabric.access(writes, taken, max(1, deadline - machine.cycles))
         for register, value in zip(taken, run.values, strict=True):
             if register == self.program.isa.flags_register:
                 machine.flags = value & run.flags_written | machine.flags & ~run.flags_written
             elif run.written >> register & 1:
                 machine.registers[stub.guest_register(register)] = value
+        for register in stub.taken[len(taken) :]:
+            word, miss = self._spill(register)
+            value, cycles = int.from_bytes(machine.memory.buffer[word], "little"), cycles + miss
+            machine.registers[stub.guest_register(register)] = value
         machine.location = Location(run.resume)
         machine.instructions += run.instructions
         machine.cycles += cycles + run.clocks
@@ -104,6 +131,12 @@ class ModelGuest:
         return StubRun(
             cycles, run.clocks, run.loading, run.instructions, run.replaced, bool(run.replay)
         )
+
+    def _spill(self, register: int) -> tuple[slice, int]:
+        """Its bytes in the buffer, and the cycles that the data cache takes to get them."""
+        assert self.spill_area is not None
+        address, cache = self.spill_area + 4 * (register - FIRST_SPILL), self.machine.data_cache
+        return slice(address, address + 4), cache.touch(address) if cache else 0
 
     def _unfenced_code(self) -> list[bytes]:
         """Translated code that the array may write to, since its stores pass the model's guards."""

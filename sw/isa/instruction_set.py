@@ -10,6 +10,10 @@ from systemorph.sw.isa.location import Location
 Read = Callable[[int, int], bytes | None]
 """The bytes at (address, size), or None unless all of them are plain memory."""
 
+FIRST_SPILL = 32
+"""In a `Stub`, the numbers from here on are words of the spill area, and not of the array."""
+SPILL_BYTES = 128
+
 
 class State(NamedTuple):
     """One way in which a processor decodes."""

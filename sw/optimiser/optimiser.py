@@ -142,7 +142,7 @@ class Optimiser:
         )
         plan = Planner(
             FlowGraph(self._seen.branches, guest.program.isa, guest.read),
-            GuestView(guest.read, guest.nominal_cycles, guest.program.isa),
+            GuestView(guest.read, guest.nominal_cycles, guest.program.isa, {}, guest.spill_area),
             policy.geometry,
             self._seen.feedback,
             policy.regions,

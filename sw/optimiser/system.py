@@ -46,7 +46,8 @@ class StubRun(NamedTuple):
 
 class GuestPort(Protocol):
     program: Program
-    ram: list[Range]
+    ram: list[Range]  # that the array may use
+    spill_area: int | None  # `SPILL_BYTES` of it, which are not the guest's
     triggered_watches: list[int]
 
     @property
@@ -59,7 +60,7 @@ class GuestPort(Protocol):
     def read_registers(self) -> dict[int, int]: ...
 
     def read(self, address: int, size: int) -> bytes | None:
-        """Without any patch. None outside `ram`."""
+        """Without any patch. None outside the guest's RAM."""
 
     def watch(self, start: int, end: int, /) -> int:
         """The handle appears in `triggered_watches` after a write into the range."""

@@ -101,7 +101,7 @@ def compare(seed):
     code, data = random_loop(rng, thumb, 5 if target == "arm9" else 4), rng.randbytes(DATA_SIZE)
     slow, fast = machines = [
         blank_machine(code, data, target, trace_branches=True, translate_after=threshold)
-        for threshold in (None, rng.choice([0, 1, 1, 2]))
+        for threshold in (None, rng.choice([0, 1, 1, 16]))
     ]
     for _ in range(6):
         registers, flags = [random_word(rng) for _ in range(15)], rng.randrange(16)

@@ -75,7 +75,7 @@ class FakeGuest:
     def __init__(self, source):
         self.program = read_elf(build_assembly(source))
         self.written = {}  # bytes, by address
-        self.ram = [(0, 1 << 20)]
+        self.ram, self.spill_area = [(0, 1 << 20)], None
         self.cycles = 0
         self.breakpoints, self.patches, self.watches, self.triggered_watches = set(), {}, {}, []
         self.next_run = GAINING

@@ -1,6 +1,7 @@
 """RISC-V loops on the array's RTL, with their registers renamed."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -43,8 +44,9 @@ def random_step(rng, pointer, values):
 def random_nest(rng, number, length):
     """Any register may have any job, and the outer loop has some of its own."""
     outer, count, pointer, *values = rng.sample([f"x{n}" for n in range(1, 32)], 31)
-    values = values[: rng.randrange(3, 14)]
+    values = values[: rng.randrange(3, 14)] if number % 2 else values  # too many: some are spilled
     inner = "\n".join(random_step(rng, pointer, values[:-1]) for _ in range(length))
+    around = "\n".join(random_step(rng, pointer, values[-5:]) for _ in range(3))
     seeds = "; ".join(f"li {each}, {rng.getrandbits(32)}" for each in values)
     results = "; ".join(f"sw {each}, {4 * n}({pointer})" for n, each in enumerate(values))
     return f"""
@@ -54,9 +56,9 @@ def random_nest(rng, number, length):
     loop{number}:
         {inner}
         addi {pointer}, {pointer}, 4; addi {count}, {count}, -1; bnez {count}, loop{number}
-        {random_step(rng, pointer, values[-2:])}
+        {around}
         addi {outer}, {outer}, -1; bnez {outer}, outer{number}
-        la {pointer}, results + {64 * number}; {results}
+        la {pointer}, results + {128 * number}; {results}
     """
 
 
@@ -74,11 +76,34 @@ def random_nest(rng, number, length):
 def test_random_loops_keep_their_results(geometry, loops, length):
     rng = random.Random(length)
     code = "".join(random_nest(rng, number, length) for number in range(loops))
-    elf = build_riscv_assembly(f"{code} exit\n {DATA} results: .space {64 * loops}")
+    elf = build_riscv_assembly(f"{code} exit\n {DATA} results: .space {128 * loops}")
     run = checked(cosimulate(quick_settings(elf, {"geometry": geometry})))
     heads = {each.head for region in run.regions for each in region.contexts if each.iterations}
     symbol = read_elf(elf).symbol
     assert sum(symbol(f"loop{number}") in heads for number in range(loops)) > 0.6 * loops
+
+
+CROWDED = f"""
+        la x1, buffer; li x3, 600; {"; ".join(f"li x{n}, {n * 77}" for n in range(4, 32))}
+    loop:
+        lw x4, (x1); {"; ".join(f"add x{n + 1}, x{n + 1}, x{n}" for n in range(4, 17))}
+        xor x18, x17, x30; bltz x18, 1f; sub x19, x19, x18; mv x20, x4; sw x19, (x1)
+    1:  addi x1, x1, 4; addi x3, x3, -1; bne x3, zero, loop
+        exit
+    {DATA}
+"""
+
+
+@pytest.mark.parametrize("caches", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_registers_beyond_the_arrays_15_are_spilled(caches):
+    settings = quick_settings(build_riscv_assembly(CROWDED), {"geometry": FPGA}, caches=caches)
+    comparison = cosimulate(replace(settings, jitter=0 if caches else 1))
+    run = comparison.accelerated
+    assert (comparison.mismatch, run.ledger.dna_instructions > 0.8 * run.instructions) == (
+        None,
+        True,
+    )
+    assert run.regions[0].contexts[0].interval
 
 
 def test_division_atomics_and_a_trap_stay_on_the_processor():
@@ -122,9 +147,15 @@ def test_an_image_and_a_sweep(kernel, tmp_path):
     (row,) = sweep([kernel], out=tmp_path / "sweep", isa="rv32im", geometries=["fpga"])
     result = simulate([kernel], out=tmp_path, isa="rv32im", geometry="fpga")
     assert row.outcome.speedup == pytest.approx(result.speedup, abs=1e-4)
-    image = map_program(result.elf, out=tmp_path / "map", geometry="fpga").image
-    shipped = simulate([result.elf], out=tmp_path / "shipped", image=image)
-    assert shipped.verified and shipped.speedup > result.speedup > 1
+    for elf in (
+        result.elf,
+        build_riscv_assembly(
+            CROWDED.replace("x3, 600", "x3, 60000", 1).replace("x1, 4;", "x1, 0;")
+        ),
+    ):
+        image = map_program(elf, out=tmp_path / "map", geometry="fpga").image
+        shipped = simulate([elf], out=tmp_path / "shipped", image=image)
+        assert shipped.verified and shipped.speedup > 1.5
 
 
 @pytest.mark.long

@@ -21,8 +21,9 @@ from systemorph.sw.isa.ir import Cond
 from systemorph.sw.ranges import Range, merge_ranges
 
 # Each step is taken once the time that it would have saved is about what it costs.
-TRANSLATE_AFTER = 2  # runs of a block
-_BATCH_FACTOR = 220  # times that: instructions interpreted in such blocks, before a batch
+TRANSLATE_AFTER = 16  # runs of a block, about
+_JOINS_SOONER = 8  # times; a block is then put down for the next batch
+_BATCH_FACTOR = 220  # times those runs: instructions interpreted in such blocks, before a batch
 _VISIT_COST = 3  # instructions that take as long as coming to a block
 _POLL_AFTER = 16  # stops of one load
 _WORTH_ENTERING = 6  # instructions; fewer are interpreted sooner than translated code is entered
@@ -56,7 +57,7 @@ class TranslationCache:
     ) -> None:
         self.version = 0
         self._processor, self._memory, self._fetcher = processor, memory, fetcher
-        self._translate_after = translate_after
+        self._translate_after = translate_after and -(-translate_after // _JOINS_SOONER)
         self._polls = Polls(memory)
         followed = stack_pointer if processor.lowest_sp else None
         self._writer = BlockWriter(

@@ -6,6 +6,8 @@ The stub's instructions are of type I, with the opcode custom-0. By funct3:
     1   run context `imm`, and wait until the fabric is done
     2   take register `imm` back into rd, if the run changed it
     3   return to where the run ended
+
+From `FIRST_SPILL` on, sending and taking are a store and a load in the spill area.
 """
 
 from systemorph.sw.isa.instruction_set import InstructionSet, State, Stub

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, FLAGS_REGISTER, WORD, WORD_BYTES
 from systemorph.sw.errors import InputError
-from systemorph.sw.isa.instruction_set import Stub
+from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.images.image import (
     Image,
@@ -33,6 +33,7 @@ MOST_BYTES = 16 << 20  # the most contexts that any array names take 4 MB
 _MAGIC = b"\x89DNA\r\n\x1a\n"  # as PNG's, which a transfer as text does not survive
 _HEADER = struct.Struct("<8sII32sII")  # magic, version, length, program, revision, notes' offset
 _CHECKSUM = struct.Struct("<I")
+_STUB_REGISTERS = *range(FLAGS_REGISTER + 1), *range(FIRST_SPILL, FIRST_SPILL + SPILL_BYTES // 4)
 _Word = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
@@ -125,7 +126,8 @@ def require_fit(image: Image, program: Program) -> None:
             "of it; make a new one with `systemorph map`"
         )
     stubs = [stub for region in image.regions for stub in region.patches.values()]
-    if any(r >= len(program.isa.registers) for stub in stubs for r in stub.renamed.values()):
+    moved = [stub.guest_register(each) for stub in stubs for each in (*stub.sent, *stub.taken)]
+    if max(moved, default=0) >= len(program.isa.registers) + bool(program.isa.flags):
         raise InputError("the image is malformed: a stub's registers are not the program's")
     if image.revision != array_revision(image.geometry):
         raise InputError(
@@ -221,7 +223,7 @@ class _Reader:
         """The array's, each with the guest's if that differs, or else 0."""
         pairs = [struct.unpack("<2H", self._take(4)) for _ in range(self._word())]
         registers = [register for register, _ in pairs]
-        known = sorted(set(registers).intersection(range(FLAGS_REGISTER + 1)))
+        known = sorted(set(registers).intersection(_STUB_REGISTERS))
         _require(registers == known, "a stub's registers are not the array's, in order")
         return dict(pairs)
 

@@ -27,6 +27,7 @@ class GuestView:
     cycles: Callable[[Instruction], int]
     isa: InstructionSet
     renaming: Renaming = field(default_factory=dict)  # of the region's contexts so far
+    spill_area: int | None = None  # its address
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from systemorph.sw.synthesis.graph.addresses import Linear, linear, overlap
 from systemorph.sw.synthesis.graph.builder import Graph
 from systemorph.sw.synthesis.graph.nodes import Node, Op, statuses
 from systemorph.sw.synthesis.graph.predicates import Predicate
-from systemorph.sw.synthesis.graph.renaming import Renaming
+from systemorph.sw.synthesis.graph.renaming import Renaming, Spills
 
 _FRAME_REACH = 0x4000  # bytes either side of the stack pointer; the header has 16 bits for them
 
@@ -22,7 +22,7 @@ class Site(NamedTuple):
     """Names a memory access across remappings: an instruction, and a micro-op of it."""
 
     location: Location
-    uop: int
+    uop: int  # below 0, for a spilled register
 
 
 @dataclass(eq=False)
@@ -84,6 +84,7 @@ class Dataflow:
     body: Body
     isa: InstructionSet
     renaming: Renaming
+    spills: Spills
     loads: list[Access]
     stores: list[Access]
     probes: list[Probe]

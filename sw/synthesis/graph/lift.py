@@ -11,16 +11,18 @@ from typing import NamedTuple
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
+from systemorph.sw.isa.instruction_set import FIRST_SPILL
+from systemorph.sw.isa.ir import Access
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
 from systemorph.sw.synthesis.graph.builder import Graph
-from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe
+from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe, Site
 from systemorph.sw.synthesis.graph.memory_model import MemoryModel
 from systemorph.sw.synthesis.graph.memory_plan import MemoryPlan, plan_memory
-from systemorph.sw.synthesis.graph.nodes import Op
+from systemorph.sw.synthesis.graph.nodes import Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
-from systemorph.sw.synthesis.graph.renaming import extend_renaming
+from systemorph.sw.synthesis.graph.renaming import extend_renaming, find_spills
 from systemorph.sw.synthesis.graph.semantics import Execution, State, initial_state
 from systemorph.sw.synthesis.graph.write_back import Exit, carried_registers, register_writes
 
@@ -39,7 +41,8 @@ class _Arm(NamedTuple):
 
 def lift(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
     """The data flow has the array's numbers for registers."""
-    guest = replace(guest, renaming=extend_renaming(guest.renaming, body, guest.isa))
+    may_spill = guest.spill_area is not None
+    guest = replace(guest, renaming=extend_renaming(guest.renaming, body, guest.isa, may_spill))
     assumptions = assumptions.renamed(guest.renaming)
     first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
     flow = _Lifter(body, guest, first).run()
@@ -55,6 +58,7 @@ class _Lifter:
         self._graph = Graph()
         self._logic = self._graph.logic
         self._memory = MemoryModel(self._graph, guest, plan)
+        self._spills = find_spills(body, guest.renaming)
         self._arrivals: dict[int | Again, list[_Arrival]] = defaultdict(list)
         self._probes: list[Probe] = []
         self._exits: list[tuple[Probe, _Arrival]] = []
@@ -64,7 +68,7 @@ class _Lifter:
 
     def run(self) -> Dataflow:
         graph = self._graph
-        self._arrivals[0].append(_Arrival(True, True, initial_state(graph)))
+        self._arrivals[0].append(_Arrival(True, True, self._initial_state()))
         self._guard_table_addresses()
         for index, step in enumerate(self._body.steps):
             if index in self._arrivals:
@@ -89,6 +93,7 @@ class _Lifter:
             body=self._body,
             isa=self._guest.isa,
             renaming=self._guest.renaming,
+            spills=self._spills,
             loads=self._memory.loads,
             stores=self._memory.stores,
             probes=probes,
@@ -99,6 +104,19 @@ class _Lifter:
             frame=self._plan.frame,
             folded=self._memory.folded,
         )
+
+    def _initial_state(self) -> State:
+        state = initial_state(self._graph)
+        last = max(self._guest.renaming.values(), default=0)
+        state += [self._graph.constant(0)] * (last + 1 - len(state))  # no path reads these
+        for place in sorted(self._spills.loaded):
+            site = Site(self._body.head, -place)
+            state[place] = self._memory.load(site, self._spill_address(place), Access.WORD, True)
+        return state
+
+    def _spill_address(self, place: int) -> Node:
+        assert self._guest.spill_area is not None
+        return self._graph.constant(self._guest.spill_area + 4 * (place - FIRST_SPILL))
 
     def _guard_table_addresses(self) -> None:
         graph = self._graph
@@ -132,6 +150,9 @@ class _Lifter:
         runs = execution.condition(instruction)
         if (when := logic.both(reach, runs)) is not False:
             execution.run(instruction, runs, when)
+            for place in self._spills.stored[index]:
+                site, value = Site(instruction.location, -place), execution.state[place]
+                self._memory.store(site, self._spill_address(place), value, 4, when)
 
         arms = []
         for successor in step.successors:

@@ -32,7 +32,8 @@ def registers_after(flow: Dataflow, registers: Mapping[int, int]) -> dict[int, i
     values = {} if flow.carried else _values(flow, renamed(registers, flow.renaming))
     wholes = {write.register: write.whole for write in flow.writes}
     written = {r: wholes[held_in] for r, held_in in flow.renaming.items() if held_in in wholes}
-    kept = {r: value for r, value in registers.items() if r not in written}
+    changed = set(wholes).union(*flow.spills.stored)
+    kept = {r: value for r, value in registers.items() if flow.renaming.get(r) not in changed}
     return kept | {r: values[node] for r, node in written.items() if node in values}
 
 

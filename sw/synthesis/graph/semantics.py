@@ -11,7 +11,7 @@ from systemorph.sw.synthesis.graph.nodes import ARITHMETIC, SHIFTS, Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
 from systemorph.sw.synthesis.graph.renaming import Renaming
 
-State = list[Node]  # the array's registers, then the status that each flag comes from
+State = list[Node]  # the array's registers, the status that each flag comes from, and any spills
 
 _BINARY = {ir.Op[op.name]: op for op in ARITHMETIC}
 
@@ -22,7 +22,7 @@ def initial_state(graph: Graph) -> State:
 
 
 def flags_of(state: State) -> list[Node]:
-    return state[-len(FLAG_BITS) :]
+    return state[FLAGS_REGISTER : FLAGS_REGISTER + len(FLAG_BITS)]
 
 
 class Execution:

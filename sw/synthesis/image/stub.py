@@ -4,7 +4,7 @@ The sequencer fetches configurations and switches banks itself, so the stub has 
 """
 
 from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, Action
-from systemorph.sw.isa.instruction_set import Stub
+from systemorph.sw.isa.instruction_set import FIRST_SPILL, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
 from systemorph.sw.synthesis.mapping.netlist import Register, Wire
@@ -38,17 +38,24 @@ def transferred_registers(entry: Location, mappings: Contexts) -> tuple[list[int
         if probe.action is Action.EXIT and probe.target in mappings
     ]
     needs = {head: _reads(mapping) for head, mapping in mappings.items()}
-    changes = {head: {w.register for w in mappings[head].flow.writes} for head in mappings}
+    changes = {head: _writes(mapping) for head, mapping in mappings.items()}
     for _ in mappings:
         for head, number, target in chains:
             needs[head] |= needs[target] - _surely_written(mappings[head], number)
             changes[head] |= changes[target]
-    return sorted(needs[entry]), sorted(changes[entry])
+    # Nothing tells whether a spill was written, so each must hold its register beforehand.
+    spills = {place for place in changes[entry] if place >= FIRST_SPILL}
+    return sorted(needs[entry] | spills), sorted(changes[entry])
+
+
+def _writes(mapping: Mapping) -> set[int]:
+    return {write.register for write in mapping.flow.writes}.union(*mapping.flow.spills.stored)
 
 
 def _reads(mapping: Mapping) -> set[int]:
     operands = [operand for task in mapping.binding.times for operand in task.inputs.values()]
     registers = {operand.number for operand in operands if isinstance(operand, Register)}
+    registers |= mapping.flow.spills.loaded
     carried = (operand.register for operand in operands if isinstance(operand, Wire))
     return registers | {register for register in carried if register is not None}
 
