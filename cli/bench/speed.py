@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,24 +10,23 @@ from tempfile import TemporaryDirectory
 
 from systemorph.cli.bench.dap import DapSpeed, measure_dap_speed
 from systemorph.cli.bench.harness import HarnessSpeed, measure_harness_speed
-from systemorph.cli.bench.long_run import LongRunSpeed, measure_long_run
+from systemorph.cli.bench.long_run import LongRunSpeed, measure_long_run, run_timed
 from systemorph.cli.bench.suite import KERNELS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.sim.harness.progress import progress
 from systemorph.sim.runtime.cosimulate import build_system
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.errors import ToolError
-from systemorph.sw.processes.child import run_captured
 from systemorph.sw.toolchain.gcc import build_uniform
 
 
 @dataclass(frozen=True, kw_only=True)
 class SimSpeed:
-    """The whole `sim` command with a warm cache, in elapsed seconds."""
+    """The whole `sim` command with a warm cache, in processor seconds."""
 
     from_elf_seconds: float
     from_source_seconds: float
-    parts: dict[str, float]  # of the run from source
+    parts: dict[str, float]  # of the run from source, in elapsed seconds
 
 
 def bench_speed(programs: Mapping[str, SuiteProgram], out: Path, model_only: bool) -> str:
@@ -76,9 +74,8 @@ def _measure_sim(source: Path, elf: Path) -> SimSpeed:
     for program in (elf, source):
         command = [sys.executable, "-m", "systemorph.cli", "sim", str(program), "--out", str(out)]
         with progress(f"Timing sim on {program.name}"):
-            start = time.perf_counter()
-            result = run_captured(command)
-            seconds.append(time.perf_counter() - start)
+            result, spent = run_timed(command)
+        seconds.append(spent)
         if result.returncode:
             raise ToolError(f"sim failed on {program.name}:\n{result.stdout}{result.stderr}")
     parts = json.loads((out / "report.json").read_text())["host_seconds"]

@@ -117,7 +117,7 @@ class Host:
         self.memory = memory
         self._layout = layout
         self._handles: dict[int, IO[bytes] | Console] = {}
-        self._errno = 0
+        self._errno = self._reads_past_end = 0
         self.operations: dict[int, Callable[[int], int]] = {
             0x01: self._open,
             0x02: self._close,
@@ -125,7 +125,7 @@ class Host:
             0x04: lambda address: self._print(self.string(address)),
             _WRITE: self._write,
             _READ: self._read,
-            0x07: lambda _: (self.stdin.read(1) or [-1])[0],
+            0x07: self._read_byte,
             0x08: lambda block: self.words(block, 1)[0] >> 31,
             0x09: lambda block: self._is_console(self._stream(self.words(block, 1)[0])),
             0x0A: self._seek,
@@ -151,8 +151,12 @@ class Host:
         return self.perform(operation, parameter)
 
     def omissions(self) -> list[str]:
-        """A warning for each stream that is longer than what is kept of it."""
-        return [
+        """A warning for each stream that is longer than what is kept of it, or has run out."""
+        unended = (
+            "the guest goes on reading after its input has ended; picolibc's own getchar() "
+            "never returns EOF, but it does in a program that `sim --isa` builds"
+        )
+        return [unended] * (self._reads_past_end > 1) + [
             f"the guest's {name} is cut after {KEPT_OUTPUT_BYTES >> 20} MB, and {stream.omitted:,} "
             "more bytes are left out of the report; `systemorph run` prints all of it"
             for name, stream in (("output", self.stdout), ("error output", self.stderr))
@@ -248,6 +252,11 @@ class Host:
         data = stream.readline(wanted) if stream is self.stdin else stream.read(wanted)
         self.memory.write(address, data)
         return length - len(data)
+
+    def _read_byte(self, _: int) -> int:
+        byte = self.stdin.read(1)
+        self._reads_past_end += not byte
+        return byte[0] if byte else -1
 
     def _seek(self, block: int) -> int:
         handle, position = self.words(block, 2)

@@ -13,6 +13,7 @@ from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 RISCV_GCC = "riscv64-unknown-elf-gcc"
 RISCV_PACKAGES = f"{DEBIAN_PACKAGES[RISCV_GCC]} picolibc-riscv64-unknown-elf"
 RISCV_ISAS = ("rv32i", "rv32im", "rv32imc", "rv32imac")
+_STREAMS = Path(__file__).with_name("startup") / "streams.c"
 _SPECS = "picolibc.specs"
 _CODE, _CODE_BYTES = 0x8000_0000, 16 << 20  # where QEMU's `virt` machine has its RAM
 _MOST_DATA_BYTES = 256 << 20
@@ -56,6 +57,8 @@ def build_riscv(
     if not any("specs=" in flag for flag in flags):
         defaults += [f"--specs={_SPECS}", *RISCV_SEMIHOSTING.split()]
         defaults.append("--picolibc-buildtype=release")  # the default is built for size
+        if not {"-nostdlib", "-nodefaultlibs", "-nostdinc"}.intersection(flags):
+            sources = [*sources, _STREAMS]
     if not any(flag.startswith(("-T", "-Wl,-T")) for flag in flags):
         symbols = {
             "__flash": _CODE,

@@ -4,10 +4,11 @@ import os
 import re
 import struct
 import subprocess
+import sys
 
 import pytest
 
-from tests.cli.commands import systemorph
+from systemorph.cli.main import main
 from tests.guests import build_assembly, build_c
 
 RETURNS = "int main(void) { return 0; }"
@@ -17,6 +18,19 @@ LINUX_NOTE = """
     .word 4, 16, 1; .asciz "GNU"; .word 0, 3, 2, 0
 """
 INTERPRETER = 'svc 0\n.section .interp, "a"\n.asciz "/lib/ld-musl-arm.so.1"'
+
+
+@pytest.fixture
+def systemorph(monkeypatch, capfd):
+    """In this process, since starting another is nearly all the time of such a case."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["systemorph", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return subprocess.CompletedProcess(sys.argv, ending.value.code, *capfd.readouterr())
+
+    return run
 
 
 def assert_one_line(result, status, pattern):
@@ -61,7 +75,7 @@ BAD_FILES = {
     ("command", "kind"),
     [*(("run", kind) for kind in BAD_FILES), ("sim", "gigabytes"), ("profile", "gigabytes")],
 )
-def test_a_bad_file_is_refused(tmp_path, command, kind):
+def test_a_bad_file_is_refused(systemorph, tmp_path, command, kind):
     make, pattern = BAD_FILES[kind]
     make(tmp_path / "bad.elf")
     result = systemorph(command, tmp_path / "bad.elf", "--out", tmp_path / "out")
@@ -79,26 +93,26 @@ def test_a_bad_file_is_refused(tmp_path, command, kind):
         ("static volatile int ready; while (!ready); return n;", [], "it is in an endless loop$"),
     ],
 )
-def test_a_guest_that_goes_wrong_is_named(body, flags, pattern):
+def test_a_guest_that_goes_wrong_is_named(systemorph, body, flags, pattern):
     source = f"__attribute__((noipa)) int bad(int n) {{ {body} }} int main() {{ return bad(1); }}"
     result = systemorph("run", build_c(source, *flags))
     assert_one_line(result, 1, f"pc 0x[0-9a-f]{{8}} in bad[:;] .*{pattern}")
 
 
-def test_a_loop_that_might_end_runs_to_the_limit():
+def test_a_loop_that_might_end_runs_to_the_limit(systemorph):
     elf = build_c("volatile int n; int main(void) { for (;;) n++; }")
     result = systemorph("run", elf, "--max-cycles", 50_000)
     assert_one_line(result, 1, "50,000 cycles, at pc .* in main; .*raise --max-cycles")
 
 
-def test_a_program_without_semihosting_is_told_how_to_link(tmp_path):
+def test_a_program_without_semihosting_is_told_how_to_link(systemorph, tmp_path):
     elf = tmp_path / "nosys.elf"
     line = ["arm-none-eabi-gcc", "-mcpu=arm7tdmi", "--specs=nosys.specs", "-xc", "-", "-o", elf]
     subprocess.run(line, input=RETURNS.encode(), check=True)
     assert_one_line(systemorph("run", elf), 1, "in _exit; .*--specs=rdimon.specs")
 
 
-def test_a_handler_that_hangs_names_the_undefined_instruction():
+def test_a_handler_that_hangs_names_the_undefined_instruction(systemorph):
     elf = build_assembly("b 1f; b .; .global bad; bad: 1: .inst 0xe12fff33", "-Wl,-Ttext=0")
     result = systemorph("run", elf, "--max-cycles", 1000)
     assert_one_line(result, 1, "after an undefined instruction at pc 0x00000008 in bad")

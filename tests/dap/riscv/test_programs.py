@@ -25,8 +25,12 @@ int deep(int n) { volatile char pad[256]; return n ? deep(n - 1) + pad[0] : 0; }
 int main(int count, char **words)
 {
     char line[20];
-    if (count == 1)
-        return 3;
+    if (count == 1) {
+        while (count < 9 && getchar() != EOF)
+            count++;
+        fputs("error", stderr);
+        return count;
+    }
     if (!strcmp(words[count - 1], "null"))
         return *(volatile int *)(count * 4);
     if (!strcmp(words[count - 1], "deep"))
@@ -79,7 +83,9 @@ def test_a_guest_has_arguments_input_files_a_heap_and_a_status(link, hosted, tmp
     result = run_program(elf, max_cycles=10**6, heap="1M", **host)
     assert (result.exit_code, result.stdout) == (7, "1 0 0.25\n")
     assert (tmp_path / "log").read_text() == "a line\n"
-    assert run_program(elf, heap="1M").exit_code == 3
+    result = run_program(elf, heap="1M", stdin=io.BytesIO(b"a\xff"))
+    expected = (9, "error", 1) if link == "picolibc's" else (3, "", 0)
+    assert (result.exit_code, result.stdout, len(result.warnings)) == expected
 
 
 @pytest.mark.parametrize(
