@@ -84,7 +84,7 @@ compilers:
 .venv/installed: pyproject.toml constraints.txt | compilers $(BIN)/pip
 	@echo "Installing systemorph and its Python packages into .venv"
 	@$(BIN)/pip install -q -c constraints.txt -e .
-	@$(BIN)/python -m compileall -q api cli sw # as pip does for a wheel: `cc` must start quickly
+	@$(BIN)/python -m compileall -q api cli rtl sim sw # as pip does for a wheel: `cc` must start quickly
 	@touch $@
 
 .venv/installed-dev: .venv/installed

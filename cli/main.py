@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from systemorph.sw.errors import SystemorphError
+from systemorph.sw.processes.brief import run_briefly
 
 if TYPE_CHECKING:
     import typer
@@ -33,10 +34,7 @@ def make_app(arguments: Sequence[str] = ()) -> "typer.Typer":
 
 
 def _run_cc(plan: str, command: Sequence[str]) -> None:
-    try:
-        sys.exit(import_module("systemorph.cli.cc.api").cc(plan, command))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_briefly(lambda: import_module("systemorph.cli.cc.api").cc(plan, command))
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from systemorph.sw.selector.plan import Plan
 from systemorph.sw.selector.search.problem import Choices, Integers, Problem, SharedCode, Switch
 from systemorph.sw.toolchain.gcc import Mode
 
-VENEER_BYTES = {Mode.THUMB: 8, Mode.ARM: 12}  # by the caller's mode
+VENEER_BYTES = {Mode.THUMB: 8, Mode.ARM: 16}  # by the caller's mode; ld pads the 12 of ARM's
 ARM7TDMI_VENEER_CYCLES = 6
 
 

@@ -13,7 +13,7 @@ from systemorph.sw.selector.budget import Budget
 from systemorph.sw.selector.building.build_project import BuildProject
 from systemorph.sw.selector.building.builder import Build, Builder
 from systemorph.sw.selector.building.pins import Pin
-from systemorph.sw.selector.building.source_project import SourceProject, names_script
+from systemorph.sw.selector.building.source_project import SourceProject
 from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.interworking import InterworkingCheck
 from systemorph.sw.selector.measuring.measurement import Invocation, Runner
@@ -32,7 +32,7 @@ from systemorph.sw.toolchain.board_link import (
     unknown_code_sections,
 )
 from systemorph.sw.toolchain.elf import read_elf
-from systemorph.sw.toolchain.gcc import GCC, Mode
+from systemorph.sw.toolchain.gcc import GCC, Mode, names_script
 from systemorph.sw.toolchain.startup import startup_code
 
 

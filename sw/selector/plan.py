@@ -40,7 +40,9 @@ class Plan(NamedTuple):
 
     @property
     def is_mixed(self) -> bool:
-        return len({f.mode for file in self.files.values() for f in file.functions.values()}) > 1
+        """Whether functions differ in mode, or any has a region. A link with -flto must know."""
+        functions = [each for file in self.files.values() for each in file.functions.values()]
+        return len({f.mode for f in functions}) > 1 or any(f.region for f in functions)
 
     def to_json(self) -> str:
         return json.dumps({"plan_version": PLAN_VERSION, **_fields(self)}, indent=2) + "\n"

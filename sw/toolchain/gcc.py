@@ -16,6 +16,8 @@ SPECS = "rdimon.specs"
 CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".CPP", ".cxx", ".c++", ".C", ".ii")
 CXX_LIBRARY_PACKAGE = "libstdc++-arm-none-eabi-newlib"
 
+_NO_LIBRARIES = {"-nostdlib", "-nodefaultlibs"}
+
 
 class BuildError(InputError):
     """GCC refused a program. The message holds its diagnostics."""
@@ -72,9 +74,21 @@ def build_uniform(
 ) -> None:
     """Compile and link the sources, and the C library with them, as all ARM or all Thumb."""
     check_sources(sources)
-    link(
-        sources, elf, Mode.of(thumb), flags, has_cxx=any(s.suffix in CXX_SUFFIXES for s in sources)
-    )
+    has_cxx = any(source.suffix in CXX_SUFFIXES for source in sources)
+    link(sources, elf, Mode.of(thumb), with_cxx_flags(flags) if has_cxx else flags, has_cxx=has_cxx)
+
+
+def names_script(flags: Sequence[str]) -> bool:
+    return any(flag.startswith(("-T", "-Wl,-T", "-Wl,--script")) for flag in flags)
+
+
+def with_cxx_flags(flags: Sequence[str]) -> list[str]:
+    """Streams bring in unused parts of libstdc++ that call what newlib lacks, such as getentropy.
+
+    With a script or start-up code of the user's own, dropping sections might lose the vectors.
+    """
+    is_bare = names_script(flags) or {*_NO_LIBRARIES, "-nostartfiles"}.intersection(flags)
+    return list(flags) if is_bare else ["-Wl,--gc-sections", *flags]
 
 
 def has_newlib() -> bool:
@@ -104,7 +118,7 @@ def link(
     inputs: Sequence[Path], elf: Path, mode: Mode, flags: Sequence[str], *, has_cxx: bool = False
 ) -> None:
     """`mode` picks the build of the libraries, and applies to any sources among the inputs."""
-    is_bare = {"-nostdlib", "-nodefaultlibs"}.intersection(flags)
+    is_bare = _NO_LIBRARIES.intersection(flags)
     libraries = ["-lstdc++"] if has_cxx and not is_bare and has_cxx_library() else []
     try:
         hosted_compiler([*flags, *libraries, "-lm"]).run(inputs, elf, mode)

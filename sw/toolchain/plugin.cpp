@@ -2,7 +2,7 @@
 // plugin.py builds it, writes its orders and reads its report. See "Plugins" in GCC Internals.
 //
 // Modes are set once inlining is decided, so a plan never changes which functions exist. Under
-// -flto they are set just before the functions are written out, and the link needs no plugin.
+// -flto they are set just before the functions are written out, so the link keeps them.
 #define INCLUDE_MAP
 #define INCLUDE_SET
 #define INCLUDE_STRING
@@ -233,11 +233,14 @@ bool note_body(tree function) {
   return note_assembly(name, DECL_STRUCT_FUNCTION(function)) || dependent;
 }
 
+tree argument_of(const string &text) {
+  return build_tree_list(NULL_TREE, build_string(text.size() + 1, text.c_str()));
+}
+
 void set_mode(tree function, const string &mode) {
   if (mode == mode_of(function)) return;
-  tree argument = build_tree_list(NULL_TREE, build_string(mode.size() + 1, mode.c_str()));
   bool had_error = seen_error();
-  targetm.target_option.valid_attribute_p(function, get_identifier("target"), argument, 0);
+  targetm.target_option.valid_attribute_p(function, get_identifier("target"), argument_of(mode), 0);
   if (seen_error() && !had_error) note("mode refused", "");
 }
 
@@ -246,6 +249,26 @@ string deciding_attribute(tree function) {
   for (const char *name : {"naked", "section", "target", "interrupt", "isr"})
     if (lookup_attribute(name, DECL_ATTRIBUTES(function))) return name;
   return "";
+}
+
+// A link with -flto forgets the sections of inline functions and templates, but not attributes.
+const char section_attribute[] = "systemorph section";
+
+void set_section(cgraph_node *node, const string &section) {
+  node->set_section(section.c_str());
+  node->implicit_section = false;
+  if (!flag_generate_lto) return;
+  tree &attributes = DECL_ATTRIBUTES(node->decl);
+  attributes = tree_cons(get_identifier(section_attribute), argument_of(section), attributes);
+}
+
+void restore_sections() {
+  cgraph_node *node;
+  FOR_EACH_DEFINED_FUNCTION(node) {
+    tree kept = lookup_attribute(section_attribute, DECL_ATTRIBUTES(node->decl));
+    if (kept && !node->alias && !node->inlined_to && !node->get_section())
+      set_section(node, TREE_STRING_POINTER(TREE_VALUE(TREE_VALUE(kept))));
+  }
 }
 
 // Returns whether any function is in another mode than the command's own.
@@ -266,10 +289,8 @@ bool carry_out_orders() {
       switched |= mode != order("own");
     }
     // GCC allows one COMDAT group to a section name. The assembler drops the comment.
-    if (!section.empty() && !node->alias && attribute != "naked" && attribute != "section") {
-      node->set_section((section + "/*" + symbol_of(body) + "*/").c_str());
-      node->implicit_section = false;
-    }
+    if (!section.empty() && !node->alias && attribute != "naked" && attribute != "section")
+      set_section(node, section + "/*" + symbol_of(body) + "*/");
     note("symbol", symbol_of(node->decl), name);
     if (node->decl != body) continue;
     note("function", name, mode);
@@ -337,7 +358,9 @@ void after_function(void *, void *) {
 }
 
 void before_link_time_code(void *, void *) {
-  if (!flag_wpa) look_for_arm_functions();
+  if (flag_wpa) return;
+  restore_sections();
+  look_for_arm_functions();
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ def _report(source: str, fields: list[str]) -> Report:
 
 
 def plugin_flags(command: CommandLine, folder: Path, *, mixed: bool) -> list[str]:
-    """`mixed` says that the program has functions in both modes."""
+    """`mixed` says that the program has functions in both modes, or in sections of ours."""
     arguments = [f"folder={folder}", *["mixed"] * mixed]
     flags = [f"-fplugin-arg-systemorph-{argument}" for argument in arguments]
     return [f"-fplugin={ensure_plugin(command)}", *flags]

@@ -1,7 +1,5 @@
 """Finding the external programs that come from the system's packages."""
 
-import shutil
-
 from systemorph.sw.errors import ToolError
 
 DEBIAN_PACKAGES = {
@@ -29,6 +27,8 @@ def missing_tool(name: str, packages: str) -> ToolError:
 
 def require_tool(name: str) -> str:
     """The path of a program in `DEBIAN_PACKAGES`, or an error that says how to install it."""
+    import shutil  # slow to load, and `cc` seldom needs it
+
     path = shutil.which(name)
     if path is None:
         raise missing_tool(name, DEBIAN_PACKAGES[name])

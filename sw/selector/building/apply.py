@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from systemorph.sw.errors import ToolError
+from systemorph.sw.processes.brief import scratch_folder
 from systemorph.sw.processes.child import Group, run
 from systemorph.sw.selector.building.compilation import Compilation, Compiled, exit_status
 from systemorph.sw.selector.plan import FilePlan, Plan
@@ -28,6 +29,7 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> tuple[int, list[str]]
             own = command.mode
             command = command._replace(arguments=[*command.arguments, f"-m{plan.library}"])
 
+    @cache
     def file_plan(source: str) -> FilePlan | None:
         name = plan.name_of(Path(source)) or ""
         # A plan with no file in this language may come from a release that decided only C.
@@ -44,7 +46,8 @@ def compile_with_plan(plan: Plan, words: Sequence[str]) -> tuple[int, list[str]]
         switches = {file.mode, *orders.modes.values()} != {command.mode}
         return orders._replace(checks_macros=switches or (orders.isolates and command.has_lto))
 
-    status, files = run_with_orders(command, orders_for, mixed=plan.is_mixed, own=own)
+    mixed = command.links and plan.is_mixed
+    status, files = run_with_orders(command, orders_for, mixed=mixed, own=own)
     for source, compiled in files.items() if status == 0 else ():
         if (file := file_plan(source)) and (faults := list(_staleness(file, compiled))):
             warnings.append(f"the plan is stale for {os.path.relpath(source)}: {'; '.join(faults)}")
@@ -70,8 +73,8 @@ def run_with_orders(
     """Prints what GCC prints. Gives its exit status, and the sources by real path."""
     if not command.compiler_words and not (command.links and mixed):
         return _run_as_it_is(command), {}
-    with TemporaryDirectory(prefix="systemorph-") as scratch:
-        compilation = Compilation(command, orders_for, Path(scratch), mixed=mixed, own=own)
+    with scratch_folder() as scratch:
+        compilation = Compilation(command, orders_for, scratch, mixed=mixed, own=own)
         try:
             outcome = compilation.run()
         except BaseException:

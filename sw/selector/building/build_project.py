@@ -28,6 +28,8 @@ _SIDE_FILE_FLAG = re.compile(
     r"-(gsplit-dwarf|-?save-temps|Wa,|Xassembler|-?coverage|d[a-zA-Z]+$"
     r"|f(stack-usage|callgraph-info|dump|opt-info|test-coverage|save-optimization))"
 )
+# A target's own sources, such as those of a unity build, are in CMakeFiles/TARGET.dir.
+_CMAKE_PROBE = re.compile(r"(^|/)CMakeFiles/(?![^/]+\.dir/)")
 _Result = tuple[bool, tuple[int, ...]]  # whether the link was told of mixed modes, and its objects
 
 
@@ -115,7 +117,7 @@ class BuildProject:
                 continue
             for source in filter(os.path.isfile, note.files):
                 path = os.path.relpath(source)
-                is_probe = "CMakeFiles" in Path(path).parts  # CMake's own
+                is_probe = bool(_CMAKE_PROBE.search(path))
                 if note.files[source].report.has_lto:
                     is_used = bool(linked) and not is_probe and key not in strangers
                 else:

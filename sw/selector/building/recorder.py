@@ -6,12 +6,12 @@ Its arguments are a folder, which holds those orders, and a GCC command.
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from systemorph.sw.errors import SystemorphError
+from systemorph.sw.processes.brief import run_briefly
 from systemorph.sw.selector.building.apply import run_with_orders
 from systemorph.sw.selector.building.compilation import Compiled
 from systemorph.sw.toolchain.command_line import CommandLine, read_command
@@ -41,7 +41,7 @@ class Note(NamedTuple):
 def main() -> None:
     folder = Path(sys.argv[1])
     try:
-        sys.exit(_record(folder, read_command(sys.argv[2:], Path.cwd())))
+        run_briefly(lambda: _record(folder, read_command(sys.argv[2:], Path.cwd())))
     except SystemorphError as error:
         (folder / REFUSAL).write_text(str(error))
         sys.exit(f"systemorph: {error}")
@@ -67,7 +67,5 @@ def _record(folder: Path, command: CommandLine) -> int:
 
 def _keep(content: bytes, folder: Path) -> str:
     """In a file of its own, as make may run several commands at once."""
-    descriptor, name = tempfile.mkstemp(dir=folder)
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(content)
-    return name
+    (path := folder / os.urandom(8).hex()).write_bytes(content)
+    return str(path)

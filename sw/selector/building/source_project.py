@@ -30,10 +30,6 @@ _ASSEMBLY_SUFFIXES = (".s", ".S", ".sx")
 _NOT_FOR_A_PROGRAM = ("-c", "-S", "-E", "-M", "-MM", "-o", "-fsyntax-only", "-r", "-shared")
 
 
-def names_script(flags: Sequence[str]) -> bool:
-    return any(flag.startswith(("-T", "-Wl,-T", "-Wl,--script")) for flag in flags)
-
-
 class SourceProject:
     """On a `board` it links with our script and start-up code, unless the flags name a script."""
 
@@ -49,7 +45,7 @@ class SourceProject:
             raise InputError(f"the selector links a whole program itself; leave out {flag}")
         if len({source.resolve() for source in sources}) < len(sources):
             raise InputError("a source file is named twice")
-        self.board = None if names_script(flags) else board
+        self.board = None if gcc.names_script(flags) else board
         self.default_mode = mode_of(flags)
         self.owns_link = True
         self.unused_files: tuple[str, ...] = ()
@@ -59,6 +55,8 @@ class SourceProject:
         self._folder = folder
         self._has_cxx = any(source.suffix in gcc.CXX_SUFFIXES for source in sources)
         self._flags = [flag for flag in flags if flag not in MODE_FLAGS]
+        if self._has_cxx:
+            self._flags = gcc.with_cxx_flags(self._flags)
         if self.board:
             self._flags.insert(0, "-fdata-sections")
 

@@ -208,7 +208,7 @@ class ModelBuilder:
         veneers = []
         for (callee, place), users in callers.items():
             for target in sorted({options[index][callee] for index in unit_of[callee]}):
-                if size := self._veneer(place, target).bytes:
+                if size := self._veneer(place, target).padded_bytes:
                     gates = tuple(i for i in unit_of[callee] if options[i][callee] == target)
                     charge = self._regions.charge(place.region, size)
                     veneers.append(SharedVeneer(charge, tuple(sorted(users)), gates))

@@ -19,6 +19,11 @@ class Veneer(NamedTuple):
     bytes: int
     cycles: int
 
+    @property
+    def padded_bytes(self) -> int:
+        """What it adds to its section, since ld reserves a multiple of 8."""
+        return -(-self.bytes // 8) * 8
+
 
 def refill_cycles(board: Board, place: Place) -> int:
     """The two fetches that follow a branch to the place."""

@@ -130,7 +130,7 @@ def test_a_preprocessed_source_on_standard_input_without_the_slow_imports():
     python = [sys.executable, "-Ximporttime", "-m", "systemorph.cli"]
     result = subprocess.run([*python, *words], input=text, capture_output=True, check=True)
     assert modes() == {"hot": "arm", "main": "thumb"}
-    assert not re.search(rb"\| +(typer|numpy|pydantic|elftools)\n", result.stderr)
+    assert not re.search(rb"\| +(typer|numpy|pydantic|elftools|shutil)\n", result.stderr)
 
 
 def test_a_precompiled_header_is_still_used(capfd):

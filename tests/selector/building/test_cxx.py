@@ -149,6 +149,21 @@ def test_templates_and_thunks_move_to_a_section(shapes, flags, tmp_path):
     assert run_qemu(binary.elf)[0] == STATUS
 
 
+def test_a_link_with_lto_keeps_the_sections_of_inline_functions(project, tmp_path):
+    source = """
+        volatile int three = 3;
+        template <int N> __attribute__((noinline)) int times(int x) { return x * N * three; }
+        struct Counter { __attribute__((noinline)) ~Counter() { three++; } };
+        int main() { Counter{}; return times<5>(2); }"""
+    write_files({"main.cpp": source})
+    sources = SourceProject([Path("main.cpp")], [*FLAGS, "-flto"], tmp_path)
+    builder = Builder(sources, tmp_path, sections={"fast": ".fast"})
+    moved = {f: "fast" for f in builder.free if f.name != "main"}
+    binary = builder.build({}, Mode.ARM, moved).binary
+    assert [binary.link_map.piece_at(binary.addresses[f]).section for f in moved] == [".fast"] * 2
+    assert run_qemu(binary.elf)[0] == 40
+
+
 def test_the_link_cannot_inline_assembly_into_the_other_mode(builder_for):
     files = {
         "state.c": 'int state(void) { int s; asm volatile("mrs %0, cpsr" : "=r"(s)); return s; }',
@@ -205,6 +220,7 @@ def test_a_build_with_lto_and_two_programs(project):
 
 EXCEPTIONS = """
 #include <cstdio>
+#include <iostream>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -218,7 +234,7 @@ template <int N> __attribute__((noinline)) unsigned dive(unsigned x) {
 }
 int main() {
     try { dive<4>(counts["start"]); } catch (const std::exception &e) { counts[e.what()]++; }
-    for (auto &[word, count] : counts) std::printf("%s %d\\n", word.c_str(), count);
+    for (auto &[word, count] : counts) std::cout << word << ' ' << count << std::endl;
     return counts.size();
 }
 """

@@ -196,6 +196,13 @@ def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(builder_for):
     assert not any("pointed_to" in pair for pair in costs)
 
 
+def test_each_veneer_costs_the_bytes_that_ld_reserves(builder_for):
+    leaves = "".join(f"APART int leaf{n}(int x) {{ return x * three + {n}; }}\n" for n in range(20))
+    main = f"int main(void) {{ return {' ^ '.join(f'leaf{n}(three)' for n in range(20))}; }}"
+    builder = builder_for({"main.c": PRELUDE + leaves + main})
+    assert_model_predicts(builder, "main")
+
+
 POPS_PC = ".global five; .type five, %function; five: push {lr}; mov r0, #5; pop {pc}\n"
 
 

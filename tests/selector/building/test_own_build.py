@@ -103,6 +103,17 @@ def test_cmake_with_ninja(project, option):
     assert ("_start", "arm", 0) in places("trial/game")
 
 
+@pytest.mark.long
+def test_a_unity_build_with_lto_is_told_from_cmakes_own_trials(project):
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(game C)\nadd_executable(game one.c)\n"
+    write_files(TINY | {"CMakeLists.txt": lists})
+    cmake = "cmake -G Ninja -B trial -DCMAKE_SYSTEM_NAME=Generic -DCMAKE_UNITY_BUILD=ON "
+    cmake += "-DCMAKE_C_COMPILER={cc} '-DCMAKE_C_FLAGS=-O2 -mthumb -flto -nostdlib' "
+    chosen = choose(f"{cmake} && cmake --build trial", elf=Path("trial/game"), until=None)
+    assert list(chosen.plan.files) == ["trial/CMakeFiles/game.dir/Unity/unity_0_c.c"]
+    assert ("_start", "arm", 0) in places("trial/game")
+
+
 def test_another_compiler_gets_one_line(project):
     write_files({"clang": "#!/bin/sh\necho clang version 14 >&2\n"})
     Path("clang").chmod(0o755)
