@@ -18,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 FILES = HERE / "projects"
 GXX = GCC.replace("gcc", "g++")
 FLAGS = "-O2 -mcpu=arm7tdmi -mthumb --specs=rdimon.specs"
+DROP_UNUSED = "-Wl,--gc-sections"  # or libstdc++ asks for more than newlib has
 BUDGET = "30%"
 
 
@@ -33,15 +34,31 @@ class Project:
     stdin: str = os.devnull
 
 
+LZIP = Project(
+    "lzip, C++",
+    "lzip",
+    f'test -f Makefile || ./configure; make CC="$CC" CFLAGS="{FLAGS}" posix.o && '
+    f'make CXX="$CXX" CXXFLAGS="{FLAGS} -include posix.h" LDFLAGS="{DROP_UNUSED} posix.o"',
+    "lzip",
+    "file(GLOB sources *.cc)\n"
+    "add_executable(program ${sources} posix.c)\n"
+    'target_compile_definitions(program PRIVATE PROGVERSION="0")\n'
+    "target_compile_options(program PRIVATE\n"
+    "    $<$<COMPILE_LANGUAGE:CXX>:-include${CMAKE_SOURCE_DIR}/posix.h>)\n"
+    f"target_link_options(program PRIVATE {DROP_UNUSED})",
+    arguments="-1",
+    stdin="COPYING",
+)
 TINYXML2 = Project(
     "TinyXML-2, C++",
     "tinyxml2",
     f'make CXX="$CXX" CXXFLAGS="{FLAGS}" AR=arm-none-eabi-ar RANLIB=true libtinyxml2.a && '
     f'make CC="$CC" CFLAGS="{FLAGS}" posix.o && '
     f'make CXX="$CXX" CXXFLAGS="{FLAGS}" contrib/html5-printer.o && '
-    f"$CXX {FLAGS} contrib/html5-printer.o posix.o libtinyxml2.a -o program",
+    f"$CXX {FLAGS} {DROP_UNUSED} contrib/html5-printer.o posix.o libtinyxml2.a -o program",
     "program",
-    "add_executable(program contrib/html5-printer.cpp tinyxml2.cpp posix.c)",
+    "add_executable(program contrib/html5-printer.cpp tinyxml2.cpp posix.c)\n"
+    f"target_link_options(program PRIVATE {DROP_UNUSED})",
 )
 BZIP2 = Project(
     "bzip2, `-flto`",
@@ -78,7 +95,7 @@ def main() -> None:
         *("Program", "Built by", "Functions", "As given", "Selected", "Budget"),
         *("Speed-up", "Over greedy", "Error"),
     )
-    for project in (TINYXML2, BZIP2):
+    for project in (LZIP, TINYXML2, BZIP2):
         for system in ("make", "CMake, Ninja"):
             report, _ = select_in(project, system)
             _print_row(project, system, report)
@@ -167,7 +184,7 @@ def _unpack(project: Project, folder: Path) -> None:
     shutil.copytree(FILES, folder)
     archive = _source_archive(project.package)
     subprocess.run(["tar", "xf", archive, "--strip-components=1"], cwd=folder, check=True)
-    languages = "C CXX" if ".cpp" in project.cmake_target else "C"
+    languages = "C CXX" if "C++" in project.name else "C"
     (folder / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.20)\nproject(program {languages})\n"
         f"{project.cmake_target}\n"

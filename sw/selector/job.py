@@ -1,5 +1,6 @@
 """The selector's entry point: from a program and its budgets to the files of the best build."""
 
+import re
 import shlex
 import shutil
 import tempfile
@@ -73,13 +74,24 @@ class SelectionJob:
 
 
 @contextmanager
-def profile_program(job: SelectionJob) -> Iterator["Session"]:
+def _work_folder(job: SelectionJob) -> Iterator[Path]:
     # {cc} is a path in this folder, and make would split one that needs quotes.
     parent = tempfile.gettempdir()
     if isinstance(job.program, BuildCommand) and shlex.quote(parent) != parent:
         parent = "/tmp"
     with tempfile.TemporaryDirectory(prefix="systemorph-", dir=parent) as name:
-        folder, program = Path(name), job.program
+        try:
+            yield Path(name)
+        except InputError as error:  # the file that it names is about to go
+            trial = rf"{re.escape(name)}/[\w/-]+\.(elf|workload)"
+            error.args = (re.sub(trial, "the linked program", str(error)),)
+            raise
+
+
+@contextmanager
+def profile_program(job: SelectionJob) -> Iterator["Session"]:
+    with _work_folder(job) as folder:
+        program = job.program
         sections, runs = _sections(job), Runs(job.runner, job.workloads, job.invocation)
         board = with_room_to_profile(job.board) if job.board else None
         if isinstance(program, Sources):

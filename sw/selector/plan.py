@@ -25,6 +25,8 @@ class FilePlan(NamedTuple):
     """The file's -marm or -mthumb, which macros follow."""
     functions: Mapping[str, FunctionPlan] = {}
     """By name, which for C++ is demangled."""
+    varies: bool = False
+    """The build compiles it in several ways, each of which defines only some of the functions."""
 
 
 class Plan(NamedTuple):

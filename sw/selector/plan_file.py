@@ -67,7 +67,7 @@ def _plan(value: object) -> Plan:
 
 
 def _file(value: object, path: str, regions: Collection[str]) -> FilePlan:
-    fields = _entry(value, f"files > {path}", FilePlan._fields, required=FilePlan._fields)
+    fields = _entry(value, f"files > {path}", FilePlan._fields, required=("mode", "functions"))
     functions = {}
     for name, each in _table(fields["functions"], f"files > {path} > functions").items():
         where = f"files > {path} > functions > {_text(name, path)}"
@@ -79,7 +79,9 @@ def _file(value: object, path: str, regions: Collection[str]) -> FilePlan:
             )
         reason = None if pinned is None else _text(pinned, f"{where} > pinned")
         functions[name] = FunctionPlan(_mode(entry["mode"], f"{where} > mode"), region, reason)
-    return FilePlan(_mode(fields["mode"], f"files > {path} > mode"), functions)
+    if not isinstance(varies := fields.get("varies", False), bool):
+        raise ValueError(f"files > {path} > varies: Input should be true or false")
+    return FilePlan(_mode(fields["mode"], f"files > {path} > mode"), functions, varies)
 
 
 def _entry(

@@ -102,7 +102,7 @@ def _staleness(file: FilePlan, compiled: Compiled) -> Iterator[str]:
     if new := sorted(report.modes.keys() - file.functions.keys()):
         yield f"not in the plan: {', '.join(new)}"
     # A pinned function may be one that assembly defines.
-    missing = file.functions.keys() - {*report.defined, *report.modes}
+    missing = () if file.varies else file.functions.keys() - {*report.defined, *report.modes}
     if gone := sorted(name for name in missing if not file.functions[name].pinned):
         yield f"no longer defined: {', '.join(gone)}"
     for name, reason in sorted(compiled.restrictions.items()):

@@ -104,15 +104,12 @@ class Builder:
             else:
                 mode, reason = self._forced.get(function) or (modes.get(function, kept), None)
             functions[name] = FunctionPlan(mode=mode, region=regions.get(function), pinned=reason)
-        return FilePlan(mode=file.flag_for(functions), functions=functions)
+        return FilePlan(mode=file.flag_for(functions), functions=functions, varies=file.varies)
 
     def _link(self, plan: Plan) -> Binary:
         elf = self.folder / f"{next(self._numbers)}.elf"
         link_map = self.project.link(plan, elf)
-        try:
-            binary = read_binary(elf, link_map, self._table.by_symbol)
-        except InputError as error:
-            raise InputError(str(error).replace(str(elf), "the linked program")) from None
+        binary = read_binary(elf, link_map, self._table.by_symbol)
         if not binary.ids:
             raise InputError("the selector reads the program's symbols; leave out -s")
         return binary

@@ -38,6 +38,8 @@ class CFile:
     dependent: Set[str]
     takes_either_flag: bool
     has_lto: bool
+    varies: bool
+    """Whether the user's build compiles it again with other flags, and gets other functions."""
 
     def flag_for(self, functions: Mapping[str, FunctionPlan]) -> Mode:
         """A file that is wholly in one mode is just what GCC makes of it with that flag."""
@@ -81,6 +83,7 @@ def describe_file(results: Sequence[Compiled]) -> CFile:
         dependent={name for result in results for name in result.orders.dependent},
         takes_either_flag=all(result.takes_either_flag for result in results),
         has_lto=has_lto,
+        varies=len({frozenset(r.report.modes) for r in results if r.orders.unlisted is None}) > 1,
     )
 
 

@@ -78,6 +78,7 @@ class WrappedBuild:
         (self._folder / recorder.REFUSAL).unlink(missing_ok=True)
         (self._folder / recorder.TRIAL).write_bytes(pickle.dumps(trial))
         environment = {"SOURCE_DATE_EPOCH": "0", **os.environ, "LC_MESSAGES": "C"}
+        environment["CCACHE_DISABLE"] = "1"  # ahead of our wrapper, it would repeat the first build
         return run_captured(["/bin/sh", "-c", self._command], environment, merge=True)
 
     def _wrap(self, placeholder: str, name: str, driver: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from systemorph.cli.select.api import compile_selected
 from systemorph.sim.dap.measure import measure
 from systemorph.sim.dap.target import load_target
 from systemorph.sw.errors import GuestError, InputError
@@ -20,6 +21,7 @@ from systemorph.sw.selector.selection import Selector
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import Mode, build_uniform
 from tests.guests import run_qemu
+from tests.selector.firmware import write_files
 
 PRELUDE = "#define APART __attribute__((noinline))\nvolatile int three = 3;\n"
 
@@ -265,11 +267,16 @@ def test_a_call_that_does_not_switch_state_is_explained(builder_for, call, symbo
         select(builder_for({"main.c": source, "untyped.s": assembly}))
 
 
-def test_a_library_for_a_later_architecture_is_named(builder_for):
-    assembly = ".arch armv5te\n.global bits\n.type bits, %function\nbits: clz r0, r0\n bx lr\n"
+@pytest.mark.parametrize("version", ["5te", "6"])
+def test_a_library_for_a_later_architecture_is_named(project, version):
+    assembly = (
+        f".arch armv{version}\n.global bits\n.type bits, %function\nbits: clz r0, r0\n bx lr\n"
+    )
     source = "int bits(int); int main(void) { return bits(1); }"
-    with pytest.raises(InputError, match=r"linked program .*ARMv5TE.*-mcpu=arm7tdmi"):
-        select(builder_for({"main.c": source, "bits.s": assembly}))
+    write_files(files := {"main.c": source, "bits.s": assembly})
+    message = rf"^the linked program holds code for ARMv{version[0]}.*-mcpu=arm7tdmi"
+    with pytest.raises(InputError, match=message):
+        compile_selected([*map(Path, files)], out=Path("out"), target=load_target("arm7tdmi"))
 
 
 def test_statics_of_one_name_are_two_decisions(builder_for):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from systemorph.cli.cc import cc
 from systemorph.cli.select import select
 from systemorph.sw.errors import InputError
 from tests.selector.firmware import FILES, places, write_files
@@ -89,6 +90,16 @@ def test_objects_are_reused_and_side_files_describe_the_last_build(project):
     assert chosen.selected == chosen.all_thumb
     assert Path("compiled").read_text().count("-dumpbase cold.c") == 2
     assert ".code\t16" in Path("one.lst").read_text()
+
+
+def test_a_source_that_is_compiled_in_two_ways_is_not_stale(project, capfd):
+    write_files(TINY | {"part.c": "int NAME(int x) { return x * 3; }"})
+    parts = [f"-O2 -DNAME={name} -c part.c -o {name}.o" for name in ("left", "right")]
+    chosen = choose(" && ".join([*(f"{{cc}} {each}" for each in parts), f"{ONE_STEP} *.o"]))
+    assert list(chosen.plan.files["part.c"].functions) == ["left", "right"]
+    assert not chosen.plan.files["one.c"].varies
+    assert cc(Path("out/plan.json"), ["arm-none-eabi-gcc", *parts[0].split()]) == 0
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.long
