@@ -78,6 +78,7 @@ class Selector:
         starts = {b.library: b for b in reversed(self._fallbacks) if self._fits(b, limit)}
         if not starts:
             raise self._refusal(limit, self._fallbacks)
+        self._builder.failures.clear()
         proposal = self._propose(limit, sorted(starts.values(), key=_size), settings)
         greedy, by_file = proposal.greedy, proposal.by_file
         candidates = [*proposal.found, *filter(None, [greedy, by_file, self._given])]
@@ -88,6 +89,8 @@ class Selector:
         idles_in, frame = self._reference.expected.idles_in, self._reference.expected.last_frame
         ends = (f"the endless loop in {idles_in}",) if idles_in else ()
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
+        for failure in () if proposal.found else self._builder.failures[:1]:
+            warnings.append(f"the best choice does not build: {failure.cause}")
         warnings += self._reference.expected.warnings
         warnings += self._interworking.warnings(selected)
         return Selection(

@@ -94,6 +94,12 @@ def linker_script(board: Board, layout: LinkLayout) -> str:
         for name in ram_names(board)
         if name != home
     ]
+    # Variables may be in a region's section too, and must not count as code.
+    parts += [
+        _Part(f"named_{name}", name, [_named_for(name)], is_copied=True)
+        for name in ram_names(board)
+        if name != home
+    ]
     text = ["KEEP(*(SORT_NONE(.init)))", "*(.text .text.* .glue_7 .glue_7t .v4_bx .plt .iplt)"]
     text += ["KEEP(*(SORT_NONE(.fini)))", *lists(_CODE), _by_flags("SHF_EXECINSTR & !SHF_WRITE")]
     constants = ["*(.rodata .rodata.* .ARM.extab* .gcc_except_table*)", "KEEP(*(.eh_frame))"]
@@ -169,9 +175,13 @@ def ram_names(board: Board) -> list[str]:
 
 def _code_patterns(region: str, layout: LinkLayout) -> list[str]:
     members = (_MEMBER.fullmatch(name) for name, place in layout.members.items() if place == region)
-    section = section_of(region)
     moved = [f"*/{member[1]}:{member[2]}(.text .text.*)" for member in members if member]
-    return [f"*({section} {section}.*)", *moved]
+    return [f"INPUT_SECTION_FLAGS (SHF_EXECINSTR) {_named_for(region)}", *moved]
+
+
+def _named_for(region: str) -> str:
+    section = section_of(region)
+    return f"*({section} {section}.*)"
 
 
 def _data_patterns(region: str, kind: str, layout: LinkLayout) -> list[str]:

@@ -1,6 +1,7 @@
 """Driving arm-none-eabi-gcc."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,12 @@ class BuildError(InputError):
     def __init__(self, diagnostics: str) -> None:
         super().__init__(f"the program does not build:\n{diagnostics}")
         self.diagnostics = diagnostics
+
+    @property
+    def cause(self) -> str:
+        """One line, only to explain."""
+        found = re.search(r"(?m)(?:[Ee]rror|\bld): (?!warning)(.*[^:\n])$", self.diagnostics)
+        return found[1] if found else self.diagnostics.strip().rpartition("\n")[2]
 
 
 @dataclass(frozen=True)

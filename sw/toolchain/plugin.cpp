@@ -251,23 +251,36 @@ string deciding_attribute(tree function) {
   return "";
 }
 
+bool holds_variable(const string &section) {
+  varpool_node *variable;
+  FOR_EACH_DEFINED_VARIABLE(variable)
+    if (variable->get_section() && section == variable->get_section()) return true;
+  return false;
+}
+
+// GCC allows one COMDAT group to a section name, so each name gets a comment that the assembler
+// drops. The assembler allows code no share in a variable's section, so that gets a namesake.
+void place(cgraph_node *node, const string &section) {
+  bool needs_namesake = !node->get_comdat_group() && holds_variable(section);
+  string ending = needs_namesake ? ",\"ax\",%progbits,unique,1 @" : "";
+  node->set_section((section + ending + "/*" + node->asm_name() + "*/").c_str());
+  node->implicit_section = false;
+}
+
 // A link with -flto forgets the sections of inline functions and templates, but not attributes.
 const char section_attribute[] = "systemorph section";
 
-void set_section(cgraph_node *node, const string &section) {
-  node->set_section(section.c_str());
-  node->implicit_section = false;
-  if (!flag_generate_lto) return;
-  tree &attributes = DECL_ATTRIBUTES(node->decl);
+void keep_for_link(tree function, const string &section) {
+  tree &attributes = DECL_ATTRIBUTES(function);
   attributes = tree_cons(get_identifier(section_attribute), argument_of(section), attributes);
 }
 
-void restore_sections() {
+void place_at_link() {
   cgraph_node *node;
   FOR_EACH_DEFINED_FUNCTION(node) {
     tree kept = lookup_attribute(section_attribute, DECL_ATTRIBUTES(node->decl));
-    if (kept && !node->alias && !node->inlined_to && !node->get_section())
-      set_section(node, TREE_STRING_POINTER(TREE_VALUE(TREE_VALUE(kept))));
+    if (kept && !node->alias && !node->inlined_to)
+      place(node, TREE_STRING_POINTER(TREE_VALUE(TREE_VALUE(kept))));
   }
 }
 
@@ -288,9 +301,10 @@ bool carry_out_orders() {
       set_mode(node->decl, mode);
       switched |= mode != order("own");
     }
-    // GCC allows one COMDAT group to a section name. The assembler drops the comment.
-    if (!section.empty() && !node->alias && attribute != "naked" && attribute != "section")
-      set_section(node, section + "/*" + symbol_of(body) + "*/");
+    if (!section.empty() && !node->alias && attribute != "naked" && attribute != "section") {
+      place(node, section);
+      if (flag_generate_lto) keep_for_link(node->decl, section);
+    }
     note("symbol", symbol_of(node->decl), name);
     if (node->decl != body) continue;
     note("function", name, mode);
@@ -359,7 +373,7 @@ void after_function(void *, void *) {
 
 void before_link_time_code(void *, void *) {
   if (flag_wpa) return;
-  restore_sections();
+  place_at_link();
   look_for_arm_functions();
 }
 

@@ -12,7 +12,7 @@ from systemorph.sw.selector.building.project import Project
 from systemorph.sw.selector.building.restrictions import PinCause
 from systemorph.sw.selector.building.sources import FunctionTable
 from systemorph.sw.selector.plan import FilePlan, FunctionPlan, Plan
-from systemorph.sw.toolchain.gcc import Mode
+from systemorph.sw.toolchain.gcc import BuildError, Mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,8 @@ class Builder:
         self._pins = resolve_pins(self.pins, self._table)
         self._builds: dict[str, Build] = {}
         self._numbers = count()
+        self.failures: list[BuildError] = []
+        """Of the plans that GCC or the linker refused."""
         self._forced: dict[FunctionId, tuple[Mode, str]] = {}
         functions = list(dict.fromkeys(self._table.ids.values()))
         restricted = {f: why for f in functions if (why := files[f.file].restrictions.get(f.name))}
@@ -108,7 +110,11 @@ class Builder:
 
     def _link(self, plan: Plan) -> Binary:
         elf = self.folder / f"{next(self._numbers)}.elf"
-        link_map = self.project.link(plan, elf)
+        try:
+            link_map = self.project.link(plan, elf)
+        except BuildError as error:
+            self.failures.append(error)
+            raise
         binary = read_binary(elf, link_map, self._table.by_symbol)
         if not binary.ids:
             raise InputError("the selector reads the program's symbols; leave out -s")

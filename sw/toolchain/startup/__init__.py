@@ -26,7 +26,8 @@ def startup_code(board: Board) -> str:
             f"    ldr r1, ={board.waitcnt.startup_value:#x}\n"
             "    strh r1, [r0]\n"
         )
-    copied = [f"code_{name}" for name in ram_names(board) if name != board.code]
+    away = [name for name in ram_names(board) if name != board.code]
+    copied = [f"{kind}_{name}" for name in away for kind in ("code", "named")]
     copied += [f"data_{name}" for name in ram_names(board)]
     steps = [
         f"    ldr r0, =__{part}_start\n    ldr r1, =__{part}_end\n"

@@ -149,19 +149,28 @@ def test_templates_and_thunks_move_to_a_section(shapes, flags, tmp_path):
     assert run_qemu(binary.elf)[0] == STATUS
 
 
-def test_a_link_with_lto_keeps_the_sections_of_inline_functions(project, tmp_path):
+@pytest.mark.parametrize("flag", ["-flto", "-fipa-cp-clone"])
+def test_inline_functions_and_their_clones_move_to_a_section(project, tmp_path, flag):
     source = """
         volatile int three = 3;
         template <int N> __attribute__((noinline)) int times(int x) { return x * N * three; }
         struct Counter { __attribute__((noinline)) ~Counter() { three++; } };
-        int main() { Counter{}; return times<5>(2); }"""
+        int (*volatile pointer)(int) = times<5>;
+        int main() {
+            Counter{};
+            int sum = pointer(1);
+            for (int i = 0; i < 9 * three; i++) sum += times<5>(2);
+            return sum / 20;
+        }"""
     write_files({"main.cpp": source})
-    sources = SourceProject([Path("main.cpp")], [*FLAGS, "-flto"], tmp_path)
+    sources = SourceProject([Path("main.cpp")], [*FLAGS, flag], tmp_path)
     builder = Builder(sources, tmp_path, sections={"fast": ".fast"})
     moved = {f: "fast" for f in builder.free if f.name != "main"}
     binary = builder.build({}, Mode.ARM, moved).binary
-    assert [binary.link_map.piece_at(binary.addresses[f]).section for f in moved] == [".fast"] * 2
-    assert run_qemu(binary.elf)[0] == 40
+    starts = [address for address, function in binary.ids.items() if function in moved]
+    assert len(starts) >= 2 + (flag != "-flto")
+    assert {binary.link_map.piece_at(start).section for start in starts} == {".fast"}
+    assert run_qemu(binary.elf)[0] == 1 + 36 * 2
 
 
 def test_the_link_cannot_inline_assembly_into_the_other_mode(builder_for):

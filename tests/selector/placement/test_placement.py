@@ -91,6 +91,33 @@ def test_hot_code_and_its_helper_run_from_fast_ram(project):
     assert measure(Path("mine.elf"), GBA).exit_code == expected_status()
 
 
+BESIDE_VARIABLES = """
+volatile unsigned table[99] = {5};
+__attribute__((noipa)) unsigned stir(unsigned x) { while (++x < 500) table[1]++; return table[0]; }
+int main(void) { return stir(0); }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(["-flto"], marks=pytest.mark.long)])
+def test_code_joins_the_variables_in_a_regions_section(project, flags):
+    write_files({"main.c": f'__attribute__((section(".iwram"))) {BESIDE_VARIABLES}'})
+    options = {"target": "gba", "library": "thumb", "flags": flags, "out": Path("out")}
+    result = select([Path("main.c")], budget="iwram=128", **options)
+    assert [read_elf(result.elf).symbol(name) >> 24 for name in ("stir", "table")] == [3, 3]
+    assert measure(result.elf, GBA).exit_code == 5
+
+
+@pytest.mark.long
+def test_a_choice_that_does_not_build_is_reported(project):
+    taken = 'asm(".section .iwram, \\"aw\\"; .word 1; .text");'
+    write_files({"main.c": taken + BESIDE_VARIABLES})
+    options = {"target": "gba", "library": "thumb", "out": Path("out")}
+    chosen = select([Path("main.c")], budget="iwram=128", **options).selection
+    assert chosen.warnings == (
+        "the best choice does not build: changed section attributes for .iwram",
+    )
+
+
 @pytest.mark.parametrize("library", [pytest.param(Mode.ARM, marks=pytest.mark.long), Mode.THUMB])
 def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
     # Converting an int jumps into the middle of a routine that nothing calls.
