@@ -27,6 +27,7 @@ from systemorph.sw.selector.search.problem import Choices
 from systemorph.sw.selector.search.walk import Walk
 from systemorph.sw.toolchain.gcc import Mode
 
+_NOTABLE_LOSS = 0.01  # of the cycles; less would warn of the model's own error
 _size = attrgetter("code_bytes")
 
 
@@ -89,8 +90,9 @@ class Selector:
         idles_in, frame = self._reference.expected.idles_in, self._reference.expected.last_frame
         ends = (f"the endless loop in {idles_in}",) if idles_in else ()
         warnings = [self._reference.warning, *rejections, *_departures_from_plan(selected)]
-        for failure in () if proposal.found else self._builder.failures[:1]:
-            warnings.append(f"the best choice does not build: {failure.cause}")
+        if not proposal.found and predicted > bound * (1 + _NOTABLE_LOSS):
+            causes = (f"does not build: {failure.cause}" for failure in self._builder.failures)
+            warnings.append(f"the best choice {next(causes, 'is over a budget once linked')}")
         warnings += self._reference.expected.warnings
         warnings += self._interworking.warnings(selected)
         return Selection(

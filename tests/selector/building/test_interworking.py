@@ -26,8 +26,8 @@ from tests.selector.firmware import write_files
 PRELUDE = "#define APART __attribute__((noinline))\nvolatile int three = 3;\n"
 
 
-def runs(max_cycles=5_000_000):
-    return MeasurementCache(lambda elf: measure(elf, load_target("arm7tdmi"), max_cycles))
+def runs(max_cycles=5_000_000, target="arm7tdmi"):
+    return MeasurementCache(lambda elf: measure(elf, load_target(target), max_cycles))
 
 
 def select(builder, budget="0%", **limit):
@@ -55,15 +55,16 @@ def status(build):
     return run_qemu(build.binary.elf)[0]
 
 
-def assert_model_predicts(builder, *arm):
+def assert_model_predicts(builder, *arm, target="arm7tdmi"):
     """From the two uniform runs alone, the model must foresee the mixed build."""
     builds = {mode: builder.build_uniform(mode, Mode.THUMB) for mode in Mode}
     binaries = {mode: build.binary for mode, build in builds.items()}
-    profiles = {m: read_profile(binaries[m], runs().measure(builds[m])) for m in Mode}
+    cache = runs(target=target)
+    profiles = {m: read_profile(binaries[m], cache.measure(builds[m])) for m in Mode}
     model = build_cost_model(builder.free, Mode.THUMB, binaries, profiles)
     size, cycles = model.problem.cost(np.array([f.name in arm for f in model.variables]))
     build = mixed(builder, *arm)
-    assert cycles == pytest.approx(runs().measure(build).cycles, rel=0.01)
+    assert cycles == pytest.approx(cache.measure(build).cycles, rel=0.01)
     assert size == pytest.approx(build.code_bytes, abs=16)
     return model
 
@@ -198,11 +199,14 @@ def test_a_tail_call_costs_a_veneer_and_a_pointer_call_does_not(builder_for):
     assert not any("pointed_to" in pair for pair in costs)
 
 
-def test_each_veneer_costs_the_bytes_that_ld_reserves(builder_for):
+@pytest.mark.parametrize("core", ["arm7tdmi", "arm946e-s"])
+def test_each_veneer_costs_the_bytes_that_ld_reserves(builder_for, core):
     leaves = "".join(f"APART int leaf{n}(int x) {{ return x * three + {n}; }}\n" for n in range(20))
     main = f"int main(void) {{ return {' ^ '.join(f'leaf{n}(three)' for n in range(20))}; }}"
-    builder = builder_for({"main.c": PRELUDE + leaves + main})
-    assert_model_predicts(builder, "main")
+    main += "".join(f"int tail{n}(int x) {{ return leaf{n}(x + 1); }}\n" for n in range(9))
+    builder = builder_for({"main.c": PRELUDE + leaves + main}, f"-mcpu={core}")
+    target = "arm7tdmi" if core == "arm7tdmi" else "arm9"
+    assert_model_predicts(builder, "main", *(f"tail{n}" for n in range(9)), target=target)
 
 
 POPS_PC = ".global five; .type five, %function; five: push {lr}; mov r0, #5; pop {pc}\n"
