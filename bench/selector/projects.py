@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from bench.selector.common import OUT
 from bench.tables import heading, row
@@ -102,7 +103,7 @@ def main() -> None:
 
 
 def cost() -> None:
-    report, (plain, selecting, applying) = select_in(LUA, "make")
+    report, (plain, selecting, applying) = select_in(LUA, "make", repeats=3)
     heading("Program", "Files", "Plain build", "`select --build`", "Through `cc`", "Speed-up")
     row(
         LUA.name,
@@ -123,10 +124,13 @@ def _print_row(project: Project, system: str, report: dict) -> None:
     )
 
 
-def select_in(project: Project, system: str) -> tuple[dict, tuple[float, float, float]]:
+def select_in(
+    project: Project, system: str, repeats: int = 1
+) -> tuple[dict, tuple[float, float, float]]:
     """The report, and the processor time of a plain build, of `select`, and of a build with `cc`.
 
     That last build is from clean. It must hold the budget, and print what the plain one prints.
+    The two builds take turns, and their times are means.
     """
     folder, out = OUT / "projects/tree", OUT / "projects/out"
     command, elf = (project.make, project.elf) if system == "make" else (_CMAKE, "build/program")
@@ -156,10 +160,14 @@ def select_in(project: Project, system: str) -> tuple[dict, tuple[float, float, 
     assert not report["warnings"], report["warnings"]
 
     systemorph = str(Path(sys.executable).with_name("systemorph"))
-    applying, behaviour = build([systemorph, "cc", "--plan", str(out / "plan.json"), "--"])
-    assert behaviour == expected
+    plain_times, applying_times = [plain], []
+    for turn in range(repeats):
+        plain_times += [build([])[0]] if turn else []
+        time, behaviour = build([systemorph, "cc", "--plan", str(out / "plan.json"), "--"])
+        applying_times.append(time)
+        assert behaviour == expected
     assert _code_bytes(folder / elf) == report["selected"]["code_bytes"] <= report["budget_bytes"]
-    return report, (plain, selecting, applying)
+    return report, (fmean(plain_times), selecting, fmean(applying_times))
 
 
 def _code_bytes(elf: Path) -> int:

@@ -53,7 +53,9 @@ def measure_long_run(source: Path, instructions: int, folder: Path) -> LongRunSp
     repeater.write_text(_REPEATER.replace("RUNS", str(-(-_INSTRUCTIONS // instructions))))
     build_uniform([source, repeater], elf, thumb=False, flags=["-Wl,--wrap=main"])
     options = ["--max-cycles", str(10 * _INSTRUCTIONS), "--out", str(folder)]
-    ours, run_seconds = run_timed([sys.executable, "-m", "systemorph.cli", "run", str(elf), *options])
+    ours, run_seconds = run_timed(
+        [sys.executable, "-m", "systemorph.cli", "run", str(elf), *options]
+    )
     theirs, qemu_seconds = run_timed([require_tool("qemu-arm"), "-cpu", "ti925t", str(elf)])
     if (ours.returncode, ours.stdout) != (theirs.returncode, theirs.stdout):
         raise InputError(f"{source} ends differently on QEMU, so the times do not compare")

@@ -11,6 +11,7 @@ from systemorph.sw.toolchain.gcc import BuildError
 REPAIR_STEPS = (1, 1, 2, 4, 8, 16, 32, 64)
 """A limit moves by so many times the excess. Growth outruns an error that changes with every
 build, but may leave bytes unspent. Each step costs a search and a link."""
+_LEAST_GAIN = 1e-4  # of the cycles; less compiles files again for the last few bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +39,19 @@ def link_within_budget(
 ) -> Build | None:
     """Asks `choose` again, with its limit moved by the model's error, while a build is too big.
 
-    A first build that is smaller than predicted gets one more try, with the bytes to spare.
+    A first build that is smaller than predicted gets one more try, if the spare bytes would pay.
     """
-    limit, fitting = budget, None
+    limit, fitting, to_beat = budget, None, 0.0
     for attempt, step in enumerate(REPAIR_STEPS):
         choice = choose(limit)
-        predicted, _ = model.problem.cost(choice)
+        predicted, cycles = model.problem.cost(choice)
+        if fitting and cycles > to_beat:
+            break
         build = link_choice(builder, model, choice)
         if build is None:
             break
         if build.code_bytes <= budget:
-            fitting = build
+            fitting, to_beat = build, cycles * (1 - _LEAST_GAIN)
             if attempt or build.code_bytes >= predicted:
                 break
             limit += predicted - build.code_bytes
