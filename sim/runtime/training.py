@@ -1,4 +1,4 @@
-"""Making an image: one run with the optimiser at work, then a trial of what it found."""
+"""Making an image: runs with the optimiser at work, and trials of what it found."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.records import Reason, RegionRecord
+
+_LEAST_SYNTHESES = 5  # that a run must have time for; fewer tries short runs twice, mostly in vain
 
 
 class Training(NamedTuple):
@@ -22,8 +24,25 @@ def train(
     simulator: Simulator = Simulator.VERILATOR,
     stopwatch: Stopwatch | None = None,
 ) -> Training:
-    """Synthesis takes no guest time here, so that every hot loop has its turn."""
-    online = replace(settings, synthesis_latency=0, makes_image=True)
+    """The better of two images, by their trials.
+
+    With no synthesis latency every hot loop has its turn, but is mapped from a young profile. With
+    the usual one, fewer are mapped, from a riper profile. Neither wins on every program.
+    """
+    stopwatch = stopwatch or Stopwatch()
+    eager = _train_once(settings, 0, simulator, stopwatch)
+    latency = settings.synthesis_latency
+    if not eager.image or eager.last_run.baseline_cycles < _LEAST_SYNTHESES * latency:
+        return eager
+    patient = _train_once(settings, latency, simulator, stopwatch)
+    wins = patient.last_run.speedup > eager.last_run.speedup
+    return patient if wins or not patient.image else eager
+
+
+def _train_once(
+    settings: Settings, latency: int, simulator: Simulator, stopwatch: Stopwatch
+) -> Training:
+    online = replace(settings, synthesis_latency=latency, makes_image=True)
     last_run = cosimulate(online, simulator, stopwatch=stopwatch)
     image = last_run.accelerated.image
     decisions = {record.location: record for record in last_run.accelerated.regions}
