@@ -13,6 +13,7 @@ from statistics import fmean
 
 from bench.selector.common import OUT
 from bench.tables import heading, row
+from systemorph.cli.bench.debian import source_archive, unpack
 from systemorph.sw.toolchain.gcc import GCC
 
 HERE = Path(__file__).resolve().parent
@@ -190,26 +191,9 @@ def _timed(words: list, folder: Path, **variables: str) -> float:
 def _unpack(project: Project, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(FILES, folder)
-    archive = _source_archive(project.package)
-    subprocess.run(["tar", "xf", archive, "--strip-components=1"], cwd=folder, check=True)
+    unpack(source_archive(project.package), folder)
     languages = "C CXX" if "C++" in project.name else "C"
     (folder / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.20)\nproject(program {languages})\n"
         f"{project.cmake_target}\n"
     )
-
-
-def _source_archive(package: str) -> Path:
-    """From the system's own mirrors, with lists of our own so that it needs no root."""
-    folder = OUT / "projects/apt"
-    if not any(folder.glob(f"{package}_*.orig.tar.*")):
-        (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
-        targets = ["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"]
-        mirror = subprocess.check_output([*targets, "Origin: Debian"], text=True).splitlines()[0]
-        (folder / "sources.list").write_text(f"deb-src {mirror}\n")
-        settings = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none"}
-        settings |= {"State::Lists": "lists", "Cache": "."}
-        apt = ["apt-get", "-qq", *(f"-oDir::{key}={folder / to}" for key, to in settings.items())]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "source", "--download-only", package], cwd=folder, check=True)
-    return next(folder.glob(f"{package}_*.orig.tar.?z"))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from systemorph.sw.errors import InputError
+
 
 def bench(
     programs: Annotated[
@@ -22,6 +24,14 @@ def bench(
             show_default="headline",
         ),
     ] = None,
+    images: Annotated[
+        bool,
+        typer.Option(
+            "--images",
+            help="Measure the programs of bench/packaged instead, from images and online. "
+            "Their sources are fetched from Debian.",
+        ),
+    ] = False,
     speed: Annotated[
         bool, typer.Option("--speed", help="Measure the host's time instead, beside its peers.")
     ] = False,
@@ -34,20 +44,30 @@ def bench(
     checkout: Annotated[Path, typer.Option(help="The folder with examples/ and bench/.")] = Path(),
 ) -> None:
     """Measure the array's speed-up on the kernels and the third-party programs."""
+    from systemorph.cli.bench import images as from_images
     from systemorph.cli.bench import speedups
     from systemorph.cli.bench.speed import bench_speed
     from systemorph.cli.bench.suite import find_suite
     from systemorph.cli.setup.install import set_up_for
-    from systemorph.sw.errors import InputError
 
-    suite = find_suite(checkout, programs or ())
+    names, variants = programs or (), variant or ["headline"]
     if speed or model_only:
         if isa != "arm":
             raise InputError("the host's time is measured on ARM; leave --isa out")
-        print(bench_speed(suite, out, model_only), end="")
+        if images:
+            raise InputError("--images measures cycles, and --speed the host's time; choose one")
+        print(bench_speed(find_suite(checkout, names), out, model_only), end="")
         return
-    set_up_for(isa)
-    rows = speedups.bench(suite, out, variant or ["headline"], jobs, isa)
-    print(speedups.tabulate(rows), end="")
-    if not all(row.verified for row in rows):
+    if images:
+        if isa != "arm":
+            raise InputError("the packaged programs are built for ARM; leave --isa out")
+        image_rows = from_images.bench_images(checkout, names, out, variants, jobs)
+        table, verified = from_images.tabulate(image_rows), [row.verified for row in image_rows]
+    else:
+        suite = find_suite(checkout, names)
+        set_up_for(isa)
+        rows = speedups.bench(suite, out, variants, jobs, isa)
+        table, verified = speedups.tabulate(rows), [row.verified for row in rows]
+    print(table, end="")
+    if not all(verified):
         raise typer.Exit(1)

@@ -1,11 +1,12 @@
 """The array's speed-up on each program of the suite, under each variant of the assumptions."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from systemorph.cli.bench.suite import GROUPS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
@@ -31,6 +32,7 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "fpga": lambda settings: replace(settings, geometry=FPGA),
 }
 _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
+_Row = TypeVar("_Row")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,23 +55,34 @@ def bench(
     programs: Mapping[str, SuiteProgram], out: Path, variants: Sequence[str], jobs: int, isa: str
 ) -> list[SpeedupRow]:
     """Writes report.json and results.md into `out`."""
-    variants = list(VARIANTS) if "all" in variants else variants
-    if unknown := [name for name in variants if name not in VARIANTS]:
-        raise InputError(f"unknown variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}")
+    variants = choose_variants(variants)
     prepare_folder(out)
 
     rows: list[SpeedupRow] = []
-    points = [(*program, variant) for variant in variants for program in programs.values()]
+    points = [(*program, variant, isa) for variant in variants for program in programs.values()]
+    for row in measured(_measure, points, jobs):
+        announce(f"{row.program} ({row.variant}): {row.speedup:.2f}x")
+        rows.append(row)
+        write_report(out, "bench", {"rows": [asdict(row) for row in rows]})
+        write_file(out / "results.md", tabulate(rows).encode())
+    return rows
+
+
+def choose_variants(names: Sequence[str]) -> Sequence[str]:
+    if unknown := [name for name in names if name not in (*VARIANTS, "all")]:
+        raise InputError(f"unknown variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}")
+    return list(VARIANTS) if "all" in names else names
+
+
+def measured(
+    measure: Callable[..., _Row], points: Iterable[tuple[object, ...]], jobs: int
+) -> Iterator[_Row]:
+    """In order, with so many under way at once."""
     pool = ThreadPoolExecutor(jobs)
     try:
-        for row in pool.map(lambda point: _measure(*point, isa), points):
-            announce(f"{row.program} ({row.variant}): {row.speedup:.2f}x")
-            rows.append(row)
-            write_report(out, "bench", {"rows": [asdict(row) for row in rows]})
-            write_file(out / "results.md", tabulate(rows).encode())
+        yield from pool.map(lambda point: measure(*point), points)
     finally:
         pool.shutdown(cancel_futures=True)
-    return rows
 
 
 def _build(source: Path, elf: Path, isa: str, flags: Sequence[str]) -> None:

@@ -1,0 +1,1 @@
+#define MBEDTLS_SHA256_C
