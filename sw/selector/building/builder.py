@@ -99,6 +99,7 @@ class Builder:
         functions = {}
         for name, kept in file.modes.items():
             function = self._table.ids[path, name]
+            reason: str | None
             if forced := file.restrictions.get(name):
                 mode, reason = kept, str(forced)
             elif pin := self._pins.get(function):
