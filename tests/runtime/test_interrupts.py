@@ -10,6 +10,7 @@ from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare, cosimulate
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.training import train
 from tests.dap.devices.boards import SCHEDULER, START_TICKS, firmware, scheduler, target
 from tests.runtime.corruption import KEY
 from tests.runtime.test_verification import accelerate_with_a_corrupt_word
@@ -73,3 +74,12 @@ def test_the_schedulers_tasks_run_on_the_array(geometry, tmp_path):
     assert result.report["interrupts"]["lost_ticks"] == 0
     assert result.report["accelerated"]["dna_instructions"] > 50_000
     assert not any(r["entries"] for r in result.report["regions"] if r["function"] == "sleep_until")
+
+
+@pytest.mark.long
+def test_firmware_with_interrupts_runs_from_an_image():
+    image, trial, _ = train(replace(settings(), caches=True))
+    assert image and trial.mismatch is None
+    run = trial.accelerated
+    assert run.interrupts.taken > 10
+    assert run.ledger.dna_instructions > run.instructions // 2
