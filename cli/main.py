@@ -11,7 +11,19 @@ from systemorph.sw.processes.brief import run_briefly
 if TYPE_CHECKING:
     import typer
 
-_COMMANDS = ("sim", "map", "select", "cc", "run", "profile", "fpga", "bench", "sweep", "setup")
+_COMMANDS = (
+    "sim",
+    "map",
+    "soc",
+    "select",
+    "cc",
+    "run",
+    "profile",
+    "fpga",
+    "bench",
+    "sweep",
+    "setup",
+)
 
 
 def make_app(arguments: Sequence[str] = ()) -> "typer.Typer":

@@ -13,3 +13,12 @@ def merge_ranges(ranges: Iterable[Range]) -> list[Range]:
         else:
             merged.append((start, end))
     return merged
+
+
+def fewest_ranges(ranges: Iterable[Range], most: int) -> list[Range]:
+    """No more than `most`, which cover them all and as little else as they can."""
+    spans = merge_ranges(ranges)
+    while len(spans) > most:
+        nearest = min(range(1, len(spans)), key=lambda i: spans[i][0] - spans[i - 1][1])
+        spans[nearest - 1 : nearest + 1] = [(spans[nearest - 1][0], spans[nearest][1])]
+    return spans

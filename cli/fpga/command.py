@@ -9,12 +9,14 @@ from systemorph.sw.errors import InputError
 
 
 def fpga(
-    block: Annotated[Literal["profiler", "fabric"], typer.Argument(help="What to build.")],
+    block: Annotated[Literal["profiler", "fabric", "soc"], typer.Argument(help="What to build.")],
     out: Annotated[Path, typer.Option(help="A folder for the Verilog, logs and report.json.")],
     device: Annotated[Literal["ecp5", "ice40"], typer.Option(help="The FPGA family.")] = "ecp5",
     geometry: Annotated[
         str | None,
-        typer.Option(help="The fabric's size: paper, small, fpga or a file. Without it: small."),
+        typer.Option(
+            help="The array: paper, small, fpga or a file. Without it: small; fpga in soc."
+        ),
     ] = None,
     preset: Annotated[
         Literal["default", "small"] | None,
@@ -38,6 +40,7 @@ def fpga(
     """Write a block as Verilog, and find its area and clock with Yosys and nextpnr."""
     from systemorph.cli.fpga.api import build_for_fpga, summary
     from systemorph.cli.fpga.design import Design, write_sources
+    from systemorph.cli.fpga.soc import BITSTREAM, build_soc_bitstream, write_soc_sources
     from systemorph.cli.geometry_file import load_geometry
     from systemorph.cli.profiler_config import profiler_config
 
@@ -47,7 +50,17 @@ def fpga(
         size = preset or ("small" if device == "ice40" else "default")
         design = Design(profiler_config(size, changes or ()), rvfi)
     elif preset or changes or rvfi:
-        raise InputError("--preset, --set and --rvfi are for the profiler, not the fabric")
+        raise InputError(f"--preset, --set and --rvfi are for the profiler, not the {block}")
+    elif block == "soc":
+        if device != "ecp5":
+            raise InputError("no iCE40 holds the SoC; use --device ecp5")
+        array = load_geometry("fpga" if geometry is None else geometry)
+        if verilog_only:
+            print(*write_soc_sources(array, out), sep="\n")
+        else:
+            print(summary(build_soc_bitstream(array, out, route=route, seed=seed)))
+            print(f"Bitstream    {out / BITSTREAM if route else 'none'}")
+        return
     else:
         design = Design(load_geometry("small" if geometry is None else geometry))
     if verilog_only:

@@ -1,7 +1,7 @@
 """From Verilog to a netlist, and what that says of area."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,12 +81,14 @@ def synthesise(
     *,
     by_module: bool = False,
     wrapped: bool = False,
+    in_luts: Sequence[str] = (),
 ) -> Area:
     """Read `source` in `folder`, and write netlist.json and netlist.v there.
 
     `by_module` is for the fabric. ABC maps its interconnect and rotators poorly, and does far
     better on the rest a module at a time. If `wrapped`, on an ECP5, netlist.json has a
     register on each port. The area and netlist.v are always those of `top` alone.
+    `in_luts` selects memories that are to leave block RAM.
     """
     flow = f"{_SYNTHESIS[part.family]} -top {top}"
     steps = [flow]
@@ -97,6 +99,7 @@ def synthesise(
         steps = [f"hierarchy -top {top}", *_MUX_TREES, *steps]
     script = [
         f"read_verilog {source}",
+        *(f'setattr -set ram_style "distributed" {memories}' for memories in in_luts),
         _PLAIN_MAPPING,
         *steps,
         "tee -q -o cells.json stat -json",

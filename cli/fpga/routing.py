@@ -26,11 +26,15 @@ def route_profiler(folder: Path, part: Part, seed: int) -> RoutedDesign:
     return place_and_route(folder, part, clock_mhz=_PROFILER_MHZ, seed=seed, options=options)
 
 
-def route_fabric(folder: Path, part: Part, seed: int) -> RoutedDesign:
-    """The netlist is in the wrapper of wrapper.py."""
+def route_fabric(folder: Path, part: Part, seed: int, pins: str | None = None) -> RoutedDesign:
+    """The netlist is in the wrapper of wrapper.py, or else has a file of `pins`.
+
+    With those, routed.config is left for ecppack.
+    """
     placed = folder / "placed.json"
     # This placer needs the least wire. The annealer sees to timing, so it need not.
     options = ["--placer", "static", "--no-tmdriv", "--no-route", "--write", placed.name]
+    options += ["--lpf", pins] if pins else []
     with progress(f"Placing; see {folder}/place.log"):
         _nextpnr(folder, part, "netlist.json", _FABRIC_MHZ, seed, options, "place.log")
     design = json.loads(placed.read_text())
@@ -41,7 +45,7 @@ def route_fabric(folder: Path, part: Part, seed: int) -> RoutedDesign:
         route(module, folder)
     placed.write_text(json.dumps(design))
     # nextpnr checks each wire that it is given, routes what is left, and times the whole.
-    options = ["--no-pack", "--no-place"]
+    options = ["--no-pack", "--no-place", *(["--textcfg", "routed.config"] if pins else [])]
     return place_and_route(
         folder, part, clock_mhz=_FABRIC_MHZ, seed=seed, options=options, source=placed.name
     )

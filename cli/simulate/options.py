@@ -1,4 +1,4 @@
-"""The options that `sim` shares with `map` and `sweep`."""
+"""The options that `sim` shares with `map`, `soc` and `sweep`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,12 @@ Caches = Annotated[bool, typer.Option("--caches", help="Add 8 KB instruction and
 HostFolder = Annotated[Path | None, typer.Option(help="Let the guest use files under this folder.")]
 Arguments = Annotated[
     str, typer.Option(metavar="'WORDS'", help="The guest's arguments, quoted as for a shell.")
+]
+TrainingArguments = Annotated[
+    str | None,
+    typer.Option(
+        metavar="'WORDS'", help="Its arguments while an image is made.", show_default="--args"
+    ),
 ]
 Stdin = Annotated[Path | None, typer.Option(help="A file for the guest's input.")]
 Heap = Annotated[

@@ -52,12 +52,7 @@ def sweep(
         ),
     ] = None,
     args: options.Arguments = "",
-    training_args: Annotated[
-        str | None,
-        typer.Option(
-            metavar="'WORDS'", help="Its arguments while an image is made.", show_default="--args"
-        ),
-    ] = None,
+    training_args: options.TrainingArguments = None,
     synthesis_latency: Annotated[int, typer.Option(min=0, help="As for sim.")] = 100_000,
     max_cycles: Annotated[
         int | None, typer.Option(min=1, help="As for sim.", show_default="200000000")

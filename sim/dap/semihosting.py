@@ -113,7 +113,7 @@ class Host:
         self._instructions = instructions
         self.argv = [_PROGRAM_NAME, *arguments]
         words = map(_unquoted, arguments) if names_itself else map(_quoted, self.argv)
-        self._line = os.fsencode(" ".join(words))
+        self.command_line = os.fsencode(" ".join(words))
         self.memory = memory
         self._layout = layout
         self._handles: dict[int, IO[bytes] | Console] = {}
@@ -282,7 +282,7 @@ class Host:
 
     def _command_line(self, block: int) -> int:
         address, room = self.words(block, 2)
-        line = self._line
+        line = self.command_line
         if room <= len(_PROGRAM_NAME):
             raise OSError(errno.E2BIG, "the buffer is too small")
         if room <= len(line):  # newlib would go on without a word

@@ -10,9 +10,7 @@ from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.system import StubRun
 from systemorph.sw.ranges import Range, merge_ranges
-from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
-
-_PAGE = 0x1000
+from systemorph.sw.synthesis.image.stub import TRAP_CYCLES, spill_area
 
 
 class ModelArray:
@@ -40,13 +38,9 @@ class ModelArray:
 
 
 def _spill_area(machine: Machine) -> int | None:
-    """Just below the program's first page, so that it needs no window of its own.
-
-    The guest's own accesses there still fault.
-    """
-    area = machine.program.segments[0].address // _PAGE * _PAGE - SPILL_BYTES
-    is_needed = len(machine.registers) > FLAGS_REGISTER
-    return area if is_needed and area >= _PAGE and not machine.memory.is_ram(area) else None
+    """The guest's own accesses there still fault."""
+    area, is_needed = spill_area(machine.program), len(machine.registers) > FLAGS_REGISTER
+    return area if area and is_needed and not machine.memory.is_ram(area) else None
 
 
 class ModelGuest:

@@ -7,7 +7,7 @@ from systemorph.rtl.dna_fabric.registers import FENCES, WINDOWS
 from systemorph.sw.optimiser.accounts import Accounts
 from systemorph.sw.optimiser.region import Resident
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort
-from systemorph.sw.ranges import Range, merge_ranges
+from systemorph.sw.ranges import Range, fewest_ranges, merge_ranges
 
 _Region = TypeVar("_Region", bound=Resident)
 
@@ -45,13 +45,11 @@ class Guards(Generic[_Region]):
     async def _set_fences(self, payer: _Region) -> None:
         """Keep the array's stores off the read-only segments, and all that is watched."""
         self._fences_stale = False
-        fences = merge_ranges(
+        fences = fewest_ranges(
             [(s.address, s.end) for s in self._guest.program.segments if not s.writable]
-            + [span for watches in self._watches.values() for span in watches.values()]
+            + [span for watches in self._watches.values() for span in watches.values()],
+            FENCES,
         )
-        while len(fences) > FENCES:
-            nearest = min(range(1, len(fences)), key=lambda i: fences[i][0] - fences[i - 1][1])
-            fences[nearest - 1 : nearest + 1] = [(fences[nearest - 1][0], fences[nearest][1])]
         if fences != self._fences:
             self._fences = fences
             windows = sorted(self._guest.ram, key=lambda span: span[0] - span[1])[:WINDOWS]

@@ -120,6 +120,8 @@ class Program:
     isa: InstructionSet = ARMV4T
     architecture: int = 0
     """Tag_CPU_arch: 2 is ARMv4T, and 4 is ARMv5TE."""
+    extensions: frozenset[str] = frozenset()
+    """Those of RISC-V that it was built for, in lower case."""
 
     def read(self, address: int, size: int) -> bytes | None:
         for segment in self.segments:
@@ -183,11 +185,10 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         raise _damaged(path)
     if elf["e_machine"] == "EM_RISCV":
         _check_linking(path, elf, RISCV_BUILD_ADVICE)
-        _check_extensions(path, elf)
-        isa, architecture = RV32, 0
+        isa, architecture, extensions = RV32, 0, _check_extensions(path, elf)
     else:
         _check_linking(path, elf, BUILD_ADVICE)
-        architecture = _check_architecture(path, elf)
+        architecture, extensions = _check_architecture(path, elf), frozenset()
         isa = ARMV5TE if architecture > _LAST_ARMV4 else ARMV4T
     segments = _read_segments(path, elf)
     if not any(0 <= elf["e_entry"] - segment.address < len(segment.data) for segment in segments):
@@ -210,6 +211,7 @@ def _read_program(path: Path, elf: ELFFile, length: int) -> Program:
         symbols={symbol.name: symbol.address for symbol in named},
         contents=contents,
         isa=isa,
+        extensions=extensions,
         architecture=architecture,
     )
 
@@ -246,7 +248,7 @@ def _attributes(elf: ELFFile, vendor: str) -> dict[str, Any]:
     }
 
 
-def _check_extensions(path: Path, elf: ELFFile) -> None:
+def _check_extensions(path: Path, elf: ELFFile) -> frozenset[str]:
     named = _attributes(elf, "riscv").get("TAG_ARCH", "").removeprefix("rv32")
     extensions = [re.sub(r"\d+p\d+$", "", each) for each in named.split("_") if each]
     others = [each.capitalize() for each in extensions if each not in _RISCV_EXTENSIONS]
@@ -255,6 +257,7 @@ def _check_extensions(path: Path, elf: ELFFile) -> None:
             f"{path} needs {', '.join(others) or 'floating point'}, but the processor is RV32IMAC; "
             "build it, and every library in it, with -march=rv32imac -mabi=ilp32"
         )
+    return frozenset(extensions)
 
 
 def _check_architecture(path: Path, elf: ELFFile) -> int:

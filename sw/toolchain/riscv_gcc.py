@@ -1,7 +1,7 @@
 """Building for RISC-V, with Debian's GCC and picolibc."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from systemorph.sw.errors import InputError, ToolError
@@ -44,8 +44,9 @@ def build_riscv(
     flags: Sequence[str] = (),
     *,
     heap_bytes: int = 16 << 20,
+    layout: Mapping[str, int] | None = None,
 ) -> None:
-    """A program with semihosting. The flags win."""
+    """A program with semihosting. The flags win. `layout` is symbols for picolibc's script."""
     check_sources(sources)
     if not has_riscv_toolchain():
         raise ToolError(
@@ -68,7 +69,7 @@ def build_riscv(
             "__heap_end": f"ALIGN(__bss_end+{heap_bytes},4096)",
             "__stack": f"__heap_end+{_STACK_ABOVE_HEAP}",
         }
-        for name, value in symbols.items():
+        for name, value in (layout or symbols).items():
             defaults += "-Xlinker", f"--defsym={name}={value}"
     # Searched last, the host's header-only libraries can never shadow picolibc.
     host_headers = [] if "-nostdinc" in flags else ["-idirafter", "/usr/include"]

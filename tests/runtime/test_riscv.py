@@ -24,10 +24,10 @@ DATA = """
 """
 
 
-def random_step(rng, pointer, values):
+def random_step(rng, pointer, values, misaligned):
     rd, a, b = rng.choice(values), *rng.choices([*values * 3, "zero"], k=2)
     kind, size = rng.choice(list(SIZES.items()))
-    place = f"{size * rng.randrange(12) + (rng.random() < 0.02)}({pointer})"
+    place = f"{size * rng.randrange(12) + (rng.random() < misaligned)}({pointer})"
     return rng.choice(
         [
             *[f"{rng.choice(OPERATIONS)} {rd}, {a}, {b}"] * 3,
@@ -41,12 +41,12 @@ def random_step(rng, pointer, values):
     )
 
 
-def random_nest(rng, number, length):
+def random_nest(rng, number, length, misaligned=0.02):
     """Any register may have any job, and the outer loop has some of its own."""
     outer, count, pointer, *values = rng.sample([f"x{n}" for n in range(1, 32)], 31)
     values = values[: rng.randrange(3, 14)] if number % 2 else values  # too many: some are spilled
-    inner = "\n".join(random_step(rng, pointer, values[:-1]) for _ in range(length))
-    around = "\n".join(random_step(rng, pointer, values[-5:]) for _ in range(3))
+    inner = "\n".join(random_step(rng, pointer, values[:-1], misaligned) for _ in range(length))
+    around = "\n".join(random_step(rng, pointer, values[-5:], misaligned) for _ in range(3))
     seeds = "; ".join(f"li {each}, {rng.getrandbits(32)}" for each in values)
     results = "; ".join(f"sw {each}, {4 * n}({pointer})" for n, each in enumerate(values))
     return f"""

@@ -4,13 +4,21 @@ The sequencer fetches configurations and switches banks itself, so the stub has 
 """
 
 from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, Action
-from systemorph.sw.isa.instruction_set import FIRST_SPILL, Stub
+from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
 from systemorph.sw.synthesis.mapping.netlist import Register, Wire
+from systemorph.sw.toolchain.elf import Program
 
 TRAP_CYCLES = 1
 _RUN_AND_RETURN_CYCLES = 2
+_PAGE = 0x1000
+
+
+def spill_area(program: Program) -> int | None:
+    """Just below the program's first page, so that it needs no window of its own."""
+    area = program.segments[0].address // _PAGE * _PAGE - SPILL_BYTES
+    return area if area >= _PAGE else None
 
 
 def stub_cycles(entry: Location, mappings: Contexts) -> int:

@@ -1,0 +1,1 @@
+"""`systemorph soc`: a program on the system that is all RTL, with its image and without."""

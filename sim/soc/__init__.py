@@ -1,0 +1,1 @@
+"""The SoC under cocotb, seen only through its serial line."""
