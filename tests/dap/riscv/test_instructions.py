@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from capstone import CS_ARCH_RISCV, CS_MODE_RISCV32, CS_MODE_RISCVC, Cs
 from unicorn import UC_ARCH_RISCV, UC_HOOK_INTR, UC_MODE_RISCV32, Uc, UcError, riscv_const
 
 from systemorph.sim.dap.machine import Stop
@@ -94,6 +95,7 @@ def test_agrees_with_unicorn(pattern, cases):
             if type(first.sources[0]) is not Reg:
                 continue
             offset = rng.randrange(64) * (4 if is_atomic else rng.choice([1, 4, 4]))
+            offset -= first.sources[1].value % 4 if first.op is Op.ADD else 0
             registers[first.sources[0].number] = DATA + 0x8000 + offset
         if first.op in (Op.UNDEFINED, Op.SOFTWARE_INTERRUPT):
             continue
@@ -116,7 +118,7 @@ def test_agrees_with_unicorn(pattern, cases):
                 assert machine.pc == oracle.reg_read(riscv_const.UC_RISCV_REG_PC), context
         fast.unpatch(instruction.following, False)
         compared, translated = compared + 1, translated + (not locations)
-    assert is_atomic or translated > cases / 5
+    assert is_atomic or translated > cases / 3
 
 
 @pytest.mark.parametrize("caches", [False, True])
@@ -156,14 +158,12 @@ def test_random_loops_run_alike_translated_in_slices_that_end_anywhere(seed, cac
 
 
 @pytest.mark.long
-def test_the_compressed_encodings_that_we_refuse_are_reserved_or_floating_point():
-    oracle, exceptions = unicorn(b"\0")
+def test_capstone_has_no_integer_instruction_for_a_compressed_encoding_that_we_refuse():
+    """Unicorn is no judge of this: it raises nothing for many that are reserved."""
+    capstone = Cs(CS_ARCH_RISCV, CS_MODE_RISCV32 | CS_MODE_RISCVC)
     for encoding in range(1 << 16):
-        if (
-            size_of(encoding) == 2
-            and (instruction := decode(HERE, encoding)).uops[0].op is Op.UNDEFINED
-        ):
-            exceptions.clear()
-            step_unicorn(oracle, instruction, [0] * 32)
-            # QEMU, which Unicorn is made from, long took these two with a zero immediate.
-            assert exceptions or encoding & 0xF07F == 0x6001, hex(encoding)
+        if size_of(encoding) == 2 and decode(HERE, encoding).uops[0].op is Op.UNDEFINED:
+            for _, _, name, operands in capstone.disasm_lite(encoding.to_bytes(2, "little"), 0):
+                shifts_by_32 = name in ("c.slli", "c.srli", "c.srai") and encoding & 0x1000
+                adds_nothing = name in ("c.lui", "c.addi16sp") and not encoding & 0x107C
+                assert name.startswith(("c.f", "c.unimp")) or shifts_by_32 or adds_nothing, operands
