@@ -1,6 +1,7 @@
 """Seeded GCC commands, run alone and through `cc`."""
 
 import random
+import re
 import shlex
 import shutil
 import subprocess
@@ -59,6 +60,8 @@ OPTIONS = [
     *("-B src", "--specs=nosys.specs", "-DTHREE=oops", "-fno-such-option", "-ffreestanding"),
 ]
 QUICK_SEEDS, ALL_SEEDS = 12, 300
+# GCC's own temporary files, which get into maps, messages and debug information.
+TEMPORARY = r"\bcc[A-Za-z0-9]{6}(?=\.)"
 
 
 def seeded_command(seed):
@@ -77,8 +80,14 @@ def results(run, folder, capfd):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         status = run()
-    files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    return status, capfd.readouterr(), files
+    files = {
+        path: re.sub(TEMPORARY.encode(), b"ccXXXXXX", path.read_bytes())
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+    # Like -v, these record the commands that a link with -flto ran, and so show the plugin.
+    files |= {path: b"" for path in files if path.suffix.endswith("_args")}
+    return status, [re.sub(TEMPORARY, "ccXXXXXX", text) for text in capfd.readouterr()], files
 
 
 @pytest.mark.parametrize(
@@ -104,7 +113,7 @@ def test_cc_is_gcc_but_for_the_modes(seed, tmp_path, capfd):
 
     changed_status, changed_messages, changed = through_cc(own.other)
     assert (changed_status, changed.keys()) == (status, files.keys()), shlex.join(words)
-    assert "systemorph" not in changed_messages.err
+    assert "systemorph" not in changed_messages[1]
     for path, content in changed.items():
         assert b"systemorph" not in content, path
         if content.startswith(b"\x7fELF") and (symbols := function_symbols(Path(path))):
