@@ -18,6 +18,7 @@ _DEDICATED = {
     "TRELLIS_FF": {"DI"},
 }
 # Delays in ns at speed grade 6, near enough to rank paths. The reported clock is nextpnr's own.
+# The carry is twice the part's, as nextpnr has it for a design that it reads back.
 _LAUNCH = {"TRELLIS_FF": 0.52, "DP16KD": 5.6}
 _SETUP, _LUT, _CARRY, _INTO_CARRY, _MULTIPLIER = 0.15, 0.24, 0.071, 0.44, 3.9
 
