@@ -62,6 +62,8 @@ OPTIONS = [
 QUICK_SEEDS, ALL_SEEDS = 12, 300
 # GCC's own temporary files, which get into maps, messages and debug information.
 TEMPORARY = r"\bcc[A-Za-z0-9]{6}(?=\.)"
+# As docs/selector.md says, -fverbose-asm names the plugin in a comment.
+BANNER = "@Versions of loaded plugins:\n @systemorph: Unknown version.\n"
 
 
 def seeded_command(seed):
@@ -81,13 +83,16 @@ def results(run, folder, capfd):
         patch.chdir(folder)
         status = run()
     files = {
-        path: re.sub(TEMPORARY.encode(), b"ccXXXXXX", path.read_bytes())
+        path: re.sub(
+            TEMPORARY.encode(), b"ccXXXXXX", path.read_bytes().replace(BANNER.encode(), b"")
+        )
         for path in folder.rglob("*")
         if path.is_file()
     }
     # Like -v, these record the commands that a link with -flto ran, and so show the plugin.
     files |= {path: b"" for path in files if path.suffix.endswith("_args")}
-    return status, [re.sub(TEMPORARY, "ccXXXXXX", text) for text in capfd.readouterr()], files
+    messages = [re.sub(TEMPORARY, "ccXXXXXX", text) for text in capfd.readouterr()]
+    return status, [text.replace(BANNER, "") for text in messages], files
 
 
 @pytest.mark.parametrize(
