@@ -83,7 +83,6 @@ def test_a_failed_iteration_is_replayed_from_the_instruction_under_the_patch(hea
     assert sum(record.replays for record in loaded(comparison)) > 0
 
 
-@long
 def test_the_core_reads_what_the_array_wrote_though_it_had_the_lines_cached():
     comparison = checked(f"""
             li s0, 40; li s4, 3

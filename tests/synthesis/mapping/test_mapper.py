@@ -7,7 +7,7 @@ import pytest
 from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
 from systemorph.rtl.dna_fabric.topology import elements
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, Unit
-from systemorph.sw.synthesis.errors import Limit, TooLargeError, UnmappableError
+from systemorph.sw.synthesis.errors import Limit, TooLargeError
 from systemorph.sw.synthesis.image.configuration import context_words
 from systemorph.sw.synthesis.mapping.netlist import COMPUTING, Role
 from tests.synthesis.loops import Profiled, counted
@@ -81,11 +81,12 @@ def test_a_body_that_is_too_large_names_what_it_lacks():
         mapped(CHAIN * 4, SMALL)
 
 
-def test_a_guest_with_other_registers_than_the_arrays_is_refused():
+def test_a_guest_with_other_registers_than_the_arrays_has_them_renamed():
     program = Profiled(counted(CHAIN))
     program.guest = replace(program.guest, isa=replace(program.guest.isa, stack_pointer=2))
-    with pytest.raises(UnmappableError, match="do not mirror"):
-        program.mapping()
+    renaming = program.mapping().flow.renaming
+    assert len(set(renaming.values())) == len(renaming) > 1
+    assert any(place != register for register, place in renaming.items())
 
 
 @pytest.mark.parametrize(
