@@ -8,7 +8,7 @@ from systemorph.sw.ranges import Range
 def data_span(model: Machine) -> Range:
     """In whole words: the variables, and the heap as far as a run that has ended wrote it.
 
-    The stack is left out, since the firmware's file handles are not the model's.
+    The stack is left out: once a program has ended, nothing there is live.
     """
     writable = [each for each in model.program.segments if each.writable]
     if not writable:

@@ -3,10 +3,11 @@
 
 enum { OPEN = 1, CLOSE, WRITEC, WRITE0, WRITE, READ, ISTTY = 9, FLEN = 12, GET_CMDLINE = 0x15 };
 enum { EXIT = 0x18, EXIT_EXTENDED = 0x20, APPLICATION_EXIT = 0x20026 };
-enum { TERMINAL = 1, FEATURES }; // handles
+enum { CLOSED, TERMINAL, FEATURES, HANDLES = 16 };
 
 static const char features[] = "SHFB\3"; // as the model's: an exit status, and stderr
 static word features_read;
+static uint8_t opened[HANDLES];
 extern const char command_line[];
 
 static void print(const char *text)
@@ -40,15 +41,27 @@ static void stop(word reason, word status)
     for (;;) REGISTER(RUNNING) = 0;
 }
 
+// The lowest that is free, as on the model: a program may keep it in a variable, which is compared.
+static word open_as(word kind)
+{
+    for (word handle = 1; handle < HANDLES; handle++)
+        if (opened[handle] == CLOSED) return opened[handle] = kind, handle;
+    return -1;
+}
+
+static word kind_of(word handle) { return handle < HANDLES ? opened[handle] : CLOSED; }
+
 static word serve(word operation, word *block)
 {
     word count = 0;
     switch (operation) {
     case OPEN:
-        if (equal((char *)block[0], ":tt")) return TERMINAL;
+        if (equal((char *)block[0], ":tt")) return open_as(TERMINAL);
         features_read = 0;
-        return equal((char *)block[0], ":semihosting-features") ? FEATURES : -1;
+        return equal((char *)block[0], ":semihosting-features") ? open_as(FEATURES) : -1;
     case CLOSE:
+        if (kind_of(block[0]) == CLOSED) return -1;
+        opened[block[0]] = CLOSED;
         return 0;
     case WRITEC:
         REGISTER(CONSOLE) = *(char *)block;
@@ -57,17 +70,17 @@ static word serve(word operation, word *block)
         print((char *)block);
         return 0;
     case WRITE:
-        while (block[0] == TERMINAL && count < block[2])
+        while (kind_of(block[0]) == TERMINAL && count < block[2])
             REGISTER(CONSOLE) = ((char *)block[1])[count++];
         return block[2] - count;
     case READ:
-        while (block[0] == FEATURES && count < block[2] && features[features_read])
+        while (kind_of(block[0]) == FEATURES && count < block[2] && features[features_read])
             ((char *)block[1])[count++] = features[features_read++];
         return block[2] - count;
     case ISTTY:
-        return block[0] == TERMINAL;
+        return kind_of(block[0]) == TERMINAL;
     case FLEN:
-        return block[0] == FEATURES ? sizeof features - 1 : 0;
+        return kind_of(block[0]) == FEATURES ? sizeof features - 1 : 0;
     case GET_CMDLINE:
         while (command_line[count]) count++;
         if (count >= block[1]) return -1;

@@ -190,6 +190,16 @@ def test_the_command_runs_c_with_arguments_and_records_waves(tmp_path):
 
 
 @long
+def test_a_program_that_keeps_handles_for_input_and_errors_is_verified(tmp_path):
+    (tmp_path / "my.c").write_text("""
+        #include <stdio.h>
+        int main(void) { fprintf(stderr, "%d\\n", getchar()); return 0; }
+    """)
+    report = run_soc([tmp_path / "my.c"], out=tmp_path).report
+    assert (report["mismatch"], report["stdout"]) == (None, "-1\n")
+
+
+@long
 @pytest.mark.parametrize("name", [*EXAMPLES, "jsmn", "qsort", "softfloat", "strings", "xxhash"])
 def test_a_program_of_the_suite_is_verified_and_no_slower(name, tmp_path):
     result = run_soc([source_of(name)], out=tmp_path)
