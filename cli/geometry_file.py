@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
-from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry
+from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry, as_preset
 from systemorph.sw.errors import InputError
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ def load_geometry(name: str | Path) -> Geometry:
         return _preset_or_file(name)
     try:
         _check(changes, PARAMETERS)
-        return _named(_changed(_preset_or_file(base), changes))
+        return as_preset(_changed(_preset_or_file(base), changes))
     except ValueError as error:
         raise InputError(f"cannot use the geometry {name}: {error}") from None
 
@@ -70,7 +70,7 @@ def _parse(table: dict[str, Any]) -> Geometry:
         geometry = _changed(GEOMETRIES[base], table)
     else:
         raise ValueError(f"base must be {_PRESETS}, not {base!r}")
-    return _named(geometry)
+    return as_preset(geometry)
 
 
 def _check(table: dict[str, Any], keys: list[str]) -> None:
@@ -79,11 +79,6 @@ def _check(table: dict[str, Any], keys: list[str]) -> None:
             raise ValueError(f"{key!r} is not one of {', '.join(keys)}")
         if type(value) is not int:
             raise ValueError(f"{key} must be a whole number without quotes, not {value!r}")
-
-
-def _named(geometry: Geometry) -> Geometry:
-    same = (each for each in GEOMETRIES.values() if each == replace(geometry, name=each.name))
-    return next(same, geometry)
 
 
 def _changed(base: Geometry, table: dict[str, Any]) -> Geometry:

@@ -1,6 +1,6 @@
 """The size of a DNA array. `PAPER` has the elements of Yoshida's table 1."""
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any
 
 
@@ -154,3 +154,9 @@ FPGA = Geometry(
 )
 
 GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL, FPGA)}
+
+
+def as_preset(geometry: Geometry) -> Geometry:
+    """The preset that has the same figures, if any does."""
+    same = (each for each in GEOMETRIES.values() if each == replace(geometry, name=each.name))
+    return next(same, geometry)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from systemorph.rtl.soc.memory_map import RAM_BYTES
 from systemorph.sw.errors import InputError
-from systemorph.sw.isa.riscv.rv32 import RV32
+from systemorph.sw.isa.riscv.rv32 import RV32, SEMIHOSTING_CALL
 from systemorph.sw.ranges import Range
 from systemorph.sw.synthesis.image.stub import spill_area
 from systemorph.sw.toolchain.elf import Program, read_elf
@@ -18,7 +18,7 @@ from systemorph.sw.toolchain.riscv_gcc import build_riscv
 PROGRAM_START = 24 << 10  # higher leaves more room for the image, and less for the program
 _LOWEST_START = 8 << 10
 _STACK_BYTES = 4 << 10
-_SEMIHOSTING_CALL = re.compile(re.escape(struct.pack("<3I", 0x01F01013, 0x00100073, 0x40705013)))
+_SEMIHOSTING_CALL = re.compile(re.escape(struct.pack("<3I", *SEMIHOSTING_CALL)))
 _ADVICE = "give `soc` its sources, or link it as docs/soc.md says"
 
 

@@ -9,12 +9,11 @@ from systemorph.sim.dap.processor import GuestFault, Processor
 from systemorph.sim.dap.riscv.csrs import Cause, Csrs
 from systemorph.sw.isa.builder import sign_extend
 from systemorph.sw.isa.ir import MASK, Access, Op
+from systemorph.sw.isa.riscv.rv32 import SEMIHOSTING_CALL
 from systemorph.sw.isa.riscv.standard import ENVIRONMENT_CALL
 from systemorph.sw.toolchain.elf import RISCV_BUILD_ADVICE, Program
 
 _A0, _A1 = 10, 11
-# slli zero, zero, 31; ebreak; srai zero, zero, 7
-_SEMIHOSTING_CALL = [0x01F01013, 0x00100073, 0x40705013]
 _NO_RESERVATION = MASK
 _MOST_REPEATS = 1000  # of a trap with no MRET, before it is taken for the handler's own
 
@@ -124,7 +123,7 @@ class RiscvInterpreter(Interpreter):
 
     def _is_semihosting(self, address: int) -> bool:
         try:
-            return [self._gather(address + n & MASK, 4) for n in (-4, 0, 4)] == _SEMIHOSTING_CALL
+            return [self._gather(address + n & MASK, 4) for n in (-4, 0, 4)] == SEMIHOSTING_CALL
         except BusError:
             return False
 

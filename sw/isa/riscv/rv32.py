@@ -17,6 +17,8 @@ from systemorph.sw.isa.riscv.builder import RA, SP, Builder, size_of
 from systemorph.sw.isa.riscv.compressed import COMPRESSED
 from systemorph.sw.isa.riscv.standard import STANDARD
 
+# slli zero, zero, 31; ebreak; srai zero, zero, 7
+SEMIHOSTING_CALL = [0x01F01013, 0x00100073, 0x40705013]
 _SEND, _RUN, _TAKE, _RETURN = (function << 12 | 0b0001011 for function in range(4))
 
 

@@ -4,13 +4,13 @@ import io
 import struct
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry
+from systemorph.rtl.dna_fabric.geometry import Geometry, as_preset
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, FLAGS_REGISTER, WORD, WORD_BYTES
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
@@ -170,8 +170,7 @@ def _geometry(parameters: dict[str, int]) -> Geometry:
         geometry = Geometry(name="custom", **parameters)
     except TypeError:
         raise ValueError("its geometry has other parameters than this systemorph's") from None
-    presets = (each for each in GEOMETRIES.values() if replace(each, name="custom") == geometry)
-    return next(presets, geometry)
+    return as_preset(geometry)
 
 
 def _require(condition: object, what: str) -> None:
