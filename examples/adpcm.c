@@ -1,6 +1,7 @@
 /* IMA ADPCM: 16-bit audio to four bits a sample, and back. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define SAMPLES 2048
 #define ROUNDS 22
@@ -81,11 +82,12 @@ void adpcm_decode(int16_t *out, const uint8_t *in, int count, struct adpcm_state
     state->index = index;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
     struct adpcm_state encoder = {0, 0}, decoder = {0, 0};
-    uint32_t seed = 8, checksum = 0;
-    int sine = 0, cosine = 20000;
+    uint32_t seed = training ? 108 : 8, checksum = 0;
+    int sine = 0, cosine = training ? 14000 : 20000;
     for (int i = 0; i < SAMPLES; i++) { /* a tone with some noise */
         seed = seed * 1664525 + 1013904223;
         sine += cosine >> 4;

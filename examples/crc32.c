@@ -2,6 +2,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define LENGTH 4096
 #define ROUNDS 120
@@ -27,9 +28,10 @@ uint32_t crc32(uint32_t crc, const uint8_t *data, size_t length)
     return ~crc;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 3, crc = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 103 : 3, crc = 0;
     make_table();
     for (int i = 0; i < LENGTH; i++) {
         seed = seed * 1664525 + 1013904223;

@@ -1,6 +1,7 @@
 /* A 256-point radix-2 FFT in Q15, scaled by a half at each stage. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define POINTS 256
 #define FRAMES 96
@@ -49,9 +50,10 @@ void fft(int16_t *re, int16_t *im, const int16_t *samples)
         }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 9, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 109 : 9, checksum = 0;
     make_tables();
     for (int i = 0; i < POINTS + FRAMES; i++) {
         seed = seed * 1664525 + 1013904223;

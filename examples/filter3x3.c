@@ -1,6 +1,7 @@
 /* A 3x3 Gaussian blur of a 128x128 grey image. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define SIZE 128
 #define ROUNDS 5
@@ -21,9 +22,10 @@ void filter3x3(uint8_t out[SIZE][SIZE], uint8_t in[SIZE][SIZE])
         }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 4, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 104 : 4, checksum = 0;
     for (int y = 0; y < SIZE; y++)
         for (int x = 0; x < SIZE; x++) {
             seed = seed * 1664525 + 1013904223;

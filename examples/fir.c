@@ -1,6 +1,7 @@
 /* A 32-tap low-pass FIR filter on 16-bit samples, in Q15. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define TAPS 32
 #define BLOCK 1024
@@ -24,9 +25,10 @@ void fir(int16_t *out, const int16_t *in, const int16_t *taps, int count)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 1, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 101 : 1, checksum = 0;
     for (int i = 0; i < BLOCK * 2 + TAPS; i++) {
         seed = seed * 1664525 + 1013904223;
         input[i] = (int16_t)((int32_t)seed >> 17);

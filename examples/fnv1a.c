@@ -2,6 +2,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define LENGTH 4096
 #define ROUNDS 110
@@ -18,9 +19,10 @@ uint32_t fnv1a(const uint8_t *data, size_t length)
     return hash;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 7, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 107 : 7, checksum = 0;
     for (int i = 0; i < LENGTH; i++) {
         seed = seed * 1664525 + 1013904223;
         message[i] = (uint8_t)(seed >> 24);

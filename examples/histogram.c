@@ -15,9 +15,8 @@ static const char *const words[32] = {
 };
 static char text[LENGTH + 1];
 
-void write_text(void)
+void write_text(uint32_t seed)
 {
-    uint32_t seed = 5;
     int at = 0;
     while (at < LENGTH) {
         seed = seed * 1664525 + 1013904223;
@@ -34,10 +33,11 @@ void histogram(uint32_t *bins, const char *data, int length)
         bins[(uint8_t)data[i]]++;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
     uint32_t checksum = 0;
-    write_text();
+    write_text(training ? 105 : 5);
     for (int round = 0; round < ROUNDS; round++) {
         memset(counts, 0, sizeof counts);
         histogram(counts, text + round, LENGTH - round);

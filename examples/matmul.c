@@ -1,6 +1,7 @@
 /* The product of two 32x32 integer matrices. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define N 32
 #define ROUNDS 20
@@ -18,9 +19,10 @@ void matmul(int32_t out[N][N], int32_t left[N][N], int32_t right[N][N])
         }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 2, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 102 : 2, checksum = 0;
     for (int i = 0; i < N; i++)
         for (int j = 0; j < N; j++) {
             seed = seed * 1664525 + 1013904223;

@@ -1,6 +1,7 @@
 /* Insertion sort of 256 random words. */
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define COUNT 256
 #define ROUNDS 36
@@ -20,9 +21,10 @@ void insertion_sort(int32_t *items, int count)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    uint32_t seed = 6, checksum = 0;
+    int training = argc > 1 && strcmp(argv[1], "training") == 0; /* a second input */
+    uint32_t seed = training ? 106 : 6, checksum = 0;
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < COUNT; i++) {
             seed = seed * 1664525 + 1013904223;

@@ -24,8 +24,9 @@ static void append(void *context, void *data, int length)
     file_length += length;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     draw_picture(picture, SIZE, SIZE);
     if (!stbi_write_jpg_to_func(append, NULL, SIZE, SIZE, 3, picture, 85))
         return 1;

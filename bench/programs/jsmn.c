@@ -9,8 +9,9 @@
 static char document[RECORDS * 128];
 static jsmntok_t tokens[RECORDS * 16];
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     uint32_t checksum = 0;
     int length = 0;
     for (int i = 0; i < RECORDS; i++) {

@@ -15,8 +15,9 @@
 
 static uint8_t picture[SIZE * SIZE * 3];
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     int length, width, height, channels;
     draw_picture(picture, SIZE, SIZE);
     uint8_t *file = stbi_write_png_to_mem(picture, 0, SIZE, SIZE, 3, &length);

@@ -14,8 +14,9 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     uint32_t checksum = 0;
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < COUNT; i++)

@@ -16,8 +16,9 @@
 
 static uint8_t picture[FROM * FROM * 3], scaled[TO * TO * 3];
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     draw_picture(picture, FROM, FROM);
     if (!resize(picture, FROM, scaled, TO))
         return 1;

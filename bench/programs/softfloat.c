@@ -5,8 +5,9 @@
 
 #define POINTS 300
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     uint32_t checksum = 0;
     for (int i = 0; i < POINTS; i++) {
         double x = next_random() / 2097152.0 + 0.125;

@@ -9,8 +9,9 @@
 
 static char lines[LINES][WIDTH], scratch[2 * WIDTH + 8];
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     static const char letters[] = "etaoinshrdlcum  ";
     uint32_t checksum = 0;
     for (int i = 0; i < LINES; i++) {

@@ -19,8 +19,9 @@ static int by_hits(const struct item *a, const struct item *b)
     return (a->hits > b->hits) - (a->hits < b->hits);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_input(argc, argv);
     struct item *table = NULL, *item, *next;
     uint32_t checksum = 0;
     for (int i = 0; i < ITEMS; i++) {

@@ -28,10 +28,19 @@ def bench(
         bool,
         typer.Option(
             "--images",
-            help="Measure the programs of bench/packaged instead, from images and online. "
-            "Their sources are fetched from Debian.",
+            help="Measure from images and online, on an input that no image was made from. "
+            "The suite gains the programs of bench/packaged, whose sources come from Debian.",
         ),
     ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="image:VARIANT | online:VARIANT",
+            help="With --images, a column to measure; --variant gives both of its own. "
+            "May be repeated.",
+            show_default="image:deep image:fpga online:paper online:deep",
+        ),
+    ] = None,
     speed: Annotated[
         bool, typer.Option("--speed", help="Measure the host's time instead, beside its peers.")
     ] = False,
@@ -51,6 +60,8 @@ def bench(
     from systemorph.cli.setup.install import set_up_for
 
     names, variants = programs or (), variant or ["headline"]
+    if column and not images:
+        raise InputError("--column chooses among the columns of --images; add that")
     if speed or model_only:
         if isa != "arm":
             raise InputError("the host's time is measured on ARM; leave --isa out")
@@ -61,7 +72,8 @@ def bench(
     if images:
         if isa != "arm":
             raise InputError("the packaged programs are built for ARM; leave --isa out")
-        image_rows = from_images.bench_images(checkout, names, out, variants, jobs)
+        columns = from_images.choose_columns(column or (), variant or ())
+        image_rows = from_images.bench_images(checkout, names, out, columns, jobs)
         table, verified = from_images.tabulate(image_rows), [row.verified for row in image_rows]
     else:
         suite = find_suite(checkout, names)

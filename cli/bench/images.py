@@ -1,105 +1,184 @@
-"""Each packaged program's speed-up from an image, on an input that it was not made from."""
+"""Each program's speed-up from an image and online, on an input that no image was made from."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
-from systemorph.cli.bench.packaged import Built, Recipe, build, find_recipes
+from systemorph.cli.bench.packaged import Recipe, build, find_recipes
 from systemorph.cli.bench.speedups import VARIANTS, choose_variants, measured
-from systemorph.cli.bench.suite import markdown_table
+from systemorph.cli.bench.suite import (
+    GROUPS,
+    THIRD_PARTY,
+    TRAINING,
+    SuiteProgram,
+    choose_programs,
+    find_suite,
+    markdown_table,
+)
 from systemorph.cli.output import prepare_folder, write_file, write_report
 from systemorph.sim.harness.progress import announce
-from systemorph.sim.runtime.cosimulate import cosimulate
+from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.training import train
-from systemorph.sw.errors import GuestError
+from systemorph.sw.errors import GuestError, InputError
 from systemorph.sw.optimiser.images.file import decode, encode
+from systemorph.sw.toolchain.gcc import build_uniform
+
+_PUBLISHED = ("image:deep", "image:fpga", "online:paper", "online:deep")
+_PAPER_VARIANT = "headline"  # a column goes by the name of its geometry
+
+
+class Mode(StrEnum):
+    IMAGE = "image"
+    ONLINE = "online"
+
+
+class Column(NamedTuple):
+    mode: Mode
+    variant: str
+
+    def __str__(self) -> str:
+        return f"{self.mode}, {'paper' if self.variant == _PAPER_VARIANT else self.variant}"
+
+
+class _Subject(NamedTuple):
+    name: str
+    group: str
+    settings: Settings  # with the measuring input
+    training: tuple[str, ...]
+    archive: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageRow:
-    """On the measuring input, but for `training_speedup`."""
+    """A program in a column: on the measuring input, but for `training_speedup`."""
 
     program: str
-    kind: str
+    group: str
     archive: str | None
+    mode: Mode
     variant: str
     verified: bool
     baseline_cycles: int
     cycles: int
     speedup: float
     array_share: float  # of the instructions
-    image_bytes: int
-    image_cycles: int
-    training_speedup: float
-    online_speedup: float
+    image_bytes: int | None = None
+    image_cycles: int | None = None
+    training_speedup: float | None = None
+
+    @property
+    def column(self) -> Column:
+        return Column(self.mode, self.variant)
+
+
+def choose_columns(names: Sequence[str], variants: Sequence[str]) -> list[Column]:
+    """Those named as `image:fpga`, then both of each variant. With neither, the published ones."""
+    columns = []
+    for name in names or (() if variants else _PUBLISHED):
+        mode, _, variant = name.partition(":")
+        if mode.lower() not in list(Mode) or not variant:
+            raise InputError(f"a column is image:VARIANT or online:VARIANT, not {name!r}")
+        chosen = choose_variants([_PAPER_VARIANT if variant == "paper" else variant])
+        columns += [Column(Mode(mode.lower()), each) for each in chosen]
+    columns += [Column(mode, variant) for variant in choose_variants(variants) for mode in Mode]
+    return list(dict.fromkeys(columns))
 
 
 def bench_images(
-    checkout: Path, names: Sequence[str], out: Path, variants: Sequence[str], jobs: int
+    checkout: Path, names: Sequence[str], out: Path, columns: Sequence[Column], jobs: int
 ) -> list[ImageRow]:
-    """Writes report.json, results.md and the images into `out`."""
-    recipes, variants = find_recipes(checkout, names), choose_variants(variants)
+    """Writes report.json, results.md, the images and the suite's ELF files into `out`."""
+    programs = choose_programs(find_suite(checkout) | find_recipes(checkout), names)
     prepare_folder(out)
-    builds = {name: build(name, recipe, checkout) for name, recipe in recipes.items()}
-    points = [(n, recipes[n], builds[n], variant, out) for variant in variants for n in recipes]
+    subjects = [_build(name, program, checkout, out) for name, program in programs.items()]
+    points = [(subject, column, out) for subject in subjects for column in columns]
     rows: list[ImageRow] = []
     for row in measured(_measure, points, jobs):
-        announce(f"{row.program} ({row.variant}): {row.speedup:.2f}x from its image")
+        announce(f"{row.program} ({row.column}): {row.speedup:.2f}x")
         rows.append(row)
         write_report(out, "bench", {"image_rows": [asdict(row) for row in rows]})
         write_file(out / "results.md", tabulate(rows).encode())
     return rows
 
 
-def _measure(name: str, recipe: Recipe, built: Built, variant: str, out: Path) -> ImageRow:
-    settings = VARIANTS[variant](Settings(elf=built.elf, host_folder=built.tree, must_exit=True))
-    image, trial, _ = train(replace(settings, arguments=recipe.training))
+def _build(name: str, program: SuiteProgram | Recipe, checkout: Path, out: Path) -> _Subject:
+    if isinstance(program, Recipe):
+        elf, tree, archive = build(name, program, checkout)
+        settings = Settings(elf=elf, host_folder=tree, arguments=program.measuring)
+        return _Subject(name, THIRD_PARTY, settings, program.training, archive)
+    elf = out.absolute() / f"{name}.elf"
+    build_uniform([program.source], elf, thumb=False)
+    return _Subject(name, program.group, Settings(elf=elf), TRAINING, None)
+
+
+def _measure(subject: _Subject, column: Column, out: Path) -> ImageRow:
+    settings = VARIANTS[column.variant](replace(subject.settings, must_exit=True))
+    if column.mode is Mode.ONLINE:
+        return _row(subject, column, cosimulate(settings))
+    image, trial, _ = train(replace(settings, arguments=subject.training))
     if image is None:
-        raise GuestError(f"{name} has no image: {trial.mismatch or trial.accelerated.problem}")
+        cause = trial.mismatch or trial.accelerated.problem
+        raise GuestError(f"{subject.name} has no image: {cause}")
     content = encode(image)
-    write_file(out / f"{name}-{variant}.dna", content)
-    settings = replace(settings, arguments=recipe.measuring)
-    shipped, online = cosimulate(replace(settings, image=decode(content))), cosimulate(settings)
-    run = shipped.accelerated
-    return ImageRow(
-        program=name,
-        kind=recipe.kind,
-        archive=built.archive,
-        variant=variant,
-        verified=all(
-            each.mismatch is None and each.accelerated.snapshot.exit_code == 0
-            for each in (trial, shipped, online)
-        ),
-        baseline_cycles=shipped.baseline_cycles,
-        cycles=run.cycles,
-        speedup=shipped.speedup,
-        array_share=run.ledger.dna_instructions / run.instructions,
+    write_file(out / f"{subject.name}-{column.variant}.dna", content)
+    shipped = cosimulate(replace(settings, image=decode(content)))
+    return replace(
+        _row(subject, column, shipped),
+        verified=_succeeded(trial) and _succeeded(shipped),
         image_bytes=len(content),
-        image_cycles=run.ledger.image_cycles,
+        image_cycles=shipped.accelerated.ledger.image_cycles,
         training_speedup=trial.speedup,
-        online_speedup=online.speedup,
     )
 
 
+def _row(subject: _Subject, column: Column, comparison: Comparison) -> ImageRow:
+    run = comparison.accelerated
+    return ImageRow(
+        program=subject.name,
+        group=subject.group,
+        archive=subject.archive,
+        mode=column.mode,
+        variant=column.variant,
+        verified=_succeeded(comparison),
+        baseline_cycles=comparison.baseline_cycles,
+        cycles=run.cycles,
+        speedup=comparison.speedup,
+        array_share=run.ledger.dna_instructions / run.instructions,
+    )
+
+
+def _succeeded(comparison: Comparison) -> bool:
+    return comparison.mismatch is None and comparison.accelerated.snapshot.exit_code == 0
+
+
 def tabulate(rows: Sequence[ImageRow]) -> str:
-    """Markdown: a table for each variant, with geometric means."""
-    titles = ["Cycles", "Loading", "On the array", "online", "image", "image, training input"]
-    tables = []
-    for variant in dict.fromkeys(row.variant for row in rows):
-        own = [row for row in rows if row.variant == variant]
-        speedups = [(row.online_speedup, row.speedup, row.training_speedup) for row in own]
-        lines = [
-            [
-                f"{row.program} ({row.kind})",
-                *(f"{row.baseline_cycles:,}", f"{row.image_cycles:,}", f"{row.array_share:.0%}"),
-                *(f"{figure:.2f}" for figure in figures),
-            ]
-            for row, figures in zip(own, speedups, strict=True)
-        ]
-        means = (f"**{geometric_mean(column):.2f}**" for column in zip(*speedups, strict=True))
-        lines.append(["**mean**", "", "", "", *means])
-        tables.append(markdown_table([f"Program, {variant}", *titles], lines))
-    notes = [f"NOT VERIFIED: {row.program} ({row.variant})\n" for row in rows if not row.verified]
-    return "\n".join([*tables, *notes])
+    """Markdown, with geometric means. Loading and the share are the first image column's."""
+    columns = list(dict.fromkeys(row.column for row in rows))
+    detailed = next((column for column in columns if column.mode == Mode.IMAGE), columns[0])
+    cells = {(row.program, row.column): row for row in rows}
+
+    def mean(names: Sequence[str], column: Column, form: str) -> str:
+        if any((name, column) not in cells for name in names):
+            return ""
+        return form.format(geometric_mean(cells[name, column].speedup for name in names))
+
+    lines = []
+    for group in GROUPS:
+        first = {row.program: row for row in reversed(rows) if row.group == group}
+        for name in (names := sorted(first)):
+            detail = cells.get((name, detailed))
+            cycles = f"{(detail or first[name]).baseline_cycles:,}"
+            loading = f"{detail.image_cycles:,}" if detail and detail.image_cycles else ""
+            share = f"{detail.array_share:.0%}" if detail else ""
+            speedups = (mean([name], column, "{:.2f}") for column in columns)
+            lines.append([name, cycles, loading, share, *speedups])
+        if names:
+            means = (mean(names, column, "**{:.2f}**") for column in columns)
+            lines.append([f"**{group}** ({len(names)})", "", "", "", *means])
+    titles = ["Program", "Cycles", "Loading", "On the array", *map(str, columns)]
+    notes = [f"NOT VERIFIED: {row.program} ({row.column})\n" for row in rows if not row.verified]
+    return "\n".join([markdown_table(titles, lines), *notes])

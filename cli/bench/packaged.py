@@ -3,7 +3,6 @@
 import bz2
 import shutil
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +39,7 @@ class Built(NamedTuple):
     archive: str | None  # the name, which has the version
 
 
-def find_recipes(checkout: Path, names: Sequence[str] = ()) -> dict[str, Recipe]:
-    """The named programs of a checkout, or all of them."""
+def find_recipes(checkout: Path) -> dict[str, Recipe]:
     path = checkout / FOLDER / "programs.toml"
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
@@ -54,11 +52,9 @@ def find_recipes(checkout: Path, names: Sequence[str] = ()) -> dict[str, Recipe]
         ) from None
     except ValueError as error:
         raise InputError(f"cannot use {path}: {error}") from None
-    if unknown := [name for name in names if name not in recipes]:
-        raise InputError(f"unknown program {unknown[0]!r}; choose from {', '.join(recipes)}")
     if same := [name for name, each in recipes.items() if each.training == each.measuring]:
         raise InputError(f"{same[0]} would be measured on the input that it is trained on")
-    return {name: recipes[name] for name in names or recipes}
+    return recipes
 
 
 def build(name: str, recipe: Recipe, checkout: Path) -> Built:

@@ -1,13 +1,15 @@
 """The programs that `systemorph bench` measures, and the form of its tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from systemorph.sw.errors import InputError
 
-KERNELS = "kernels"
-GROUPS = {KERNELS: "examples", "third-party": "bench/programs"}
+KERNELS, THIRD_PARTY = "kernels", "third-party"
+GROUPS = {KERNELS: "examples", THIRD_PARTY: "bench/programs"}
+TRAINING = ("training",)  # the arguments that give each program its second input
+_Program = TypeVar("_Program")
 
 
 class SuiteProgram(NamedTuple):
@@ -24,9 +26,13 @@ def find_suite(checkout: Path, names: Sequence[str] = ()) -> dict[str, SuiteProg
     }
     if not suite:
         raise InputError(f"{checkout} has no examples/ folder; run this in a systemorph checkout")
-    if unknown := [name for name in names if name not in suite]:
-        raise InputError(f"unknown program {unknown[0]!r}; choose from {', '.join(suite)}")
-    return {name: suite[name] for name in names or suite}
+    return choose_programs(suite, names)
+
+
+def choose_programs(programs: Mapping[str, _Program], names: Sequence[str]) -> dict[str, _Program]:
+    if unknown := [name for name in names if name not in programs]:
+        raise InputError(f"unknown program {unknown[0]!r}; choose from {', '.join(programs)}")
+    return {name: programs[name] for name in names or programs}
 
 
 def markdown_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
