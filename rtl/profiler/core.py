@@ -10,7 +10,7 @@ from systemorph.rtl.profiler import placement
 from systemorph.rtl.profiler.compare import below
 from systemorph.rtl.profiler.compressor import Compressor
 from systemorph.rtl.profiler.config import ProfilerConfig
-from systemorph.rtl.profiler.events import message_layout, tap_signature
+from systemorph.rtl.profiler.events import Kind, message_layout, tap_signature
 from systemorph.rtl.profiler.queue import Queue
 from systemorph.rtl.profiler.selector import Selector
 from systemorph.rtl.profiler.table import CountTable, read_signature
@@ -25,6 +25,7 @@ class ProfilerCore(wiring.Component):
 
     tap: Any
     freeze: Signal
+    count_calls: Signal
     filter_low: Signal
     filter_high: Signal
     threshold: Signal
@@ -45,6 +46,7 @@ class ProfilerCore(wiring.Component):
             {
                 "tap": In(tap_signature(config)),
                 "freeze": In(1),
+                "count_calls": In(1),
                 "filter_low": In(config.address_bits),
                 "filter_high": In(config.address_bits),
                 "threshold": In(config.count_bits),
@@ -66,12 +68,13 @@ class ProfilerCore(wiring.Component):
         config = self._config
         edge_shape = placement.edge_table_shape(config)
         head_shape = placement.head_table_shape(config)
-        # Sets are worked out before the queue, where there is time for it.
+        # These are worked out before the queue, where there is time for it.
         queued = data.StructLayout(
             {
                 "message": message_layout(config),
                 "edge_set": edge_shape.set_bits,
                 "head_set": head_shape.set_bits,
+                "to_head": 1,
             }
         )
         m.submodules.selector = selector = Selector(config)
@@ -97,6 +100,7 @@ class ProfilerCore(wiring.Component):
             entering.message.eq(compressor.message),
             entering.edge_set.eq(placement.edge_set(config, sent.block_start, sent.target)),
             entering.head_set.eq(placement.head_set(config, sent.target)),
+            entering.to_head.eq(sent.backward | (self.count_calls & (sent.kind == Kind.CALL))),
         ]
 
         # A message enters both tables in the same clock, so they never disagree about it.
@@ -109,7 +113,7 @@ class ProfilerCore(wiring.Component):
             edges.key.eq(edge),
             edges.set.eq(leaving.edge_set),
             edges.amount.eq(message.amount),
-            heads.valid.eq(queue.r_rdy & edge.backward),
+            heads.valid.eq(queue.r_rdy & leaving.to_head),
             heads.hold.eq(~edges.ready),
             heads.key.eq(edge.target),
             heads.set.eq(leaving.head_set),

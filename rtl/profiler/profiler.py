@@ -53,6 +53,7 @@ class Profiler(wiring.Component):
         control = stored[Register.CONTROL]
         m.d.comb += [
             core.freeze.eq((control & int(Control.FREEZE)).any()),
+            core.count_calls.eq((control & int(Control.COUNT_CALLS)).any()),
             core.filter_low.eq(stored[Register.FILTER_LOW]),
             core.filter_high.eq(stored[Register.FILTER_HIGH]),
             core.threshold.eq(stored[Register.THRESHOLD]),

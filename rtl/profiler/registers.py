@@ -13,6 +13,7 @@ class Access(Enum):
 class Control(IntFlag):
     FREEZE = 1
     INTERRUPT_ENABLE = 2
+    COUNT_CALLS = 4
 
 
 class Status(IntFlag):
@@ -34,7 +35,11 @@ _READ, _WRITE, _BOTH = Access
 
 
 class Register(Enum):
-    CONTROL = Description(0, _BOTH, "Bit 0: freeze the tap and flush. Bit 1: enable the interrupt.")
+    CONTROL = Description(
+        0,
+        _BOTH,
+        "Bit 0: freeze the tap and flush. 1: enable the interrupt. 2: a call's target is a head.",
+    )
     STATUS = Description(
         1, _READ, "Bit 0: a head is raised. 1: busy. 2: walking. 3: the path is closed."
     )

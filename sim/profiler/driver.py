@@ -83,12 +83,14 @@ class ProfilerDriver:
         self,
         threshold: int = Register.THRESHOLD.value.reset,
         ageing_period: int = Register.AGEING_PERIOD.value.reset,
+        count_calls: bool = False,
     ) -> None:
         """Empty the tables and counters, and begin to count."""
         check_settings(self._config, threshold, ageing_period)
         await self.write(Register.THRESHOLD, threshold)
         await self.write(Register.AGEING_PERIOD, ageing_period)
-        await self.write(Register.CONTROL, Control.INTERRUPT_ENABLE)
+        calls = Control.COUNT_CALLS if count_calls else 0
+        await self.write(Register.CONTROL, Control.INTERRUPT_ENABLE | calls)
         await self.write(Register.CLEAR, 0)
         await self._settle()
 

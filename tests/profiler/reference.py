@@ -14,11 +14,11 @@ def edges_of(branches):
         start = target
 
 
-def exact_profile(branches):
+def exact_profile(branches, count_calls=False):
     edges = Counter(edges_of(branches))
     heads = Counter()
     for (_, source, target, kind), count in edges.items():
-        if kind == BRANCH and target <= source:
+        if (kind == BRANCH and target <= source) or (kind == CALL and count_calls):
             heads[target] += count
     return edges, heads
 

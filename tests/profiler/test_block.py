@@ -121,6 +121,24 @@ def test_a_head_is_raised_at_the_threshold_and_again_after_ageing():
     assert run(watch_heads, events) == [[], [0x101], [], [0x101]]
 
 
+async def count_with_calls(dut, argument):
+    config, events = argument
+    profiler = ProfilerDriver(dut, config)
+    await profiler.start(threshold=20, ageing_period=0, count_calls=True)
+    await profiler.feed(events)
+    return await profiler.read_tables(), await profiler.hot_heads()
+
+
+def test_on_request_the_targets_of_calls_are_heads_too():
+    calls = [(0x100, 0x400, CALL), (0x404, 0x104, RETURN)] * 20
+    branches = [*random_program(random.Random(2), 1500), *calls]
+    tables, raised = run(count_with_calls, timed(branches))
+    edges, heads = exact_profile(branches, count_calls=True)
+    assert (counts_of(tables), tables.heads) == (edges, heads)
+    assert set(raised) == {head for head, count in heads.items() if count >= 20}
+    assert 0x400 in raised
+
+
 def test_a_head_that_finds_the_queue_full_is_raised_later():
     phases = [loop(0x10, 100) + loop(0x20, 100) + loop(0x30, 100), loop(0x30, 1)]
     assert run(watch_heads, list(map(timed, phases)), TINY) == [[0x10, 0x20], [0x30]]
