@@ -1,6 +1,7 @@
 """Ranges of addresses, as (start, end) with the end left out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 Range = tuple[int, int]
 
@@ -15,10 +16,17 @@ def merge_ranges(ranges: Iterable[Range]) -> list[Range]:
     return merged
 
 
-def fewest_ranges(ranges: Iterable[Range], most: int) -> list[Range]:
-    """No more than `most`, which cover them all and as little else as they can."""
+def overlap(first: Range, second: Range) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def fewest_ranges(
+    ranges: Iterable[Range], most: int, risk: Callable[[Range], int] = lambda gap: 0
+) -> list[Range]:
+    """No more than `most` that cover them all, and the gaps of least risk, the shortest first."""
     spans = merge_ranges(ranges)
-    while len(spans) > most:
-        nearest = min(range(1, len(spans)), key=lambda i: spans[i][0] - spans[i - 1][1])
-        spans[nearest - 1 : nearest + 1] = [(spans[nearest - 1][0], spans[nearest][1])]
-    return spans
+    if len(spans) <= most:
+        return spans
+    gaps = [(before[1], after[0]) for before, after in pairwise(spans)]
+    gaps.sort(key=lambda gap: (risk(gap), gap[1] - gap[0]))
+    return merge_ranges(spans + gaps[: len(spans) - most])

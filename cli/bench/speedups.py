@@ -16,6 +16,7 @@ from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.accelerate import accelerate, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.timeline import break_even
 from systemorph.sw.errors import InputError
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.gcc import build_uniform
@@ -31,6 +32,7 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "small": lambda settings: replace(settings, geometry=SMALL),
     "fpga": lambda settings: replace(settings, geometry=FPGA),
 }
+_NOT_IN_ALL = {"latency-10M"}  # the suite's programs end before one such synthesis does
 _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
 _Row = TypeVar("_Row")
 
@@ -45,6 +47,7 @@ class SpeedupRow:
     cycles: int
     speedup: float
     speedup_over_best_build: float | None  # against the fastest of -O2 and _RIVAL_FLAGS
+    break_even_cycles: int | None  # of the plain run; None if the array is behind at the end
     array_share: float  # of the instructions
     loop_cycles: int  # spent in looping contexts
     bound_cycles: float  # the same, weighted by lower bound over interval
@@ -71,7 +74,7 @@ def bench(
 def choose_variants(names: Sequence[str]) -> Sequence[str]:
     if unknown := [name for name in names if name not in (*VARIANTS, "all")]:
         raise InputError(f"unknown variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}")
-    return list(VARIANTS) if "all" in names else names
+    return [each for each in VARIANTS if each not in _NOT_IN_ALL] if "all" in names else names
 
 
 def measured(
@@ -99,6 +102,7 @@ def _measure(group: str, source: Path, variant: str, isa: str) -> SpeedupRow:
         settings = VARIANTS[variant](Settings(elf=elf))
         run = run_job(build_system(settings), accelerate, settings)
         comparison = compare(run, make_machine(settings, trace_branches=False), settings)
+        even = break_even(run.timeline, make_machine(settings, trace_branches=False))
         fastest = comparison.baseline_cycles
         for flags in _RIVAL_FLAGS if variant == "headline" else ():
             _build(source, elf, isa, flags)
@@ -121,6 +125,7 @@ def _measure(group: str, source: Path, variant: str, isa: str) -> SpeedupRow:
         cycles=run.cycles,
         speedup=comparison.speedup,
         speedup_over_best_build=fastest / run.cycles if variant == "headline" else None,
+        break_even_cycles=even,
         array_share=run.ledger.dna_instructions / run.instructions,
         loop_cycles=sum(cycles for cycles, _ in loops),
         bound_cycles=sum(cycles * ratio for cycles, ratio in loops),
@@ -140,11 +145,13 @@ def tabulate(rows: Sequence[SpeedupRow]) -> str:
     for group in GROUPS:
         names = sorted(name for name, row in first.items() if row.group == group)
         for name in names:
-            figures = [f"{first[name].baseline_cycles:,}", f"{first[name].array_share:.0%}"]
+            row = first[name]
+            even = "never" if row.break_even_cycles is None else f"{row.break_even_cycles:,}"
+            figures = [f"{row.baseline_cycles:,}", even, f"{row.array_share:.0%}"]
             lines.append([name, *figures, *(_mean(column, [name]) for column in columns.values())])
         if names:
             means = (f"**{_mean(column, names)}**" for column in columns.values())
-            lines.append([f"**{group}**", "", "", *means])
+            lines.append([f"**{group}**", "", "", "", *means])
 
     notes = [f"NOT VERIFIED: {row.program} ({row.variant})" for row in rows if not row.verified]
     main = [row for row in rows if row.variant == rows[0].variant]
@@ -153,7 +160,7 @@ def tabulate(rows: Sequence[SpeedupRow]) -> str:
         seconds = median(time for row in main for time in row.synthesis_seconds)
         notes.append(f"Lower bound over interval, weighted by cycles: {ratio:.2f}")
         notes.append(f"Median processor time to plan and map a region: {seconds:.2f} s")
-    table = markdown_table(["Program", "Cycles", "On the array", *columns], lines)
+    table = markdown_table(["Program", "Cycles", "Breaks even", "On the array", *columns], lines)
     return "\n".join([table, *notes, ""])
 
 

@@ -120,6 +120,13 @@ class Fetcher:
             may_push,
         )
 
+    def prepare_private(self, instruction: Instruction) -> Step:
+        """A system instruction from a memory that only fetch sees, with no cache before it."""
+        location, truth_table = instruction.location, TRUTH_TABLES[instruction.cond]
+        price = self._timing.price(instruction)
+        place = (location, instruction.following, 0, 0, b"")
+        return Step(instruction, truth_table, *place, price, None, None, True, False, False)
+
     def _kind(self, branch: Instruction) -> int:
         before, size = [], branch.size
         for distance in range(1, 1 if self._is_riscv else look_back(branch) + 1):

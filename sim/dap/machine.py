@@ -110,6 +110,7 @@ class Machine(Processor):
             timing = CacheTiming(target, self.memory)
             self.data_cache = timing.data
         self._fetcher = Fetcher(self.memory, timing, self)
+        self.prepare_private = self._fetcher.prepare_private
         self._shows_pipeline = target.shows_pipeline
         self._overtaken: dict[int, bytes] = {}
         """By location, instructions in the pipeline, once a store has changed any in memory."""

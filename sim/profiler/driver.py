@@ -71,10 +71,11 @@ def check_settings(config: ProfilerConfig, threshold: int, ageing_period: int) -
 
 
 class ProfilerDriver:
-    """Reading from the profiler takes none of the guest's time."""
+    """`transfers` counts the words that have crossed its bus. A wait counts as one poll."""
 
     def __init__(self, dut: Any, config: ProfilerConfig) -> None:
         self._config = config
+        self.transfers = 0
         self._port = ShellPort(dut, _NAME)
         self._mailbox = np.zeros(1, _MAILBOX)
         self._port.share(_MAILBOX_SLOT, self._mailbox)
@@ -181,6 +182,8 @@ class ProfilerDriver:
         await self._request(_Command.SETTLE, np.zeros(0, np.uint32))
 
     async def _request(self, command: _Command, items: NDArray[Any]) -> None:
+        if command is not _Command.FEED:
+            self.transfers += len(items) // 2 if command is _Command.ACCESS else 1
         self._mailbox["command"] = command
         self._port.share(_ITEMS_SLOT, items)
         await self._port.request()

@@ -15,7 +15,8 @@ from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.snapshot import Snapshot
 from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sim.profiler.driver import ProfilerCounters, ProfilerDriver
+from systemorph.sim.profiler.driver import ProfilerCounters
+from systemorph.sim.profiler.lookups import ProfilerLookups
 from systemorph.sim.runtime.model import ModelArray, ModelGuest
 from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.settings import Settings
@@ -113,7 +114,7 @@ class _Run:
     ) -> None:
         self._machine, self._settings, self._after_run = machine, settings, after_run
         self._stopwatch = Stopwatch()
-        self._profiler = ProfilerDriver(dut, settings.profiler)
+        self._profiler = ProfilerLookups(dut, settings.profiler)
         fabric = FabricDriver(dut, settings.geometry, machine.memory.buffer, settings.jitter)
         if cache := machine.data_cache:
             fabric.share_cache(cache.tags, cache.line_bits, cache.miss_cycles)
@@ -134,7 +135,7 @@ class _Run:
     async def finish(self) -> AcceleratedRun:
         machine, settings, manager = self._machine, self._settings, self._manager
         timeline = Timeline()
-        await self._profiler.start(settings.threshold, settings.ageing_period)
+        await self._profiler.start(settings.threshold, settings.ageing_period, count_calls=True)
         if isinstance(manager, Loader):
             await manager.load()
             if self._recorder:

@@ -1,14 +1,16 @@
 """The DAP model and the simulated array, as the optimiser's ports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from systemorph.rtl.dna_fabric.registers import CAUSES, Register, Total
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver
-from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
+from systemorph.sim.runtime.stubs import StubCode, StubInterpreter
+from systemorph.sw.errors import InputError
+from systemorph.sw.isa.instruction_set import SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
-from systemorph.sw.optimiser.system import StubRun
+from systemorph.sw.optimiser.system import BREAKPOINTS, PATCHES, WATCHES, StubRun
 from systemorph.sw.ranges import Range, merge_ranges
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES, spill_area
 
@@ -29,12 +31,23 @@ class ModelArray:
         self.fences = fences
         return await self.fabric.set_ranges(windows, fences)
 
-    async def read_counters(self, context: int) -> tuple[int, list[int]]:
+    async def read_counters(self, context: int, causes: Sequence[int]) -> tuple[int, list[int]]:
         totals, leaves = Register.TOTALS + 4 * context, Register.LEAVES + CAUSES * context
         reads = [totals + total for total in (Total.CONFLICT, Total.CLOCKS, Total.COMMITS)]
-        reads += range(leaves, leaves + CAUSES)
+        reads += [leaves + cause for cause in causes]
         conflict, *counts = (await self.fabric.access([], reads)).values
         return conflict, counts
+
+    async def read_savings(self, contexts: Iterable[int]) -> int:
+        totals = (Total.REPLACED, Total.CLOCKS)
+        reads = [Register.TOTALS + 4 * context + total for context in contexts for total in totals]
+        values = (await self.fabric.access([], reads)).values
+        return sum(values[::2]) - sum(values[1::2])
+
+
+def _require_room(needed: int, available: int, what: str) -> None:
+    if needed > available:
+        raise InputError(f"the run needs more {what} than the processor's {available}")
 
 
 def _spill_area(machine: Machine) -> int | None:
@@ -58,10 +71,12 @@ class ModelGuest:
         if area is not None:
             self.ram = merge_ranges([*self.ram, (area, area + SPILL_BYTES)])
         self.nominal_cycles = machine.target.nominal_cycles
-        self.watch, self.unwatch = machine.watch, machine.unwatch
         self.triggered_watches = machine.triggered_watches
         self._array = array
-        self._stubs: dict[Location, tuple[Stub, int]] = {}  # with their cycles
+        self._interpreter = StubInterpreter(machine, array.fabric, area)
+        self._stubs: dict[Location, StubCode] = {}
+        self._breakpoints: set[Location] = set()
+        self._watches = 0
         self._unfenced: list[Range] = []
         self._unfenced_for: tuple[int, list[Range]] | None = None
 
@@ -79,58 +94,43 @@ class ModelGuest:
         memory = self.machine.memory
         return memory.read(address, size) if memory.is_ram(address, size) else None
 
+    def watch(self, start: int, end: int) -> int:
+        self._watches += 1
+        _require_room(self._watches, WATCHES, "write watches")
+        return self.machine.watch(start, end)
+
+    def unwatch(self, handle: int) -> None:
+        self._watches -= 1
+        self.machine.unwatch(handle)
+
     def set_breakpoint(self, location: Location, armed: bool) -> None:
-        change = self.machine.patch if armed or location in self._stubs else self.machine.unpatch
-        change(location.address, bool(location.state))
+        (self._breakpoints.add if armed else self._breakpoints.remove)(location)
+        _require_room(len(self._breakpoints), BREAKPOINTS, "breakpoints")
+        self._update_trap(location)
 
     def set_patch(self, location: Location, stub: Stub | None) -> None:
         if stub:
-            code = self.program.isa.assemble_stub(stub)
-            self._stubs[location] = stub, TRAP_CYCLES + sum(map(self.nominal_cycles, code))
+            self._stubs[location] = self._interpreter.load(self.program.isa.assemble_stub(stub))
+            _require_room(len(self._stubs), PATCHES, "patches")
         else:
             del self._stubs[location]
-        self.set_breakpoint(location, False)
+        self._update_trap(location)
 
     async def run_stub(self, deadline: int) -> StubRun:
-        """Its work goes to the fabric as one request, so that Python wakes once a run."""
-        machine, translated = self.machine, self._unfenced_code()
-        stub, cycles = self._stubs[machine.location]
-        state, writes = [*machine.registers, machine.flags], []
-        for register in stub.sent:
-            value = state[stub.guest_register(register)]
-            if register < FIRST_SPILL:
-                writes.append((register, value))
-            else:
-                word, miss = self._spill(register)
-                machine.memory.buffer[word], cycles = value.to_bytes(4, "little"), cycles + miss
-        writes.append((Register.RUN, stub.context))
-        taken = [register for register in stub.taken if register < FIRST_SPILL]
-        run = await self._array.fabric.access(writes, taken, max(1, deadline - machine.cycles))
-        for register, value in zip(taken, run.values, strict=True):
-            if register == self.program.isa.flags_register:
-                machine.flags = value & run.flags_written | machine.flags & ~run.flags_written
-            elif run.written >> register & 1:
-                machine.registers[stub.guest_register(register)] = value
-        for register in stub.taken[len(taken) :]:
-            word, miss = self._spill(register)
-            value, cycles = int.from_bytes(machine.memory.buffer[word], "little"), cycles + miss
-            machine.registers[stub.guest_register(register)] = value
-        machine.location = Location(run.resume)
-        machine.instructions += run.instructions
-        machine.cycles += cycles + run.clocks
-        if run.replay:
-            machine.bypass_once()
+        machine, translated, began = self.machine, self._unfenced_code(), self.machine.cycles
+        machine.cycles += TRAP_CYCLES
+        run = await self._interpreter.run(self._stubs[machine.location], deadline)
         if self._unfenced_code() != translated:
             machine.drop_translations()
+        cycles = machine.cycles - began - run.clocks
         return StubRun(
             cycles, run.clocks, run.loading, run.instructions, run.replaced, bool(run.replay)
         )
 
-    def _spill(self, register: int) -> tuple[slice, int]:
-        """Its bytes in the buffer, and the cycles that the data cache takes to get them."""
-        assert self.spill_area is not None
-        address, cache = self.spill_area + 4 * (register - FIRST_SPILL), self.machine.data_cache
-        return slice(address, address + 4), cache.touch(address) if cache else 0
+    def _update_trap(self, location: Location) -> None:
+        traps = location in self._stubs or location in self._breakpoints
+        change = self.machine.patch if traps else self.machine.unpatch
+        change(location.address, bool(location.state))
 
     def _unfenced_code(self) -> list[bytes]:
         """Translated code that the array may write to, since its stores pass the model's guards."""

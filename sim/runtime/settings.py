@@ -42,8 +42,6 @@ class Settings(Policy):
     waves: WaveWindow | None = None
     caches: bool = False
     jitter: int = 0  # a seed that makes the array's memory late, and not ready, at random
-    threshold: int = 96  # back edges that make a loop hot; fewer is sooner, and less sure
-    ageing_period: int = 16_384  # branches; fewer follows phases, and loses slow loops
 
     @property
     def target(self) -> Target:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from systemorph.sim.dap.machine import Machine
 from systemorph.sw.optimiser.records import Ledger
 
 _MOST_MARKS = 512  # more draws a finer timeline, in a larger page
@@ -29,3 +30,18 @@ class Timeline:
         marks.append(Mark(cycles, ledger.dna_cycles, ledger.overhead_cycles, instructions))
         if len(marks) > _MOST_MARKS:
             self.marks, self._spacing = marks[::2], 2 * cycles // _MOST_MARKS
+
+
+def break_even(marks: list[Mark], plain: Machine) -> int | None:
+    """The cycles of `plain`, run from reset, at the first mark from which it stays the slower.
+
+    The two are compared at equal counts of retired instructions.
+    """
+    even = None
+    for mark in marks:
+        plain.run(instruction_limit=mark.instructions)
+        if mark.cycles >= plain.cycles:
+            even = None
+        elif even is None:
+            even = plain.cycles
+    return even

@@ -34,7 +34,7 @@ class BranchProfile:
                 latest[source][Location(edge.target)] += edge.count
                 if edge.kind != Kind.BRANCH or source not in self._kinds:
                     self._kinds[source] = edge.kind
-        self._latest = dict(latest)
+        self._latest |= latest
         for source, counts in latest.items():
             if source not in patched or source not in self._counts:
                 # Ageing drops a rare outcome from the tables; it fades more slowly here.

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
 from systemorph.sw.hotpath.flow import Arc, FlowGraph, Point
+from systemorph.sw.isa.ir import Flow
 from systemorph.sw.isa.location import Location
 
 _MOST_POINTS = 900  # that are explored; more finds longer loops, for more of the host's time
 _REAL_LOOP = 0.5  # an inner loop that repeats less often gets no context, and is a rare way out
 _WORTH_COMMITTING = 0.08  # of all ways out; a rarer one is a guard, which is cheaper but replays
+_KNOWN_CALLERS = 0.9  # their share, from which a return is followed; less replays more calls
 _INNER_LOOP_PASSES = 6  # each finds a further layer of inner loops, and explores again
 _SHORTEST_CUT = 2 / 3  # of the allowed length; a shorter cut may have fewer exits, and does less
 
@@ -52,8 +54,13 @@ class AcyclicSubgraph:
         return self._grown(kept, loops=True) if kept else None
 
     def loop_free(self, most_steps: int) -> GrownBody | None:
-        """What leads to any loop head or to unexplored code, or the first part of it."""
-        kept = self._leading_to(self._stops | self._unexplored)
+        """What leads to any loop head or to unexplored code, or the first part of it.
+
+        Failing that, what leads to the function's return, which is left to the DAP.
+        """
+        kept = self._leading_to(self._stops | self._unexplored) or self._leading_to(
+            {point.location for point in self._order if self._is_own_return(point)}
+        )
         if len(kept) > most_steps:
             lengths = range(max(1, int(most_steps * _SHORTEST_CUT)), most_steps + 1)
             kept = kept[: min(lengths, key=lambda length: (self._frontier(kept, length), -length))]
@@ -66,17 +73,34 @@ class AcyclicSubgraph:
             arcs = self._followed[point] = arcs[:1] if least is None else arcs
         return arcs
 
+    def _is_own_return(self, point: Point) -> bool:
+        instruction = None if point.returns else self._graph.fetch(point.location)
+        return instruction is not None and instruction.flow is Flow.RETURN
+
+    def _has_many_callers(self, point: Point) -> bool:
+        return (
+            self._threshold is not None
+            and point != self._head
+            and self._is_own_return(point)
+            and sum(arc.probability for arc in self._graph.arcs(point) if arc.seen) < _KNOWN_CALLERS
+        )
+
     def _explore(self) -> set[Point]:
         found: set[Point] = set()
+        returns: set[Location] = set()
         pending = [(-1.0, self._head)]
         while pending and len(found) < _MOST_POINTS:
             likelihood, point = heapq.heappop(pending)
-            if point not in found and self._graph.arcs(point):
+            if point in found or not self._graph.arcs(point):
+                continue
+            if self._has_many_callers(point):
+                returns.add(point.location)
+            else:
                 found.add(point)
                 for arc in self._follows(point):
                     if arc.point.location not in self._stops:
                         heapq.heappush(pending, (likelihood * arc.probability, arc.point))
-        self._unexplored = {point.location for _, point in pending if point not in found}
+        self._unexplored = returns | {point.location for _, point in pending if point not in found}
         return found
 
     def _sort(self, points: set[Point]) -> tuple[list[Point], Arcs]:

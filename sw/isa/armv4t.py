@@ -4,17 +4,19 @@ The DNA is coprocessor 7. The stub runs with private link and status registers.
 
     MCR p7, 0, Rd, cN, c0    send Rd to the fabric's register N; r15 stands for the flags
     CDP p7, 0, c0, cH, cL    run context 16 * H + L, and wait until the fabric is done
+    MRC p7, 2, r15, c0, c0   read its status, into the stub's own status register
     MRC p7, 0, Rd, cN, c0    take register N back if the run changed it; r15 stands for the flags
     MRC p7, 1, r15, c0, c0   return to where the run ended
 """
 
 from systemorph.sw.isa.decode import decode
-from systemorph.sw.isa.instruction_set import InstructionSet, State, Stub
+from systemorph.sw.isa.instruction_set import InstructionSet, State, Stub, Take
 from systemorph.sw.isa.ir import LR, SP, Instruction
 from systemorph.sw.isa.location import Location
 
 THUMB_STATE = State("Thumb", (2,))
-_CDP, _MCR, _MRC, _RETURN = 0xEE00_0700, 0xEE00_0710, 0xEE10_0710, 0xEE30_F710
+_CDP, _MCR, _MRC = 0xEE00_0700, 0xEE00_0710, 0xEE10_0710
+_STATUS, _RETURN = (_MRC | what << 21 | 15 << 12 for what in (Take.STATUS, Take.RESUME))
 
 
 def _decode(location: Location, code: bytes) -> Instruction:
@@ -25,6 +27,7 @@ def _assemble_stub(stub: Stub) -> list[Instruction]:
     words = [
         *(_MCR | register << 16 | register << 12 for register in stub.sent),
         _CDP | stub.context >> 4 << 16 | stub.context & 0xF,
+        _STATUS,
         *(_MRC | register << 16 | register << 12 for register in stub.taken),
         _RETURN,
     ]

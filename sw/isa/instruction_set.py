@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from systemorph.sw.isa.ir import Instruction
@@ -13,6 +14,14 @@ Read = Callable[[int, int], bytes | None]
 FIRST_SPILL = 32
 """In a `Stub`, the numbers from here on are words of the spill area, and not of the array."""
 SPILL_BYTES = 128
+
+
+class Take(IntEnum):
+    """What a stub's `Op.FROM_COPROCESSOR` reads, by its first opcode."""
+
+    REGISTER = 0  # and keeps it only if the run changed it
+    RESUME = 1  # and returns there
+    STATUS = 2  # which says what the run changed
 
 
 class State(NamedTuple):

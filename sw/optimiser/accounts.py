@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from systemorph.rtl.dna_fabric.registers import Cause
+from systemorph.rtl.dna_fabric.words import WORD_BYTES
+from systemorph.sw.isa.ir import MASK, signed
 from systemorph.sw.isa.location import Location
-from systemorph.sw.optimiser.records import Ledger
+from systemorph.sw.optimiser.records import ContextRecord, Ledger
 from systemorph.sw.optimiser.region import Region, Resident
-from systemorph.sw.optimiser.system import ArrayPort, GuestPort, StubRun
+from systemorph.sw.optimiser.system import ArrayPort, GuestPort, StubRun, transfers
 from systemorph.sw.synthesis.planning.feedback import Activity
 
 # The spans of two running means: a longer one is steadier, and slower to follow a new phase.
@@ -16,6 +19,8 @@ _DAP_SHARE_CYCLES = 80_000
 
 _MOST_CREDIT = 10_000  # cycles that past gains count for; more outlasts a bad phase, at a cost
 _MOST_DEBT = 1_500  # cycles; more forgives a slow start, and loses more on a bad patch
+
+_SAVINGS_COUNTERS, _TOTALS = 2, 3  # of a context, that `ArrayPort`'s two readings take
 
 
 @dataclass
@@ -39,6 +44,10 @@ class Accounts:
         self.crowding = 0.0  # the share of recent entries that had to load a context
         self.dap_share = 1.0  # of recent cycles
 
+    @property
+    def dap_cycles(self) -> int:
+        return self._guest.cycles - self.ledger.dna_cycles - self.ledger.overhead_cycles
+
     def update_dap_share(self) -> None:
         now, away = self._guest.cycles, self.ledger.dna_cycles + self.ledger.overhead_cycles
         elapsed, away_since = now - self._last_update[0], away - self._last_update[1]
@@ -51,11 +60,16 @@ class Accounts:
         self._guest.stall(overhead + loading)
         self._book(region, overhead, loading, loading)
 
+    def charge_fill(self, region: Resident, entries: int, clocks: int) -> None:
+        """Each entry is read, and written as a word of the list that the array is told to load."""
+        self.charge(region, overhead=entries * (1 + transfers(WORD_BYTES)) + 1, loading=clocks)
+
     def book_run(self, region: Resident, run: StubRun) -> None:
         self._book(region, run.stub_cycles, run.clocks, run.loading)
         self.ledger.dna_instructions += run.instructions
         record = region.record
         record.entries += 1
+        region.stub_cycles += run.stub_cycles
         record.replays += run.replay
         record.instructions += run.instructions
         record.configuration_cycles += run.loading
@@ -63,23 +77,40 @@ class Accounts:
         region.last_entered = self._guest.cycles
         self.crowding += (bool(run.loading) - self.crowding) / _CROWDING_ENTRIES
 
-    async def read_counters(self, region: Region) -> dict[Location, Activity]:
-        activities = await self.read_contexts(region, region.contexts.values())
-        return dict(zip(region.contexts, activities, strict=True))
+    async def read_savings(self, region: Region) -> int:
+        """What its contexts' counters say that it has saved since the last call, stubs aside."""
+        self.charge(region, _SAVINGS_COUNTERS * len(region.contexts))
+        now = await self._array.read_savings(region.contexts.values())
+        before, region.savings = now if region.savings is None else region.savings, now
+        return signed(now - before & MASK)
 
-    async def read_contexts(self, region: Resident, contexts: Iterable[int]) -> list[Activity]:
-        """What each context's counters have gained since the last call."""
-        found = []
-        for context, record in zip(contexts, region.record.contexts, strict=True):
-            conflict, now = await self._array.read_counters(context)
-            before, region.counters[context] = region.counters.get(context, now), now
-            clocks, commits, *causes = (
-                (new - old) % (1 << 32) for new, old in zip(now, before, strict=True)
-            )
-            record.cycles += clocks
-            record.iterations += commits
-            found.append(Activity(commits, +Counter(dict(enumerate(causes))), conflict))
+    async def read_counters(self, region: Region, *, to_report: bool) -> dict[Location, Activity]:
+        """Only of the causes that its contexts have. A reading for the report alone is free."""
+        found = {}
+        for (head, context), record in zip(
+            region.contexts.items(), region.record.contexts, strict=True
+        ):
+            causes = [*range(len(region.plan.mappings[head].flow.probes)), *Cause]
+            found[head] = await self._read_context(region, context, record, causes)
+            if not to_report:
+                self.charge(region, _TOTALS + len(causes))
         return found
+
+    async def read_contexts(self, region: Resident, contexts: Iterable[int]) -> None:
+        """For the report alone."""
+        for context, record in zip(contexts, region.record.contexts, strict=True):
+            await self._read_context(region, context, record, [])
+
+    async def _read_context(
+        self, region: Resident, context: int, record: ContextRecord, causes: list[int]
+    ) -> Activity:
+        """What its counters have gained since the last call."""
+        conflict, now = await self._array.read_counters(context, causes)
+        before, region.counters[context] = region.counters.get(context, now), now
+        clocks, commits, *leaves = (new - old & MASK for new, old in zip(now, before, strict=True))
+        record.cycles += clocks
+        record.iterations += commits
+        return Activity(commits, +Counter(dict(zip(causes, leaves, strict=True))), conflict)
 
     def _book(self, region: Resident | None, overhead: int, clocks: int, loading: int) -> None:
         self.ledger.overhead_cycles += overhead

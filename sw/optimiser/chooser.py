@@ -6,8 +6,7 @@ Only one makes progress at a time. One that loses its turn keeps the progress th
 from collections import Counter
 from dataclasses import dataclass
 
-from systemorph.sw.hotpath.heat import shares
-from systemorph.sw.hotpath.tables import BranchTables
+from systemorph.sw.hotpath.heat import Heat
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import RegionRecord
@@ -21,12 +20,13 @@ _MAY_RETURN = 0.15  # the chance that a loop which has stopped once runs again; 
 _PREEMPTS = 1.5  # times the urgency of the job under way; less switches sooner, and finishes fewer
 _ATTEMPTS = 4  # at one head; more refines further, and keeps other loops waiting
 BACKOFF = 3  # a failed loop waits until the run is this many times as long; less retries in vain
+_PATIENCE = 2  # quanta for a breakpoint that another job waits for; more catches slower loops
 _POLLS_PER_QUANTUM = 8  # of a new breakpoint; more begins sooner, but misses loops of long period
 
 
 @dataclass(eq=False)
 class Job:
-    """A hot loop to map, or a region to remap."""
+    """A hot loop or function to map, or a region to remap."""
 
     head: Location
     remaining: int  # guest cycles
@@ -80,11 +80,12 @@ class Chooser:
     def is_backing_off(self, head: Location) -> bool:
         return self._guest.cycles < self._retry_at.get(head, 0)
 
-    def offer(self, head: Location) -> None:
-        """The profiler has raised a loop that has no patch."""
-        if self.may_try(head) and not self.is_backing_off(head):
+    def offer(self, head: Location) -> bool:
+        """The profiler has raised a head that has no patch. Returns whether it is a new job."""
+        if is_new := self.may_try(head) and not self.is_backing_off(head):
             self.first_raised.setdefault(head, self._guest.cycles)
             self.jobs[head] = Job(head, self._policy.synthesis_latency)
+        return is_new
 
     def drop(self, job: Job) -> None:
         self._sampler.disarm(job.head)
@@ -92,11 +93,15 @@ class Chooser:
         if job is self.current:
             self.current = None
 
-    def rate(self, tables: BranchTables, dap_share: float) -> None:
-        """Estimate each loop's benefit anew, and drop the jobs that are not worth beginning."""
-        loops = [head for head, job in self.jobs.items() if not job.remaps]
-        for head, share in shares(tables, loops, self._guest.program.isa).items():
-            job, count = self.jobs[head], tables.heads.get(head, 0)
+    @property
+    def new_heads(self) -> list[Location]:
+        """Of the jobs that are not remappings."""
+        return [head for head, job in self.jobs.items() if not job.remaps]
+
+    def rate(self, heats: dict[Location, Heat], dap_share: float) -> None:
+        """Estimate each head's benefit anew, and drop the jobs that are not worth beginning."""
+        for head, (count, share) in heats.items():
+            job = self.jobs[head]
             stopped = count in (job.back_edges, (job.back_edges + 1) // 2)  # ageing halves it
             job.recurs |= job.stopped and not stopped
             job.back_edges, job.stopped = count, stopped
@@ -110,15 +115,27 @@ class Chooser:
         self._poll_at = None
         bar = _PREEMPTS * self.current.urgency if self.current else -1
         ranked = sorted(self.jobs.values(), key=lambda job: -job.urgency)
-        for job in [job for job in ranked if job.urgency > bar]:
+        for job in (job for job in ranked if job.urgency > bar and job.head in self.jobs):
             if job.registers is not None:
                 if job.record or self._poll_at is None:
                     self.current = job
                     self.attempts[job.head] += job.record is None
                 return
-            if job.head not in self._sampler.armed:
+            if job.head not in self._sampler.armed and self._free_breakpoint(job):
                 self._sampler.arm(job.head)
                 self._poll_at = self._guest.cycles + self._policy.quantum // _POLLS_PER_QUANTUM
         for job in self.jobs.values():
             if not job.remaps and not job.record:
                 job.registers = None  # by the time of its turn this would be stale
+
+    def _free_breakpoint(self, claimant: Job) -> bool:
+        """Take one from a less urgent job, or from one that it has failed to catch."""
+        sampler = self._sampler
+        if sampler.is_full:
+            oldest, since = next(iter(sampler.armed.items()))
+            least = min((self.jobs[head] for head in sampler.armed), key=lambda job: job.urgency)
+            if least.urgency < claimant.urgency:
+                sampler.disarm(least.head)
+            elif self._guest.cycles - since >= _PATIENCE * self._policy.quantum:
+                self.drop(self.jobs[oldest])  # the profiler raises it again if it runs
+        return not sampler.is_full

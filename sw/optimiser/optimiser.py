@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from systemorph.sw.hotpath.flow import FlowGraph
-from systemorph.sw.hotpath.path import hot_path
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts
 from systemorph.sw.optimiser.chooser import Chooser, Job
@@ -16,13 +15,18 @@ from systemorph.sw.optimiser.patcher import Patcher
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import ContextRecord, Reason, RegionRecord, Status
 from systemorph.sw.optimiser.region import Region
-from systemorph.sw.optimiser.reviewer import Reviewer
+from systemorph.sw.optimiser.reviewer import OUTCOME_TRANSFERS, Reviewer
 from systemorph.sw.optimiser.sampler import Sampler
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort, ProfilerPort
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Plan, Planner
+
+_RATING_QUANTA = 4  # between ratings while nothing is new; fewer preempts sooner, for transfers
+_IDLE_QUANTA = 8  # before the threshold is halved; fewer raises cool heads in every pause
+_THRESHOLD_RANGE = 16  # by which it may fall; more finds longer code, from thinner counts
+_WORTH_SEARCHING = 0.5  # the DAP's share of the time, from which it falls at all
 
 
 class Optimiser:
@@ -36,7 +40,6 @@ class Optimiser:
         policy: Policy,
         time_synthesis: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        self._profiler = profiler
         self._guest = guest
         self._policy = policy
         self._time_synthesis = time_synthesis
@@ -44,9 +47,10 @@ class Optimiser:
         self.patcher = Patcher(guest, array, self.accounts, policy.geometry)
         self._sampler = Sampler(guest, self.accounts)
         self.chooser = Chooser(guest, self._sampler, policy)
-        self._seen = Observations(profiler)
+        self._seen = Observations(profiler, guest, self.accounts, policy)
         self._reviewer = Reviewer(self.accounts, self._seen, self.chooser, self.patcher, policy)
         self._rated_at = -policy.quantum
+        self._threshold, self._busy_at = policy.threshold, 0
         self._records: list[RegionRecord] = []
 
     @property
@@ -67,6 +71,7 @@ class Optimiser:
 
     async def enter(self, region: Region, deadline: int) -> None:
         await self.patcher.guards.enter(region, deadline)
+        self.accounts.charge(region, OUTCOME_TRANSFERS)
 
     async def act(self) -> None:
         self._pass_time()
@@ -77,17 +82,21 @@ class Optimiser:
 
         self._pass_time()  # installing takes cycles too
         if self._guest.cycles - self._rated_at >= self._policy.quantum // 2:
-            await self._rate_loops()
+            await self._rate_heads()
         self.chooser.choose()
+        await self._adapt_threshold()
         if (job := self.chooser.current) and job.record is None:
+            job.record = self._record(job.head, Reason.UNFINISHED, self._guest.cycles)
+            self._records.append(job.record)
+            await self._seen.read_around(job.head, self.patcher.code)
             with self._time_synthesis():
-                self._begin_synthesis(job)
+                self._begin_synthesis(job, job.record)
         await self._finish_synthesis()  # with a latency of 0
 
     async def finish(self) -> list[RegionRecord]:
         """Every synthesis in order, then the hot loops that never had one."""
         for region in self.patcher.regions:
-            await self.accounts.read_counters(region)
+            await self.accounts.read_counters(region, to_report=True)
         records, patched = list(self._records), self.patcher.code
         tried = {record.head for record in records}
         for head, cycle in self.chooser.first_raised.items():
@@ -102,22 +111,33 @@ class Optimiser:
         self.chooser.advance()
 
     def _remove_overwritten(self) -> None:
-        for region in self.patcher.guards.overwritten():
-            self.patcher.remove(region, Reason.OVERWRITTEN)
-            self._seen.forgo_tables(region)
+        for region, is_sure in self.patcher.guards.overwritten().items():
+            if is_sure or self.patcher.has_changed(region):
+                self.patcher.remove(region, Reason.OVERWRITTEN)
+                self._seen.forgo_tables(region)
 
-    async def _rate_loops(self) -> None:
-        for head in await self._profiler.hot_heads():
-            if head not in self.patcher.entries:
-                self.chooser.offer(Location(head))
-        if self.chooser.jobs:
-            self._rated_at = self._guest.cycles
-            await self._seen.read_tables(self._rated_at, self.patcher.code)
-            self.chooser.rate(self._seen.tables, self.accounts.dap_share)
+    async def _rate_heads(self) -> None:
+        chooser, now = self.chooser, self._guest.cycles
+        raised = [head for head in await self._seen.hot_heads() if head not in self.patcher.entries]
+        new = [head for head in raised if chooser.offer(head)]
+        is_due = now - self._rated_at >= _RATING_QUANTA * self._policy.quantum
+        if chooser.jobs and (new or is_due or chooser.current is None):
+            self._rated_at = now
+            chooser.rate(await self._seen.heat(chooser.new_heads), self.accounts.dap_share)
 
-    def _begin_synthesis(self, job: Job) -> None:
-        job.record = record = self._record(job.head, Reason.UNFINISHED, self._guest.cycles)
-        self._records.append(record)
+    async def _adapt_threshold(self) -> None:
+        """Long code is counted rarely, however hot. So with nothing to do, ask for less."""
+        now, threshold = self._guest.cycles, self._threshold
+        if self.chooser.current or self.accounts.dap_share < _WORTH_SEARCHING:
+            self._busy_at, threshold = now, self._policy.threshold
+        elif now - self._busy_at >= _IDLE_QUANTA * self._policy.quantum:
+            least = max(1, self._policy.threshold // _THRESHOLD_RANGE)
+            self._busy_at, threshold = now, max(least, threshold // 2)
+        if threshold != self._threshold:
+            self._threshold = threshold
+            await self._seen.set_threshold(threshold)
+
+    def _begin_synthesis(self, job: Job, record: RegionRecord) -> None:
         registers = job.registers or {}
         try:
             plan = self._plan(job.head, registers)
@@ -188,6 +208,6 @@ class Optimiser:
             state=program.isa.state(head),
             function=function.name if function else None,
             reason=reason,
-            hot_path=list(map(Location, hot_path(self._seen.tables, head).route.blocks)),
+            hot_path=self._seen.hot_path(head),
             found_at=found_at,
         )

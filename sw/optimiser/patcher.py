@@ -3,12 +3,13 @@
 from functools import partial
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.words import WORD_BYTES
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts
 from systemorph.sw.optimiser.guards import Guards
 from systemorph.sw.optimiser.records import Reason
 from systemorph.sw.optimiser.region import Region
-from systemorph.sw.optimiser.system import ArrayPort, GuestPort
+from systemorph.sw.optimiser.system import ArrayPort, GuestPort, transfers
 from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on, table_words
@@ -46,11 +47,18 @@ class Patcher:
         region.memory = {start: self._read(start, end) for start, end in spans}
         self.guards.watch(region, spans)
 
+    def has_changed(self, region: Region) -> bool:
+        """Whether memory is no longer as it was when the region was made."""
+        spans = region.memory.items()
+        self._accounts.charge(region, sum(transfers(len(content)) for _, content in spans))
+        return any(self._guest.read(start, len(content)) != content for start, content in spans)
+
     async def install(self, region: Region) -> None:
         """Raises UnmappableError if the array has no room for it."""
         plan = region.plan
         await self._configure(region)
-        await self._accounts.read_counters(region)
+        await self._accounts.read_counters(region, to_report=False)
+        await self._accounts.read_savings(region)
 
         # A region gives way to one that holds all of its loops. Others keep their own entries.
         heads = dict.fromkeys(plan.entries)
@@ -58,13 +66,15 @@ class Patcher:
             owned = set(self._entries_of(old))
             if plan.head in owned or owned <= set(plan.mappings):
                 heads |= dict.fromkeys(sorted(owned & set(plan.mappings)))
-                await self._accounts.read_counters(old)
+                await self._accounts.read_counters(old, to_report=True)
                 self.remove(old, Reason.SUPERSEDED, region.record.head)
         region.heads = [head for head in heads if head not in self.entries]
         self.installed.append(region)
         for head in region.heads:
             self.entries[head] = region
-            self._guest.set_patch(head, stub_for(head, plan.mappings, region.contexts[head]))
+            stub = stub_for(head, plan.mappings, region.contexts[head])
+            self._guest.set_patch(head, stub)
+            self._accounts.charge(region, len(self._guest.program.isa.assemble_stub(stub)) + 1)
         region.record.reason = Reason.RUNNING
         region.record.patched_at = region.last_entered = self._guest.cycles
 
@@ -73,6 +83,7 @@ class Patcher:
         for head in self._entries_of(region):
             del self.entries[head]
             self._guest.set_patch(head, None)
+            self._accounts.charge(region, 1)
         self.guards.release(region)
         self._free_contexts += region.contexts.values()
         self._ram_space.release(region)
@@ -113,10 +124,11 @@ class Patcher:
         for head, mapping in mappings.items():
             words = context_words(mapping, region.contexts, table_base)
             self._array.store_context(region.contexts[head], words)
+            self._accounts.charge(region, transfers(len(words) * WORD_BYTES))
 
         await self._array.empty_banks()  # a bank may hold a context's last user
         self._accounts.charge(region, overhead=1)
         for element, base, table in self._ram_space.tables(region):
             content = self._read(table.address, table.end)
             clocks = await self._array.fill_tables(table_words(element, base, table, content))
-            self._accounts.charge(region, overhead=1, loading=clocks)
+            self._accounts.charge_fill(region, table.entries, clocks)

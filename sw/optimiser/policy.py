@@ -13,3 +13,5 @@ class Policy:
     synthesis_latency: int = 100_000
     patch_all: bool = False  # even loops that lose, which tests the mapper harder
     quantum: int = 8_192  # between its turns; less reacts sooner, for more of the host's time
+    threshold: int = 96  # back edges or calls that raise a head; fewer is sooner, and less sure
+    ageing_period: int = 16_384  # branches; fewer follows phases, and loses slow loops

@@ -13,6 +13,7 @@ class Resident:
     record: RegionRecord
     counters: dict[int, list[int]] = field(default_factory=dict)  # as last read, by context
     last_entered: int = 0
+    stub_cycles: int = 0  # with its traps, in all
 
 
 @dataclass(eq=False, kw_only=True)
@@ -25,3 +26,4 @@ class Region(Resident):
     memory: dict[int, bytes] = field(default_factory=dict)  # what it relies on, by address
     heads: list[Location] = field(default_factory=list)  # that it was patched in at
     contexts: dict[Location, int] = field(default_factory=dict)  # numbers, by head
+    savings: int | None = None  # of their counters, as last read

@@ -8,31 +8,31 @@ from systemorph.sw.optimiser.chooser import Chooser, Job
 from systemorph.sw.optimiser.observations import Observations
 from systemorph.sw.optimiser.patcher import Patcher
 from systemorph.sw.optimiser.policy import Policy
-from systemorph.sw.optimiser.records import Reason, RegionRecord
+from systemorph.sw.optimiser.records import Reason
 from systemorph.sw.optimiser.region import Region
-from systemorph.sw.synthesis.planning.feedback import diagnose
+from systemorph.sw.synthesis.planning.feedback import diagnose, failing_guards
 
 _REVIEW_CYCLES = 20_000  # of a region's own; fewer remaps sooner, on noisier counts
-_FEW_ENTRIES = 4  # with no more in a period, the profiler has seen nothing worth reading
+_LONGEST_REVIEW_CYCLES = 80_000  # to which that doubles; fewer follows phases, for more transfers
+_FEW_FAILURES = 2  # of a guard; with no more in a period, its branch is not worth reading
+
+OUTCOME_TRANSFERS = 1  # after each run: `LOADING`, which no context's counter has
 
 
 class _Totals(NamedTuple):
     elapsed: int
     cycles: int
     loading: int
-    entries: int
     saved: int
-
-    @classmethod
-    def of(cls, record: RegionRecord, now: int) -> "_Totals":
-        loading = record.configuration_cycles
-        return cls(now, record.cycles, loading, record.entries, record.cycles_saved)
 
 
 @dataclass
 class _Standing:
     reviewed: _Totals
-    balance: Balance
+    balance: Balance = field(default_factory=lambda: Balance(0))
+    entries: int = 0  # at the last turn
+    counted: int = 0  # cycles saved, by the array's counters
+    period: int = _REVIEW_CYCLES
 
 
 @dataclass
@@ -45,28 +45,36 @@ class Reviewer:
     _standings: dict[Region, _Standing] = field(default_factory=dict)
 
     def follow(self, region: Region, now: int) -> None:
-        record = region.record
-        self._standings[region] = _Standing(_Totals.of(record, now), Balance(record.cycles_saved))
+        self._standings[region] = _Standing(_Totals(now, region.record.cycles, 0, 0))
 
     async def review(self, region: Region, now: int) -> None:
-        standing, totals = self._standings[region], _Totals.of(region.record, now)
+        standing, record = self._standings[region], region.record
+        if record.entries == standing.entries:
+            return
+        standing.entries = record.entries
+        standing.counted += await self.accounts.read_savings(region)
+        saved = standing.counted - region.stub_cycles - record.entries * OUTCOME_TRANSFERS
+        totals = _Totals(now, record.cycles, record.configuration_cycles, saved)
         period = _Totals(*(new - old for new, old in zip(totals, standing.reviewed, strict=True)))
-        losing = standing.balance.is_losing(totals.saved) and not self.policy.patch_all
-        if losing or period.cycles >= _REVIEW_CYCLES:
+        losing = standing.balance.is_losing(saved) and not self.policy.patch_all
+        if losing or period.cycles >= standing.period:
             standing.reviewed = totals
-            waste = await self._consider_remapping(region, period, now)
+            waste = await self._consider_remapping(region, period)
+            standing.period = min(2 * standing.period, _LONGEST_REVIEW_CYCLES)
             if losing:
+                await self.accounts.read_counters(region, to_report=True)
                 self.patcher.remove(region, Reason.WASTEFUL if waste else Reason.SLOWER, waste)
                 self.chooser.back_off(region.plan.head)
 
-    async def _consider_remapping(self, region: Region, period: _Totals, now: int) -> str | None:
+    async def _consider_remapping(self, region: Region, period: _Totals) -> str | None:
         """Returns what wastes most of its cycles, if anything does."""
         plan, chooser, seen = region.plan, self.chooser, self.observations
-        activities = await self.accounts.read_counters(region)
-        if not chooser.may_try(plan.head):
+        may_try = chooser.may_try(plan.head)
+        activities = await self.accounts.read_counters(region, to_report=not may_try)
+        if not may_try:
             return None
-        if period.entries > _FEW_ENTRIES:
-            await seen.read_tables(now, self.patcher.code)
+        if guards := failing_guards(plan, activities, _FEW_FAILURES):
+            await seen.read_branches(guards, self.patcher.code)
         diagnosis = diagnose(
             plan, activities, period.cycles, period.loading, seen.feedback, seen.branches
         )

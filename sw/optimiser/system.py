@@ -1,21 +1,44 @@
 """All that the optimiser sees of its system: the profiler, the array and the guest."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from systemorph.sw.hotpath.tables import BranchTables
+from systemorph.sw.hotpath.path import Route
+from systemorph.sw.hotpath.tables import Edge
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.ir import Instruction
 from systemorph.sw.isa.location import Location
 from systemorph.sw.ranges import Range
 from systemorph.sw.toolchain.elf import Program
 
+BUS_BYTES = 4  # that cross in one transfer, which takes the guest a cycle
+
+# What the processor has for the optimiser. No geometry has more contexts than there are patches.
+BREAKPOINTS = 8
+WATCHES = 16
+PATCHES = 256
+
+
+def transfers(length: int) -> int:
+    return -(-length // BUS_BYTES)
+
 
 class ProfilerPort(Protocol):
-    async def hot_heads(self) -> list[int]:
-        """The loop heads raised since the last call."""
+    transfers: int  # on its bus, so far
 
-    async def read_tables(self) -> BranchTables: ...
+    async def hot_heads(self) -> list[int]:
+        """The loops and functions raised since the last call."""
+
+    async def set_threshold(self, count: int) -> None: ...
+
+    async def events(self) -> int:
+        """The branches so far, which wrap at 32 bits."""
+
+    async def head_counts(self, heads: Collection[int]) -> dict[int, int]: ...
+
+    async def walk(self, head: int) -> Route: ...
+
+    async def edges_from(self, blocks: Collection[int]) -> list[Edge]: ...
 
 
 class ArrayPort(Protocol):
@@ -29,8 +52,11 @@ class ArrayPort(Protocol):
     async def set_ranges(self, windows: list[Range], fences: list[Range]) -> int:
         """Returns the guest's cycles."""
 
-    async def read_counters(self, context: int) -> tuple[int, list[int]]:
-        """Its last conflict; and its clocks, commits and leaves by cause, which wrap at 32 bits."""
+    async def read_counters(self, context: int, causes: Sequence[int]) -> tuple[int, list[int]]:
+        """Its last conflict; and its clocks, commits and these leaves, which wrap at 32 bits."""
+
+    async def read_savings(self, contexts: Iterable[int]) -> int:
+        """The cycles that they have replaced less their clocks, modulo 2**32."""
 
 
 class StubRun(NamedTuple):

@@ -49,7 +49,14 @@ def test_riscv_mixes_sizes_and_lists_where_a_jump_leads():
 
 def test_riscvs_stub_names_the_guests_register_and_the_arrays():
     code = RV32.assemble_stub(Stub(sent=[1, 5], context=0x13, taken=[1], renamed={1: 31}))
-    assert [each.encoding for each in code] == [0x1F800B, 0x52800B, 0x130100B, 0x102F8B, 0x300B]
+    assert [each.encoding for each in code] == [
+        0x1F800B,
+        0x52800B,
+        0x130100B,
+        0x400B,
+        0x102F8B,
+        0x300B,
+    ]
 
 
 def test_the_stub_moves_registers_and_flags_through_coprocessor_7():
@@ -58,6 +65,7 @@ def test_the_stub_moves_registers_and_flags_through_coprocessor_7():
         "mcr p7, #0, r2, c2, c0, #0",
         "mcr p7, #0, pc, c15, c0, #0",
         "cdp p7, #0, c0, c1, c3, #0",
+        "mrc p7, #2, apsr_nzcv, c0, c0, #0",
         "mrc p7, #0, r5, c5, c0, #0",
         "mrc p7, #1, apsr_nzcv, c0, c0, #0",
     ]

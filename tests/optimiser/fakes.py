@@ -7,10 +7,11 @@ from itertools import count
 
 from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.rtl.dna_fabric.registers import CAUSES
-from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
+from systemorph.sw.hotpath.path import Route
+from systemorph.sw.hotpath.tables import Edge, Kind
 from systemorph.sw.optimiser.optimiser import Optimiser
 from systemorph.sw.optimiser.policy import Policy
-from systemorph.sw.optimiser.system import StubRun
+from systemorph.sw.optimiser.system import BREAKPOINTS, WATCHES, StubRun
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly
 
@@ -36,22 +37,41 @@ _SOURCE = "".join(
 
 
 class FakeProfiler:
+    """Each look-up takes one transfer."""
+
     def __init__(self):
         self.raised, self.back_edges = [], defaultdict(int)
+        self.transfers, self.thresholds, self.blocks_read = 0, [], []
 
     async def hot_heads(self):
         heads, self.raised = self.raised, []
+        self.transfers += len(heads)
         return heads
 
-    async def read_tables(self):
-        edges = [Edge(at, at + 12, at, Kind.BRANCH, n) for at, n in self.back_edges.items()]
-        return BranchTables(tuple(edges), dict(self.back_edges))
+    async def set_threshold(self, count):
+        self.thresholds.append(count)
+
+    async def events(self):
+        return 0
+
+    async def head_counts(self, heads):
+        self.transfers += len(heads)
+        return {head: self.back_edges[head] for head in heads}
+
+    async def walk(self, head):
+        return Route((head,), closed=True)
+
+    async def edges_from(self, blocks):
+        self.transfers += len(blocks)
+        self.blocks_read += blocks
+        counts = [(at, self.back_edges[at]) for at in blocks if at in self.back_edges]
+        return [Edge(at, at + 12, at, Kind.BRANCH, count) for at, count in counts]
 
 
 class FakeArray:
     def __init__(self):
         self.contexts, self.fences, self.fills = {}, [], []
-        self.leaves = [0] * CAUSES
+        self.leaves, self.savings = [0] * CAUSES, defaultdict(int)
 
     def store_context(self, context, words):
         self.contexts[context] = words
@@ -67,8 +87,11 @@ class FakeArray:
         self.fences.append(fences)
         return 14
 
-    async def read_counters(self, context):
-        return 0, [0, 0, *self.leaves]
+    async def read_counters(self, context, causes):
+        return 0, [0, 0, *(self.leaves[cause] for cause in causes)]
+
+    async def read_savings(self, contexts):
+        return sum(self.savings[context] for context in contexts) % 2**32
 
 
 class FakeGuest:
@@ -92,6 +115,7 @@ class FakeGuest:
 
     def watch(self, start, end):
         self.watches[handle := next(self._handles)] = range(start, end)
+        assert len(self.watches) <= WATCHES
         return handle
 
     def unwatch(self, handle):
@@ -109,6 +133,7 @@ class FakeGuest:
 
     def set_breakpoint(self, location, armed):
         (self.breakpoints.add if armed else self.breakpoints.remove)(location)
+        assert len(self.breakpoints) <= BREAKPOINTS
 
     def set_patch(self, location, stub):
         if stub:
@@ -156,6 +181,7 @@ class FakeSystem:
         self.guest.next_run = run
         for _ in range(times):
             region = self.optimiser.trapped(self.head(label))
+            self.array.savings[region.contexts[self.head(label)]] += run.replaced - run.clocks
             asyncio.run(self.optimiser.enter(region, deadline=1 << 32))
 
     def records(self, label):
@@ -172,3 +198,9 @@ def with_tables(**offsets):
     loops = "".join(loop.format(name, offset, name) for name, offset in offsets.items())
     geometry = replace(FPGA, ram_words=512)
     return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=True)
+
+
+def many_loops(count, **changes):
+    """With a word between each two, so that each needs a watch."""
+    loops = "".join(_LOOP.format(f"loop{n}", "add r5, r5, r2") for n in range(count))
+    return FakeSystem(loops, geometry=replace(SMALL, contexts=64), **changes)

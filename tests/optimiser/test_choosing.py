@@ -1,13 +1,13 @@
 from systemorph.sw.optimiser.records import Reason, Status
-from tests.optimiser.fakes import LATENCY, FakeSystem
+from systemorph.sw.optimiser.system import BREAKPOINTS
+from tests.optimiser.fakes import LATENCY, QUANTUM, FakeSystem, many_loops
 
 
 def test_a_hot_loop_is_sampled_once_and_patched_after_the_latency():
     system = FakeSystem()
     record = system.patch("first")
     assert record.status is Status.PATCHED
-    assert record.patched_at == record.found_at + LATENCY + 1  # emptying the banks takes a cycle
-    assert system.optimiser.accounts.ledger.overhead_cycles == 2  # and so did the breakpoint
+    assert 0 < record.patched_at - (record.found_at + LATENCY) < QUANTUM
     assert not system.guest.breakpoints
 
 
@@ -49,3 +49,27 @@ def test_an_unmappable_loop_is_tried_ever_more_rarely_and_then_given_up():
     assert [record.reason for record in records] == [Reason.UNMAPPABLE] * 4
     assert all(records[n + 1].found_at >= 3 * records[n].found_at for n in range(3))
     assert 3 * records[-1].found_at < system.guest.cycles
+
+
+def test_edges_are_read_only_as_a_synthesis_begins_and_every_transfer_is_paid_for():
+    system = FakeSystem()
+    system.run(30, first=50, second=200)
+    assert system.profiler.blocks_read == [system.head("second"), system.head("first")]
+    records = system.records("first") + system.records("second")
+    paid = system.guest.cycles - 30 * QUANTUM - sum(record.cycles for record in records)
+    assert paid == system.profiler.transfers + 3 * 3  # three breakpoints: set, hit and cleared
+
+
+def test_loops_that_have_stopped_do_not_keep_the_breakpoints_from_one_that_runs():
+    system = many_loops(2 * BREAKPOINTS + 1)
+    system.run(1, **{f"loop{n}": 1000 for n in range(1, 2 * BREAKPOINTS + 1)})
+    assert len(system.guest.breakpoints) == BREAKPOINTS
+    system.run(20, loop0=10)
+    assert system.head("loop0") in system.guest.patches
+
+
+def test_the_threshold_falls_while_there_is_nothing_to_do_and_then_comes_back():
+    system = FakeSystem()
+    system.run(100)
+    system.run(3, first=500)
+    assert system.profiler.thresholds == [48, 24, 12, 6, 96]

@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.registers import Cause
 from systemorph.sw.optimiser.records import Reason
-from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem, with_tables
+from systemorph.sw.optimiser.system import WATCHES
+from tests.optimiser.fakes import GAINING, LATENCY, QUANTUM, FakeSystem, many_loops, with_tables
 
 
 def test_the_stub_names_the_stored_context_and_moves_the_loop_s_registers():
@@ -73,14 +75,43 @@ def test_a_table_in_use_is_not_evicted():
 def test_every_cycle_of_a_region_is_booked_and_unchanged_fences_are_paid_for_once():
     system = FakeSystem()
     record = system.patch("first")
+    installing = record.cycles
     system.patch("second")
     system.enter("first", GAINING, times=2)
     system.patch("third")
+    installing += 2  # its counters were read once
     system.enter("first", GAINING._replace(loading=30, replay=True))
     (text,) = system.guest.program.segments
     assert system.array.fences == [[(text.address, text.end)]]
     assert (record.entries, record.replays, record.configuration_cycles) == (3, 1, 30)
-    assert record.cycles == 1 + 14 + 3 * 1000
+    assert record.cycles == installing + 14 + 3 * (1000 + 1)  # and each run's outcome is read
     assert record.cycles_saved == 3 * GAINING.replaced - record.cycles
-    ledger = system.optimiser.accounts.ledger
-    assert (ledger.dna_cycles, ledger.overhead_cycles) == (3 * 990, 3 * 2 + 14 + 3 * 10)
+    assert system.optimiser.accounts.ledger.dna_cycles == 3 * 990
+
+
+def test_installing_pays_for_each_word_that_it_writes_or_reads():
+    system = with_tables(a=0)
+    record, stub = system.patch("a"), system.guest.patches[system.head("a")]
+    (words,), (fill,) = system.array.contexts.values(), system.array.fills
+    context, table = 4 * len(words), 5 * 256 + 1 + len(fill)
+    patch = len(system.guest.program.isa.assemble_stub(stub)) + 1
+    watches, banks, counters = 2 * len(system.guest.watches), 1, 3 + 2 + len(Cause)
+    probes = sum(task.role == "probe" for task in record.contexts[0].tasks)
+    assert record.cycles == context + table + patch + watches + banks + counters + probes
+
+
+def test_regions_share_watches_and_only_the_one_whose_code_changed_is_removed():
+    count = WATCHES + 4
+    system = many_loops(count, synthesis_latency=0, patch_all=True)
+    records = [system.patch(f"loop{n}") for n in range(count)]
+    assert len(system.guest.watches) == WATCHES
+
+    system.guest.write(system.head("loop1") - 4, 0xFF)  # between two regions
+    system.run(1)
+    assert all(record.reason is Reason.RUNNING for record in records)
+    assert not any(system.head("loop1") - 4 in span for span in system.guest.watches.values())
+
+    for number, record in enumerate(records):
+        system.guest.write(system.head(f"loop{number}") + 4, 0xFF)
+        assert system.optimiser.trapped(record.location) is None
+        assert [each.reason for each in records].count(Reason.OVERWRITTEN) == number + 1

@@ -40,7 +40,7 @@ def test_a_region_whose_counters_show_waste_is_remapped_and_a_sound_one_is_not()
     assert system.reasons("loading") == [Reason.RUNNING]
 
     system.array.leaves[Cause.ADDRESS] += 1000
-    system.enter("loading", GAINING, times=20)
+    system.enter("loading", GAINING, times=40)  # each review waits twice as long as the last
     system.run(30)
     assert system.reasons("loading") == [Reason.SUPERSEDED, Reason.RUNNING]
     head = system.head("loading")

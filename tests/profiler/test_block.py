@@ -10,6 +10,7 @@ from systemorph.rtl.profiler.registers import Control, Register, Status
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.profiler.driver import ProfilerDriver, profiler_block
+from systemorph.sim.profiler.lookups import ProfilerLookups
 from systemorph.sw.hotpath.path import hot_path
 from tests.profiler.reference import BRANCH, CALL, RETURN, exact_profile
 from tests.profiler.streams import (
@@ -137,6 +138,33 @@ def test_on_request_the_targets_of_calls_are_heads_too():
     assert (counts_of(tables), tables.heads) == (edges, heads)
     assert set(raised) == {head for head, count in heads.items() if count >= 20}
     assert 0x400 in raised
+
+
+async def look_up(dut, argument):
+    config, batches = argument
+    profiler, rng = ProfilerLookups(dut, config), random.Random(3)
+    await profiler.start(ageing_period=256, count_calls=True)
+    for events in batches:
+        await profiler.feed(events)
+        before = profiler.transfers
+        tables = await profiler.read_tables()
+        assert profiler.transfers - before > 2 * (config.edge_entries + config.head_entries)
+        starts = sorted(set(events["target"].tolist()))
+        some = rng.sample(starts, len(starts) // 2)
+        assert await profiler.head_counts(some) == {at: tables.heads.get(at, 0) for at in some}
+        assert await profiler.edges_from(some) == [e for e in tables.edges if e.block_start in some]
+    before = profiler.transfers
+    edges = await profiler.edges_from([tables.edges[0].block_start])
+    return len(edges), profiler.transfers - before
+
+
+@pytest.mark.parametrize("config", [DEFAULT, TINY])
+def test_single_entries_equal_the_whole_tables_even_as_sets_overflow(config):
+    programs = [random_program(random.Random(seed), 150) for seed in range(4)]
+    batches = [timed(list(each), first=n * 10**4) for n, each in enumerate(programs)]
+    edges, transfers = run(look_up, batches, config)
+    assert edges > 0
+    assert transfers < 60
 
 
 def test_a_head_that_finds_the_queue_full_is_raised_later():

@@ -6,7 +6,6 @@ and again after any write to it, since start-up code and the input decide what m
 
 from dataclasses import dataclass, replace
 
-from systemorph.rtl.dna_fabric.words import WORD_BYTES
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts, Balance
 from systemorph.sw.optimiser.chooser import BACKOFF
@@ -16,11 +15,10 @@ from systemorph.sw.optimiser.images.image import Image, ImageRegion
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import Reason, RegionRecord
 from systemorph.sw.optimiser.region import Resident
-from systemorph.sw.optimiser.system import ArrayPort, GuestPort
+from systemorph.sw.optimiser.system import ArrayPort, GuestPort, transfers
 from systemorph.sw.synthesis.image.configuration import table_words
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
 
-_BUS_BYTES = 4  # that the processor reads or writes in a cycle
 _COUNTERS_REVIEWED = 2  # of each context: its clocks, and the cycles that they replaced
 
 
@@ -59,7 +57,7 @@ class Loader:
             for number, words in stored.contexts.items():
                 self._array.store_context(number, words)
             stubs = map(self._guest.program.isa.assemble_stub, stored.patches.values())
-            cycles = 2 * _transfers(len(encode_region(stored))) + sum(map(len, stubs))
+            cycles = 2 * transfers(len(encode_region(stored))) + sum(map(len, stubs))
             self.accounts.charge(region, cycles)
             self._patch(region)
             region.record.found_at = region.record.patched_at = self._guest.cycles
@@ -119,7 +117,7 @@ class Loader:
     def _check(self, region: LoadedRegion) -> bool:
         constants, read = region.stored.constants, self._guest.read
         tables = [(copy.table.address, copy.table.end) for copy in region.stored.tables]
-        compared = sum(_transfers(len(content)) for content in constants.values())
+        compared = sum(transfers(len(content)) for content in constants.values())
         self.accounts.charge(region, TRAP_CYCLES + 2 * compared)
         region.checked = all(
             read(address, len(content)) == content for address, content in constants.items()
@@ -142,8 +140,7 @@ class Loader:
             content = self._guest.read(copy.table.address, copy.table.end - copy.table.address)
             assert content is not None
             clocks = await self._array.fill_tables(table_words(*copy, content))
-            copying = copy.table.entries * (1 + _transfers(WORD_BYTES))
-            self.accounts.charge(region, overhead=copying + 1, loading=clocks)
+            self.accounts.charge_fill(region, copy.table.entries, clocks)
         region.filled = True
 
     def _record(self, stored: ImageRegion) -> RegionRecord:
@@ -158,7 +155,3 @@ class Loader:
             found_at=0,
             contexts=[replace(each) for each in stored.figures],
         )
-
-
-def _transfers(length: int) -> int:
-    return -(-length // _BUS_BYTES)

@@ -11,7 +11,7 @@ from systemorph.sw.synthesis.mapping.netlist import Register, Wire
 from systemorph.sw.toolchain.elf import Program
 
 TRAP_CYCLES = 1
-_RUN_AND_RETURN_CYCLES = 2
+_FIXED_CYCLES = 3  # to start the run, read its status and return
 _PAGE = 0x1000
 
 
@@ -23,7 +23,7 @@ def spill_area(program: Program) -> int | None:
 
 def stub_cycles(entry: Location, mappings: Contexts) -> int:
     sent, taken = transferred_registers(entry, mappings)
-    return TRAP_CYCLES + len(sent) + len(taken) + _RUN_AND_RETURN_CYCLES
+    return TRAP_CYCLES + len(sent) + len(taken) + _FIXED_CYCLES
 
 
 def stub_for(entry: Location, mappings: Contexts, context: int) -> Stub:

@@ -51,6 +51,18 @@ class Diagnosis:
     informative: bool  # whether a remapping would know more
 
 
+def failing_guards(plan: Plan, activities: Map[Location, Activity], few: int) -> set[Location]:
+    """The branches that have failed more than `few` iterations."""
+    return {
+        probe.location
+        for head, activity in activities.items()
+        for number, probe in enumerate(plan.mappings[head].flow.probes)
+        if probe.location is not None
+        and probe.action is Action.FAIL
+        and activity.leaves[number] > few
+    }
+
+
 def diagnose(
     plan: Plan,
     activities: Map[Location, Activity],
