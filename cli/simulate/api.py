@@ -144,10 +144,9 @@ def _simulate(
     replay_options: Mapping[str, object],
 ) -> SimResult:
     selection, stopwatch = None, Stopwatch()
-    if len(inputs) == 1 and not is_source(inputs[0]):
-        if budget or flags:
-            raise InputError(f"{inputs[0]} runs as it is; a budget and flags need its sources")
-        elf = inputs[0]
+    if elf := given_elf(inputs, flags):
+        if budget:
+            raise InputError(f"{elf} runs as it is; a budget needs its sources")
         if is_riscv(isa) and read_elf(elf).isa != RV32:
             raise InputError(f"{elf} is an ARM program, and runs as it is; --isa needs its sources")
     elif is_riscv(isa):
@@ -222,6 +221,15 @@ def build_riscv_program(
 
 def is_source(program: Path) -> bool:
     return program.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def given_elf(inputs: Sequence[Path], flags: Sequence[str]) -> Path | None:
+    """The one program that is built already, or None if the inputs are sources."""
+    if len(inputs) != 1 or is_source(inputs[0]):
+        return None
+    if flags:
+        raise InputError(f"{inputs[0]} runs as it is; flags need its sources")
+    return inputs[0]
 
 
 def _replay_command(elf: Path, options: Mapping[str, object], bad_run: BadRun) -> str:

@@ -10,7 +10,7 @@ from vcd.gtkw import GTKWSave
 
 from systemorph.cli.geometry_file import load_geometry
 from systemorph.cli.output import claim_folder, write_file, write_report
-from systemorph.cli.simulate.api import is_source, unchanged
+from systemorph.cli.simulate.api import given_elf, unchanged
 from systemorph.cli.simulate.settings import timed_settings
 from systemorph.cli.simulate.wave_view import SAVE_FILE, WAVE_FILE
 from systemorph.cli.simulate.waves import wave_window
@@ -81,10 +81,8 @@ def run_soc(
 
 
 def _program(inputs: Sequence[Path], flags: Sequence[str], out: Path) -> Path:
-    if len(inputs) == 1 and not is_source(inputs[0]):
-        if flags:
-            raise InputError(f"{inputs[0]} runs as it is; flags need its sources")
-        return inputs[0]
+    if elf := given_elf(inputs, flags):
+        return elf
     with progress("Compiling"), TemporaryDirectory(prefix="systemorph-") as folder:
         build_for_soc(inputs, built := Path(folder, "program.elf"), flags)
         write_file(out / built.name, built.read_bytes())

@@ -14,7 +14,9 @@ from systemorph.rtl.dna_fabric import words
 from systemorph.rtl.dna_fabric.registers import FENCES, Register
 from systemorph.rtl.soc.memory_map import System, near, system
 from systemorph.sw.isa.instruction_set import FIRST_SPILL, Stub
+from systemorph.sw.isa.ir import Const
 from systemorph.sw.isa.location import Location
+from systemorph.sw.isa.riscv.rv32 import decode
 from systemorph.sw.optimiser.images.image import ImageRegion
 from systemorph.sw.ranges import Range, fewest_ranges
 from systemorph.sw.soc.program import SocProgram
@@ -121,11 +123,9 @@ class _Writer:
         address, word = site.address, self._program.word(site.address)
         opcode, rd, onward = word & 0x7F, f"x{word >> 7 & 31}", f"j {address + 4:#x}"
         if opcode == _BRANCH:
-            offset = _bits(word, (8, 4, 1), (25, 6, 5), (7, 1, 11)) - (word >> 31 << 12)
-            code = [f".word {word & 0x01FFF07F | 0x400:#x}", onward, f"j {address + offset:#x}"]
+            code = [f".word {word & 0x01FFF07F | 0x400:#x}", onward, _jump_like(address, word)]
         elif opcode == _JAL:
-            offset = _bits(word, (21, 10, 1), (20, 1, 11), (12, 8, 12)) - (word >> 31 << 20)
-            code = [f"li {rd}, {address + 4}", f"j {address + offset:#x}"]
+            code = [f"li {rd}, {address + 4}", _jump_like(address, word)]
         elif opcode == _AUIPC:
             code = [f"li {rd}, {address + (word & ~0xFFF) & 0xFFFF_FFFF:#x}", onward]
         else:
@@ -171,6 +171,8 @@ def _move(access: str, guests: dict[int, int], place: int) -> str:
     return f"{access} x{guests[place]}, {_near(near(place))}"
 
 
-def _bits(word: int, *fields: tuple[int, int, int]) -> int:
-    """Each field is its place in the word, its width, and its place in the result."""
-    return sum((word >> at) % (1 << width) << to for at, width, to in fields)
+def _jump_like(address: int, word: int) -> str:
+    """To where a branch or a JAL leads."""
+    (target,) = decode(address, word).uops[-1].sources
+    assert isinstance(target, Const)
+    return f"j {target.value:#x}"

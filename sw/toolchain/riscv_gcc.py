@@ -7,7 +7,13 @@ from pathlib import Path
 from systemorph.sw.errors import InputError, ToolError
 from systemorph.sw.processes.child import run_captured
 from systemorph.sw.toolchain.elf import RISCV_SEMIHOSTING
-from systemorph.sw.toolchain.gcc import BuildError, as_operands, build_environment, check_sources
+from systemorph.sw.toolchain.gcc import (
+    BuildError,
+    as_operands,
+    build_environment,
+    check_sources,
+    names_script,
+)
 from systemorph.sw.toolchain.tools import DEBIAN_PACKAGES
 
 RISCV_GCC = "riscv64-unknown-elf-gcc"
@@ -60,7 +66,7 @@ def build_riscv(
         defaults.append("--picolibc-buildtype=release")  # the default is built for size
         if not {"-nostdlib", "-nodefaultlibs", "-nostdinc"}.intersection(flags):
             sources = [*sources, _STREAMS]
-    if not any(flag.startswith(("-T", "-Wl,-T")) for flag in flags):
+    if not names_script(flags):
         symbols = {
             "__flash": _CODE,
             "__flash_size": _CODE_BYTES,
