@@ -10,9 +10,10 @@ _EXPORTS = {
     "cli.cc.api": ["cc"],
     "cli.fpga.api": ["FpgaResult", "build_for_fpga"],
     "cli.fpga.design": ["Design", "write_sources"],
+    "cli.fpga.litex_core": ["add_litex_profiler"],
     "cli.geometry_file": ["load_geometry"],
     "cli.map.api": ["MapResult", "map_program"],
-    "cli.profile.api": ["profile_program", "profile_trace"],
+    "cli.profile.api": ["profile_program", "profile_serial", "profile_trace"],
     "cli.profile.report": ["ProfileResult"],
     "cli.run.api": ["RunResult", "run_program"],
     "cli.select.api": ["SelectResult", "select"],
@@ -35,10 +36,12 @@ if TYPE_CHECKING:
     from systemorph.cli.fpga.api import build_for_fpga as build_for_fpga
     from systemorph.cli.fpga.design import Design as Design
     from systemorph.cli.fpga.design import write_sources as write_sources
+    from systemorph.cli.fpga.litex_core import add_litex_profiler as add_litex_profiler
     from systemorph.cli.geometry_file import load_geometry as load_geometry
     from systemorph.cli.map.api import MapResult as MapResult
     from systemorph.cli.map.api import map_program as map_program
     from systemorph.cli.profile.api import profile_program as profile_program
+    from systemorph.cli.profile.api import profile_serial as profile_serial
     from systemorph.cli.profile.api import profile_trace as profile_trace
     from systemorph.cli.profile.report import ProfileResult as ProfileResult
     from systemorph.cli.run.api import RunResult as RunResult

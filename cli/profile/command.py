@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,7 +13,9 @@ def profile(
     out: Annotated[Path, typer.Option(help="A folder for the reports.")],
     elf: Annotated[
         Path | None,
-        typer.Argument(help="A program to run; with --trace, only the source of names."),
+        typer.Argument(
+            help="A program to run; with --trace or --serial, only the source of names."
+        ),
     ] = None,
     trace: Annotated[
         Path | None,
@@ -21,6 +23,30 @@ def profile(
             help="A CSV file of branches (source, target and maybe kind), or QEMU's or Spike's "
             "log of instructions; - for a log on standard input."
         ),
+    ] = None,
+    serial: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PORT", help="Read the block of a running system, through its UARTBone bridge."
+        ),
+    ] = None,
+    baud: Annotated[
+        int | None, typer.Option(help="The serial port's speed.", show_default="115200")
+    ] = None,
+    address: Annotated[
+        int | None,
+        typer.Option(
+            parser=lambda text: int(text, 0),
+            metavar="ADDRESS",
+            help="Where that system has the block.",
+            show_default="0x90000000",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(help="Seconds to wait for each answer.", show_default="1")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="First empty that block, and let it count for so long.")
     ] = None,
     hexadecimal: Annotated[
         bool, typer.Option("--hex", help="The trace's addresses are hexadecimal even without 0x.")
@@ -43,31 +69,48 @@ def profile(
     simulator: Annotated[Literal["verilator", "icarus"], typer.Option()] = "verilator",
     waves: Annotated[bool, typer.Option("--waves", help="Also write waves.fst.")] = False,
 ) -> None:
-    """Find the hot loops and hot paths of a program or a trace with the RTL profiler."""
-    from systemorph.cli.profile.api import profile_program, profile_trace
+    """Find the hot loops and hot paths of a program, a trace or a running system."""
+    from systemorph.cli.profile import api
     from systemorph.cli.profile.report import summary
     from systemorph.cli.profiler_config import profiler_config
     from systemorph.sim.harness.build import Simulator
 
-    config = profiler_config("default", changes or ())
-    if trace and software:
-        raise InputError("--software needs a program that runs, and not a --trace")
-    if trace:
-        run = partial(profile_trace, trace, elf=elf, hexadecimal=hexadecimal)
-    elif elf:
-        run = partial(profile_program, elf, target=target, max_cycles=max_cycles, software=software)
+    line: dict[str, Any] = {
+        "baud": baud,
+        "address": address,
+        "timeout": timeout,
+        "seconds": seconds,
+    }
+    line = {name: value for name, value in line.items() if value is not None}
+    if serial is not None:
+        if trace or software or changes or waves:
+            raise InputError("--serial simulates nothing: drop --trace, --software, --set, --waves")
+        result = api.profile_serial(
+            serial, out, elf=elf, threshold=threshold, ageing_period=ageing_period, **line
+        )
     else:
-        raise InputError("name an ELF file to run, or a trace with --trace")
-    result = run(
-        out,
-        config=config,
-        threshold=threshold,
-        ageing_period=ageing_period,
-        simulator=Simulator(simulator),
-        waves=waves,
-    )
+        if line:
+            raise InputError(f"--{next(iter(line))} needs --serial")
+        if trace and software:
+            raise InputError("--software needs a program that runs, and not a --trace")
+        if trace:
+            run = partial(api.profile_trace, trace, elf=elf, hexadecimal=hexadecimal)
+        elif elf:
+            run = partial(
+                api.profile_program, elf, target=target, max_cycles=max_cycles, software=software
+            )
+        else:
+            raise InputError("name an ELF file to run, a trace with --trace, or a --serial port")
+        result = run(
+            out,
+            config=profiler_config("default", changes or ()),
+            threshold=threshold,
+            ageing_period=ageing_period,
+            simulator=Simulator(simulator),
+            waves=waves,
+        )
     print(summary(result))
-    for warning in result.guest.warnings if result.guest else ():
+    for warning in result.guest.warnings if result.guest else result.warnings:
         print(f"WARNING: {warning}")
     if result.guest and result.guest.fault:
         raise GuestError(f"the guest faulted at {result.guest.fault}")

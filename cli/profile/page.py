@@ -22,7 +22,6 @@ from systemorph.cli.html.page import (
     write_page,
 )
 from systemorph.cli.profile.report import ProfileResult, shape
-from systemorph.sim.profiler.job import Guest, ProfileJob
 from systemorph.sw.hotpath.path import Route
 from systemorph.sw.toolchain.elf import Program
 
@@ -36,15 +35,20 @@ _METHODS = {
 
 
 def write_profile_page(
-    out: Path, job: ProfileJob, profile: ProfileResult, elf: Path | None, program: Program | None
+    out: Path,
+    source: Path | None,
+    profile: ProfileResult,
+    elf: Path | None,
+    program: Program | None,
 ) -> None:
-    """`elf` gives source lines, and `program` disassembly too."""
-    inputs = [None if isinstance(job.source, Guest) else job.source.path, elf]
-    found = [_loops(profile), _paths(profile, elf, program), _accuracy(profile)]
+    """`source` is a trace or a port. `elf` gives source lines, and `program` disassembly too."""
+    found = [_loops(profile), _paths(profile, elf, program)]
+    if not profile.is_running:
+        found.append(_accuracy(profile))
     write_page(
         out,
         "profile",
-        ", ".join(path.name for path in inputs if path),
+        ", ".join(path.name for path in (source, elf) if path),
         _tiles(profile),
         found if profile.findings.walked else section("Loops", "No loop reached the threshold."),
         console("Output", profile.guest.stdout) if profile.guest else None,
@@ -58,6 +62,7 @@ def _tiles(profile: ProfileResult) -> Iterator[Content]:
         tile("Hot loops", f"{len(profile.findings.walked):,}", "heads at the threshold"),
         tile("Branches", f"{counters.events:,}", lost),
     ]
+    yield [alert(f"Warning: {warning}") for warning in profile.warnings]
     if guest:
         tiles.append(tile("Cycles", f"{guest.cycles:,}", f"{guest.instructions:,} instructions"))
         if guest.software:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from systemorph.cli.html.page import counted
 from systemorph.cli.places import SourcePlace
-from systemorph.sim.profiler.job import Findings, GuestRun, ProfileJob
+from systemorph.sim.profiler.job import Findings, GuestRun
 from systemorph.sw.hotpath.accuracy import Accuracy, is_most_frequent, score
 from systemorph.sw.hotpath.exact import MOST_STEPS
 from systemorph.sw.hotpath.path import Route, hot_path
@@ -25,6 +25,8 @@ class ProfileResult:
     methods: Mapping[str, Mapping[int, Route]]  # each method's path from each head
     is_arm: bool  # whether the tap saw `Location`s; a foreign trace has plain addresses
     places: Mapping[int, SourcePlace] = field(default_factory=dict)
+    is_running: bool = False  # read from a system's own block, so with nothing to compare with
+    warnings: tuple[str, ...] = ()  # about that reading
 
     def place(self, location: int) -> SourcePlace:
         return self.places.get(self.address(location), SourcePlace())
@@ -51,9 +53,11 @@ def shape(route: Route) -> str:
     return f"{counted(len(route.blocks), 'block')}, {'closed' if route.closed else 'open'}"
 
 
-def report_fields(job: ProfileJob, profile: ProfileResult) -> dict[str, object]:
+def report_fields(
+    profile: ProfileResult, threshold: int, ageing_period: int, parameters: Mapping[str, int]
+) -> dict[str, object]:
     findings, guest = profile.findings, profile.guest
-    fields: dict[str, object] = {}
+    fields: dict[str, object] = {"warnings": profile.warnings} if profile.is_running else {}
     if guest:
         names = ("exit_code", "fault", "cycles", "instructions", "stdout", "warnings")
         fields |= {name: getattr(guest, name) for name in names}
@@ -64,9 +68,9 @@ def report_fields(job: ProfileJob, profile: ProfileResult) -> dict[str, object]:
         "profiler": {
             **asdict(findings.counters),
             "counted": sum(edge.count for edge in findings.tables.edges),
-            "threshold": job.threshold,
-            "ageing_period": job.ageing_period,
-            "parameters": asdict(job.config),
+            "threshold": threshold,
+            "ageing_period": ageing_period,
+            "parameters": parameters,
         },
         "accuracy": {name: asdict(each) for name, each in profile.accuracy().items()},
         "loops": [_loop_fields(profile, head) for head in findings.walked],
@@ -128,11 +132,15 @@ def summary(profile: ProfileResult) -> str:
             f"In software the profiler adds {guest.software.cycles:,} cycles, a slowdown of "
             f"{_slowdown(guest, guest.software.cycles):.1f}×; in hardware it adds none"
         )
-    if not guest and all(edge.kind == Kind.BRANCH for edge in profile.findings.tables.edges):
+    if profile.is_running and counters.evicted:
+        lines.append("The evicted include counts that have aged away, so these are recent ones.")
+    is_trace = not (guest or profile.is_running)
+    if is_trace and all(edge.kind == Kind.BRANCH for edge in profile.findings.tables.edges):
         lines.append("The trace marks no calls or returns, so any that go backward count as loops.")
     if not profile.findings.walked:
         return "\n".join([*lines, "No loop reached the threshold."])
-    return "\n".join([*lines, "", *_loop_table(profile), "", *_accuracy_table(profile)])
+    lines += ["", *_loop_table(profile)]
+    return "\n".join(lines if profile.is_running else [*lines, "", *_accuracy_table(profile)])
 
 
 def _loop_table(profile: ProfileResult) -> list[str]:

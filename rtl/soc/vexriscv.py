@@ -19,10 +19,8 @@ _LINE_BITS, _CACHE_BITS = 5, 12
 _INCREMENTING = 2  # Wishbone's CTI
 _INVALIDATE = "input invalidate, input [6:0] invalidated_line,"
 _RETIRED = "output retired, output [31:0] retired_pc, output [31:0] retired_word,"
-_EDITS = {
-    r"module VexRiscv \((.*?\);)": rf"module VexRiscv ({_INVALIDATE} {_RETIRED}\1",
-    r"assign lastStagePc = ": "assign retired = lastStageIsFiring, retired_pc = lastStagePc,"
-    " retired_word = lastStageInstruction;\n  assign lastStagePc = ",
+_TRAPPING = "assign trapping = CsrPlugin_hadException || CsrPlugin_interruptJump;\n  "
+_INVALIDATING = {
     r"DataCache dataCache_1 \(": "DataCache dataCache_1 ("
     ".invalidate(invalidate), .invalidated_line(invalidated_line),",
     r"module DataCache \(": f"module DataCache ({_INVALIDATE}",
@@ -32,8 +30,26 @@ _EDITS = {
 
 
 def vexriscv_verilog() -> str:
-    text = (files("pythondata_cpu_vexriscv") / "verilog/VexRiscv_Full.v").read_text()
-    for pattern, replacement in _EDITS.items():
+    """The SoC's core."""
+    return _edited("VexRiscv_Full", _retiring(f"{_INVALIDATE} {_RETIRED}") | _INVALIDATING)
+
+
+def tapped_verilog(variant: str) -> str:
+    """Any of the package's cores, showing what it retires and when it enters a trap handler."""
+    return _edited(variant, _retiring(f"{_RETIRED} output trapping,", _TRAPPING))
+
+
+def _retiring(ports: str, more_logic: str = "") -> dict[str, str]:
+    return {
+        r"module VexRiscv \((.*?\);)": rf"module VexRiscv ({ports}\1",
+        r"assign lastStagePc = ": "assign retired = lastStageIsFiring, retired_pc = lastStagePc,"
+        f" retired_word = lastStageInstruction;\n  {more_logic}assign lastStagePc = ",
+    }
+
+
+def _edited(variant: str, edits: dict[str, str]) -> str:
+    text = (files("pythondata_cpu_vexriscv") / f"verilog/{variant}.v").read_text()
+    for pattern, replacement in edits.items():
         text, count = re.subn(pattern, replacement, text, flags=re.DOTALL)
         if count != 1:
             raise ValueError(f"this VexRiscv has {count} places like {pattern}, not one")

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from systemorph import Device, Machine, Stop, load_target, read_elf
+
 BRANCH, CALL, RETURN, RESUME = range(4)
 
 
@@ -54,3 +56,25 @@ class ReferenceTable:
 
     def contents(self):
         return {key: count for entries in self.sets for key, count, _ in entries if count}
+
+
+def assert_counts_are_the_models(report, elf):
+    """A block that has counted since reset, with no ageing, against the model."""
+    program, events = read_elf(elf), report["profiler"]["events"]
+    machine = Machine(program, load_target("dap"), trace_branches=True)
+    for start in 0x9000_0000, 0xFFFF_FF00:  # the block; the SoC's console
+        machine.memory.attach(Device(start, start + 0x80, lambda *_: 0, lambda *_: None))
+    branches = [(0, program.entry, RESUME)]
+    while len(branches) <= events:
+        assert machine.run(machine.cycles + 100_000) is Stop.LIMIT, machine.problem
+        branches += machine.take_branches()[["source", "target", "kind"]].tolist()
+    edges, heads = exact_profile(branches[: events + 1])
+    kinds = {"branch": BRANCH, "call": CALL, "return": RETURN}
+    most = 1 << report["profiler"]["parameters"]["count_bits"] - 1  # where a count stops
+    assert events > 100
+    assert {key: min(count, most) for key, count in edges.items()} == {
+        (e["block_start"], e["source"], e["target"], kinds[e["kind"]]): min(e["count"], most)
+        for e in report["edges"]
+    }
+    hot = {head: min(n, most) for head, n in heads.items() if n >= report["profiler"]["threshold"]}
+    assert hot == {loop["head"]: min(loop["back_edges"], most) for loop in report["loops"]}
