@@ -18,7 +18,8 @@ def bench(
     variant: Annotated[
         list[str] | None,
         typer.Option(
-            help="headline, single-path, 32-bit-port, caches, small, fpga, or all. latency-10M, "
+            help="headline, single-path, 32-bit-port, caches, small, fpga, deep, or all. "
+            "latency-10M, "
             "which all leaves out, is for programs that run far longer than the suite's. "
             "small and fpga are those geometries, and 32-bit-port is paper with port_bits = 32; "
             "each builds its own simulator. May be repeated.",

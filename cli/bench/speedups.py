@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from systemorph.cli.bench.suite import GROUPS, SuiteProgram, markdown_table
 from systemorph.cli.output import prepare_folder, write_file, write_report
-from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import DEEP, FPGA, PAPER, SMALL
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.accelerate import accelerate, make_machine
@@ -31,6 +31,7 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "caches": lambda settings: replace(settings, caches=True),
     "small": lambda settings: replace(settings, geometry=SMALL),
     "fpga": lambda settings: replace(settings, geometry=FPGA),
+    "deep": lambda settings: replace(settings, geometry=DEEP),
 }
 _NOT_IN_ALL = {"latency-10M"}  # the suite's programs end before one such synthesis does
 _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])

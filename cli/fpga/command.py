@@ -15,7 +15,7 @@ def fpga(
     geometry: Annotated[
         str | None,
         typer.Option(
-            help="The array: paper, small, fpga or a file. Without it: small; fpga in soc."
+            help="The array: paper, small, fpga, deep or a file. Default: small; fpga in soc."
         ),
     ] = None,
     preset: Annotated[

@@ -13,6 +13,7 @@ from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
 
 _MOST_REGIONS = 12  # with listings, in each of the two sections
+_MOST_LISTED = 24  # contexts of a region
 _MOST_DRAWN = 16  # contexts
 _MOST_TASKS = 1200  # in all of those together
 _ROLES = {
@@ -93,7 +94,11 @@ class RegionSections:
             tag("p", story),
             self._path(region),
             tag("h3", "Contexts"),
-            table(["Head", *headings, ">Iterations", ">Cycles"], map(_figures, contexts)),
+            table(
+                ["Head", *headings, ">Iterations", ">Cycles"],
+                map(_figures, contexts[:_MOST_LISTED]),
+            ),
+            more(len(contexts) - _MOST_LISTED),
             (self._context(context, n == 0) for n, context in enumerate(drawn)),
             is_open=is_open,
         )
@@ -153,7 +158,7 @@ def _heading(region: RegionRecord) -> Content:
 
 def _figures(context: ContextRecord) -> list[Content]:
     return [
-        tag("code", f"{context.head:#x}"),
+        [tag("code", f"{context.head:#x}"), " ", name(context.function or "")],
         f"{context.instructions}" + f" × {context.unrolled}" * (context.unrolled > 1),
         str(context.interval or "–"),
         str(context.lower_bound or "–"),

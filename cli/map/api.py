@@ -94,7 +94,7 @@ def map_program(
 
 def _write_graphs(out: Path, regions: Sequence[RegionRecord]) -> int:
     """Numbered in the report's order. Returns how many there are."""
-    graphs = [context_dot(each, region.function) for region in regions for each in region.contexts]
+    graphs = [context_dot(each) for region in regions for each in region.contexts]
     for number, graph in enumerate(graphs):
         write_file(out / f"context-{number:03}.dot", graph.encode())
     for earlier in sorted(out.glob("context-[0-9][0-9][0-9].dot"))[len(graphs) :]:

@@ -6,10 +6,10 @@ from systemorph.cli.html.dataflow import describe
 from systemorph.sw.optimiser.records import ContextRecord
 
 
-def context_dot(context: ContextRecord, function: str | None) -> str:
+def context_dot(context: ContextRecord) -> str:
     """A node for each task. A dashed edge carries a value to the next iteration."""
     timing = f"interval {context.interval}" if context.interval else "once"
-    title = f"{context.head:#x} in {function or '?'}: {timing}, latency {context.latency}"
+    title = f"{context.head:#x} in {context.function or '?'}: {timing}, latency {context.latency}"
     lines = [f"label={_quoted(title)}", "node [shape=box]"]
     for number, task in enumerate(context.tasks):
         label = f"{describe(task)}\n{task.unit}, clock {task.clock}"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Geometry = Annotated[str, typer.Option(help="The array: paper, small, fpga or a TOML file.")]
+Geometry = Annotated[str, typer.Option(help="The array: paper, small, fpga, deep or a TOML file.")]
 Isa = Annotated[
     str, typer.Option(help="What sources are built for: arm, rv32i, rv32im, rv32imc or rv32imac.")
 ]

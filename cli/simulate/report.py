@@ -17,7 +17,7 @@ def region_fields(region: RegionRecord) -> dict[str, object]:
     return {
         "head": region.head,
         "thumb": region.state == THUMB_STATE,
-        **_fields_except(region, "location", "state", "detail"),
+        **_fields_except(region, "location", "state", "detail", "activities"),
         "status": region.status,
         "reason": region.explanation,
         "hot_path": [block.address for block in region.hot_path],

@@ -12,6 +12,7 @@ from systemorph.sw.selector.result import Selection
 _SHOWN_BLOCKS = 6
 _SHOWN_REGIONS = 12
 _ELEMENT_NAMES = {"alu": "ALU", "product": "AMAM", "lookup": "RAM", "delay": "DEL"}
+_SHOWN_CONTEXTS = 10
 _OPERATION_NAMES = {"alu": "ALU", "product": "multiply", "lookup": "look-up", "delay": "copy"}
 
 
@@ -82,15 +83,17 @@ def _regions(regions: list[RegionRecord], shared: bool) -> Iterator[str]:
         if region.status is Status.PATCHED:
             gain = f"saved {region.cycles_saved:,}" if region.entries else "never entered again"
             yield f"  {place}: patched at cycle {region.patched_at:,}, {gain}"
-            busiest_first = sorted(region.contexts, key=lambda context: -context.cycles)
-            yield from (f"    {_context(each, shared)}" for each in busiest_first if each.cycles)
+            ran = sorted((c for c in region.contexts if c.cycles), key=lambda c: -c.cycles)
+            yield from (f"    {_context(each, region, shared)}" for each in ran[:_SHOWN_CONTEXTS])
+            if len(ran) > _SHOWN_CONTEXTS:
+                yield f"    and {len(ran) - _SHOWN_CONTEXTS} more contexts"
         else:
             yield f"  {place}: {region.status}, {region.explanation}"
     if len(shown) < len(regions):
         yield f"  and {len(regions) - len(shown)} more in report.json"
 
 
-def _context(context: ContextRecord, shared: bool) -> str:
+def _context(context: ContextRecord, region: RegionRecord, shared: bool) -> str:
     """Where elements are `shared`, the counts are of slots, and exceed the array's elements."""
     names = _OPERATION_NAMES if shared else _ELEMENT_NAMES
     elements = ", ".join(f"{n} {names.get(role, role)}" for role, n in context.elements.items())
@@ -102,4 +105,5 @@ def _context(context: ContextRecord, shared: bool) -> str:
         unrolled = f"x{context.unrolled} " if context.unrolled > 1 else ""
         timing = f"{unrolled}looping at interval {context.interval} (limit: {context.limited_by})"
     length = f"{context.instructions} instruction" + "s" * (context.instructions > 1)
-    return f"{context.head:#x}: {length} {timing}; {elements or 'no elements'}"
+    place = f" in {context.function or '?'}" * (context.function != region.function)
+    return f"{context.head:#x}{place}: {length} {timing}; {elements or 'no elements'}"

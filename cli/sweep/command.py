@@ -26,7 +26,7 @@ def sweep(
     geometry: Annotated[
         list[str] | None,
         typer.Option(
-            help="paper, small, fpga or a TOML file. May be repeated.", show_default="paper"
+            help="paper, small, fpga, deep or a TOML file. May be repeated.", show_default="paper"
         ),
     ] = None,
     profiler: Annotated[

@@ -8,7 +8,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, Signature
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.load_queue import violations
@@ -51,11 +51,17 @@ _ALL_PASSED = 31
 _WATCH = data.StructLayout({name: field.shape for name, field in PROBE if name != "target"})
 
 
+def verdict_signals(geometry: Geometry) -> Signature:
+    return broadcast(VERDICT | {"context": geometry.context_bits})
+
+
 class CommitUnit(Configurable):
     """Holds the guest's registers. `set_register` writes one from outside, between runs.
 
     `resume` is where the guest goes on, from the clock after a context is left.
     """
+
+    _PROBE, _WRITE_BACK = _WATCH, WRITE_BACK
 
     values: Any
     flags: Any
@@ -83,13 +89,13 @@ class CommitUnit(Configurable):
         super().__init__(
             geometry,
             {
-                "values": Out(tap(32)).array(ports - 1),
+                "values": Out(tap(32)).array(ports - 1 + geometry.resident),  # and the target's
                 "flags": Out(tap(STATUS.size)),
                 "enables": Out(tap(STATUS.size)).array(ports),
                 "probes": Out(tap(STATUS.size)).array(geometry.probes),
                 "violations": In(violations(geometry)),
                 "interrupt": In(1),
-                "context": In(8),
+                "context": In(geometry.context_bits),
                 "set_register": In(broadcast({"valid": 1, "number": 4, "value": 32})),
                 "begin": In(1),
                 "registers": Out(32).array(16),
@@ -100,7 +106,7 @@ class CommitUnit(Configurable):
                 "committed_stores": Out(SERIAL_BITS),
                 "ending": Out(1),  # no iteration after `last_iteration` can commit
                 "last_iteration": Out(ITERATION_BITS),
-                "verdict": Out(broadcast(VERDICT)),
+                "verdict": Out(verdict_signals(geometry)),
                 "tally": Out(broadcast(TALLY)),
                 "resume": Out(32),
             },
@@ -112,10 +118,7 @@ class CommitUnit(Configurable):
         timing = self.timing
         slot = self.schedule(m, "header", HEADER, Unit.HEADER, 0)
         retiring = Signal()
-        m.d.comb += [
-            self.header.eq(slot.word),
-            retiring.eq(slot.due & slot.begun & timing.advance),
-        ]
+        m.d.comb += [self.header.eq(slot.word), retiring.eq(self._is_due(slot) & timing.advance)]
         with m.If(retiring):
             m.d.sync += self._oldest.eq(self._oldest + 1)
         with m.If(timing.switch):
@@ -130,8 +133,17 @@ class CommitUnit(Configurable):
         m.d.comb += decisive.eq(lowest(stops))
         self._judge(m, retiring, words, stops, decisive, passed)
         self._count(m, words, fired & ~before(stops))
-        self._write_back(m, stops)
+        self._write_back(m, stops, decisive)
         return m
+
+    def _is_due(self, header: Slot) -> Value:
+        return header.due & header.begun
+
+    def _has_fired(self, m: Module, name: str, slot: Slot, fires: Value) -> Value:
+        return slot.used & self._queue(m, name, slot, slot.due, fires)
+
+    def _is_refused(self, stops: Signal, decisive: Signal) -> Value:
+        return Value.cast(self.violations.refused.bit_select(self._oldest, 1))
 
     def _queue(self, m: Module, name: str, slot: Slot, due: Value, sample: Value) -> Value:
         """Keep a sample from its own time until its iteration is the oldest."""
@@ -151,10 +163,10 @@ class CommitUnit(Configurable):
         timing, words, fired = self.timing, [], []
         stopping = Signal(len(self.probes))
         for number, port in enumerate(self.probes):
-            slot = self.schedule(m, f"probe{number}", _WATCH, Unit.PROBE, number)
+            slot = self.schedule(m, f"probe{number}", self._PROBE, Unit.PROBE, number)
             word, fires = slot.word, self.predicate(m, slot, port)
             words.append(word)
-            fired.append(slot.used & self._queue(m, f"probe{number}", slot, slot.due, fires))
+            fired.append(self._has_fired(m, f"probe{number}", slot, fires))
             with m.If(slot.due & slot.begun):
                 m.d.comb += stopping[number].eq((word.action != Action.COUNT) & fires)
 
@@ -183,10 +195,11 @@ class CommitUnit(Configurable):
         passed: Signal,
     ) -> None:
         verdict, header, stopped = self.verdict, self.header, stops.any()
-        misordered, refused, restart = (
+        misordered, restart = (
             getattr(self.violations, kind).bit_select(self._oldest, 1)
-            for kind in ("misordered", "refused", "restart")
+            for kind in ("misordered", "restart")
         )
+        refused = self._is_refused(stops, decisive)
 
         def of_decisive(field: str) -> Value:
             return select(decisive, [word[field] for word in words])
@@ -217,6 +230,17 @@ class CommitUnit(Configurable):
             stores = Mux(stopped, of_decisive("stores"), header.stores)
             m.d.sync += self.committed_stores.eq(self.committed_stores + stores)
 
+        self._resume(m, retiring, words, decisive, passed, stopped & ~spoiled & ~fails)
+
+    def _resume(
+        self,
+        m: Module,
+        retiring: Signal,
+        words: list[Any],
+        decisive: Signal,
+        passed: Signal,
+        exits: Value,
+    ) -> None:
         probe_bits = (len(words) - 1).bit_length()
         targets = add_memory(m, "targets", 32, self._geometry.banks << probe_bits, "block")
         write, read, exited = targets.write_port(), targets.read_port(), Signal()
@@ -227,10 +251,10 @@ class CommitUnit(Configurable):
             write.data.eq(loaded.target),
             read.en.eq(retiring),
             read.addr.eq(Cat(passed[:probe_bits], self.timing.bank)),
-            self.resume.eq(Mux(exited, read.data, header.head)),
+            self.resume.eq(Mux(exited, read.data, self.header.head)),
         ]
         with m.If(retiring):
-            m.d.sync += exited.eq(stopped & ~spoiled & ~fails)
+            m.d.sync += exited.eq(exits)
 
     def _count(self, m: Module, words: list[Any], reached: Value) -> None:
         """A context's words outlast its last commit by a clock, which the adders get."""
@@ -244,16 +268,16 @@ class CommitUnit(Configurable):
             changes = [Mux(counted[n], word[field], 0)[:12] for n, word in enumerate(words)]
             adders.d.comb += getattr(self.tally, field).eq(_total([*changes, self.header[field]]))
 
-    def _write_back(self, m: Module, stops: Signal) -> None:
+    def _write_back(self, m: Module, stops: Signal, decisive: Signal) -> None:
         ports = zip(
             write_ports(self._geometry).items(),
-            (*self.values, self.flags),
+            (*self.values[: len(self.enables) - 1], self.flags),
             self.enables,
             strict=True,
         )
         for (port, numbers), value_tap, enable_tap in ports:
             slots = 1 << (len(numbers) - 1).bit_length()
-            write = self.schedule(m, f"write{port}", WRITE_BACK, Unit.WRITE_BACK, port, slots)
+            write = self.schedule(m, f"write{port}", self._WRITE_BACK, Unit.WRITE_BACK, port, slots)
             gate = self.schedule(m, f"enable{port}", WRITE_ENABLE, Unit.WRITE_ENABLE, port, slots)
             sample = self.operand(m, write, "value", value_tap, write.word.constant)
             enables = self.predicate(m, gate, enable_tap)
@@ -264,6 +288,9 @@ class CommitUnit(Configurable):
                     slot.due & (slot.word.register == number) for slot in (write, gate)
                 )
                 width = 4 if number == FLAGS_REGISTER else 32
+                versioned = self._versions(m, name, write, due, sample[:width], decisive)
+                if versioned:
+                    due = due & (write.word.until == 0)
                 value = self._queue(m, name, write, due, sample[:width])
                 enabled = self._queue(m, f"{name}_enable", gate, gate_due, enables)
                 # The word has moved on by the commit. Its first sample comes before any commit.
@@ -275,9 +302,20 @@ class CommitUnit(Configurable):
                 with m.If(self.timing.switch):
                     m.d.sync += used.eq(0)
                 takes = used & (enabled | ~word.conditional) & ~(stops & earlier).any()
-                self._update(m, number, self.verdict.commit & takes, value, word.flags)
+                flags = word.flags
+                if versioned:
+                    takes |= versioned.covers
+                    both = Mux(used, Cat(value, flags), versioned.value)
+                    value, flags = both[:width], both[width:]
+                self._update(m, number, self.verdict.commit & takes, value, flags)
         with m.If(self.begin):
             m.d.sync += [self.written.eq(0), self.flags_written.eq(0)]
+
+    def _versions(
+        self, m: Module, name: str, write: Slot, due: Value, sample: Value, decisive: Signal
+    ) -> Any:
+        """Here a register has one value for all exits."""
+        return None
 
     def _update(self, m: Module, number: int, commit: Value, value: Value, flags: Value) -> None:
         register = self.registers[number]

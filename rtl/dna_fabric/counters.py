@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from systemorph.rtl.dna_fabric.commit import TALLY, VERDICT
+from systemorph.rtl.dna_fabric.commit import TALLY, verdict_signals
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.registers import ADDRESS_BITS, CAUSES, CONFLICT, Cause, Total
 from systemorph.rtl.dna_fabric.unit import add_memory, broadcast
@@ -33,8 +33,8 @@ class Counters(wiring.Component):
         super().__init__(
             {
                 "active": In(1),  # this clock belongs to the visit
-                "context": In(8),
-                "verdict": In(broadcast(VERDICT)),
+                "context": In(geometry.context_bits),
+                "verdict": In(verdict_signals(geometry)),
                 "tally": In(broadcast(TALLY)),
                 "conflict": In(CONFLICT),
                 "address": In(ADDRESS_BITS),
@@ -49,7 +49,7 @@ class Counters(wiring.Component):
         leaves = add_memory(m, "leaves", 32, self._contexts * CAUSES, "block")
 
         reading, writing, was_active = Signal(), Signal(), Signal()
-        context, cause, asked = Signal(8), Signal(5), Signal(ADDRESS_BITS)
+        context, cause, asked = Signal(len(self.context)), Signal(5), Signal(ADDRESS_BITS)
         conflict = Signal(CONFLICT.size)
         m.d.sync += [reading.eq(self.verdict.leave), writing.eq(reading)]
         m.d.sync += [was_active.eq(self.active), asked.eq(self.address)]

@@ -16,6 +16,8 @@ from systemorph.rtl.dna_fabric.memory.port import memory_port
 from systemorph.rtl.dna_fabric.memory.unit import MemoryUnit
 from systemorph.rtl.dna_fabric.register_port import RegisterPort
 from systemorph.rtl.dna_fabric.registers import ADDRESS_BITS
+from systemorph.rtl.dna_fabric.resident.commit import ResidentCommitUnit
+from systemorph.rtl.dna_fabric.resident.sequencer import ResidentSequencer
 from systemorph.rtl.dna_fabric.sequencer import LOAD, Sequencer
 from systemorph.rtl.dna_fabric.shadow import ShadowRegisters
 from systemorph.rtl.dna_fabric.storage import Delay, Ram
@@ -58,9 +60,11 @@ class Fabric(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         geometry = self._geometry
-        m.submodules.sequencer = sequencer = Sequencer(geometry)
+        sequencer = (ResidentSequencer if geometry.resident else Sequencer)(geometry)
+        m.submodules.sequencer = sequencer
         m.submodules.loader = loader = Loader(geometry)
-        m.submodules.commit = commit = CommitUnit(geometry)
+        commit = (ResidentCommitUnit if geometry.resident else CommitUnit)(geometry)
+        m.submodules.commit = commit
         m.submodules.counters = counters = Counters(geometry)
         memory = MemoryUnit(geometry)
         memory.build(m, sequencer, commit)
@@ -100,6 +104,8 @@ class Fabric(wiring.Component):
             self.busy.eq(~sequencer.idle | ~memory.store_queue.empty | memory.buffers.holding),
             self.head.eq(Mux(sequencer.timing.running, commit.header.head, 0)),
         ]
+        if geometry.resident:
+            m.d.comb += loader.forget.eq(sequencer.forget)
         return m
 
     def _build(self, element: Element, memory: MemoryUnit) -> Any:

@@ -22,7 +22,7 @@ class Geometry:
     input_sources: int = _within(8, 32)  # choices of one element input, zero among them
     delay_depth: int = _within(2, 16, power_of_two=True)  # iterations that one DEL can hold
     banks: int = _within(1, 16)
-    contexts: int = _within(4, 256, power_of_two=True)  # that the sequencer can name and count for
+    contexts: int = _within(4, 512, power_of_two=True)  # that the sequencer can name and count for
     load_lanes: int = _within(1, 4)  # each is an LD, an LDA and a BLA
     store_lanes: int = _within(1, 4)  # each is an ST, an STA and a BSA
     lane_slots: int = _within(2, 64, power_of_two=True)
@@ -38,6 +38,9 @@ class Geometry:
     multiplier_bits: int = _within(16, 32, power_of_two=True, default=16)
     load_latency: int = _within(2, 3, default=2)
     port_bits: int = _within(32, 128, power_of_two=True, default=128)
+    pool_words: int = _within(
+        0, 4096, default=0
+    )  # of each ALU, for all contexts, in place of banks
 
     def __post_init__(self) -> None:
         for parameter in fields(self)[1:]:
@@ -51,11 +54,28 @@ class Geometry:
             raise ValueError("an array has bridges if and only if it has several segments")
         if not self.shared and not (self.delays and self.write_ports == 16):
             raise ValueError("with one slot, an array needs some delays and 16 write_ports")
+        if self.resident and not 1 < self.slots <= self.pool_words:
+            raise ValueError("pool_words must be 0, or at least slots, which must then be above 1")
+        if self.contexts > 256 and not self.resident:
+            raise ValueError("contexts must be at most 256, unless there are pool_words")
 
     @property
     def shared(self) -> bool:
         """Whether elements are shared in time, which gives each input a register file."""
         return self.slots > 1
+
+    @property
+    def resident(self) -> bool:
+        """Whether every context stays in the array, which then has what `resident/` describes."""
+        return self.pool_words > 0
+
+    @property
+    def context_bits(self) -> int:
+        return 9 if self.resident else 8
+
+    @property
+    def held_contexts(self) -> int:
+        return self.contexts if self.resident else self.banks
 
     @property
     def accumulates(self) -> bool:
@@ -153,7 +173,24 @@ FPGA = Geometry(
     load_latency=3,
 )
 
-GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL, FPGA)}
+DEEP = replace(
+    FPGA,
+    name="deep",
+    smas=12,
+    amams=4,
+    rams=2,
+    input_sources=32,
+    contexts=512,
+    load_lanes=4,
+    store_lanes=2,
+    buffer_lines=8,
+    store_queue=32,
+    shadow_registers=0,
+    load_latency=2,
+    pool_words=328,
+)
+
+GEOMETRIES = {geometry.name: geometry for geometry in (PAPER, SMALL, FPGA, DEEP)}
 
 
 def as_preset(geometry: Geometry) -> Geometry:

@@ -13,6 +13,7 @@ STORE_TO_LOAD = 0  # to the first load that reads what it wrote, by forwarding
 LOAD_TO_STORE = 1  # to the first store that is checked against it
 ACCESS_TO_COMMIT = 2  # to the first commit that knows whether it was refused or misordered
 SAMPLE_TO_COMMIT = 1  # from a probe or a write-back taking its input
+TARGET_TO_COMMIT = 2  # from the target port taking a jump's value, which it looks up
 CONFIGURE = 2  # added to a switch if the context is in no bank, with a clock for each transfer
 
 
@@ -31,4 +32,4 @@ def switch(geometry: Geometry) -> int:
 
     Shadow registers may add to it.
     """
-    return 2 + geometry.shared
+    return 2 + (geometry.shared and not geometry.resident)

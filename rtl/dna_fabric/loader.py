@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.port import private_reads
-from systemorph.rtl.dna_fabric.unit import LOADER, broadcast
-from systemorph.rtl.dna_fabric.words import EXTENSION_BITS, WORD, WORD_BYTES, Unit
+from systemorph.rtl.dna_fabric.unit import loader_signals
+from systemorph.rtl.dna_fabric.words import PAYLOAD_BITS, WORD, WORD_BYTES, Unit
 
 
 class Loader(wiring.Component):
@@ -23,6 +23,7 @@ class Loader(wiring.Component):
     is_context: Signal
     first: Signal
     bank: Signal
+    forget: Signal
     base: Signal
     done: Signal
     reads: Any
@@ -36,10 +37,11 @@ class Loader(wiring.Component):
                 "is_context": In(1),
                 "first": In(28),
                 "bank": In(4),
+                **({"forget": In(1)} if geometry.resident else {}),
                 "base": In(32),  # of private memory
                 "done": Out(1),
                 "reads": Out(private_reads(geometry)),
-                "words": Out(broadcast(LOADER)),
+                "words": Out(loader_signals(geometry)),
             }
         )
 
@@ -49,7 +51,7 @@ class Loader(wiring.Component):
         lines = WORD.size // port_bits
         asking, line = Signal(), Signal(range(max(lines, 2)))
         earlier = Signal(WORD.size, reset_less=True)  # its low line is never used
-        extension = Signal(EXTENSION_BITS)
+        extension = Signal(len(words.payload) - PAYLOAD_BITS)
         word: Any = data.View(WORD, Cat(earlier[port_bits:], reads.data))
         ends = words.write & word.final
         m.d.comb += [
@@ -62,7 +64,10 @@ class Loader(wiring.Component):
             self.done.eq(words.busy & ~reads.ask.valid & reads.settled),
         ]
 
-        m.d.sync += words.clear.eq(self.start & self.is_context)
+        if self._geometry.resident:
+            self._name_contexts(m, word)
+        else:
+            m.d.sync += words.clear.eq(self.start & self.is_context)
         with m.If(reads.ask.valid & reads.ask.ready):
             m.d.sync += reads.ask.payload.eq(reads.ask.payload + 1)
         with m.If(reads.answered):
@@ -80,7 +85,17 @@ class Loader(wiring.Component):
         with m.If(~words.busy):  # `start` comes late, so few registers wait for it
             first = self.base[(WORD_BYTES - 1).bit_length() :] + self.first
             m.d.sync += reads.ask.payload.eq(first.shift_left((lines - 1).bit_length()))
-            m.d.sync += [line.eq(0), words.slot.eq(0), words.bank.eq(self.bank)]
+            m.d.sync += [line.eq(0), words.slot.eq(0)]
+            if not self._geometry.resident:
+                m.d.sync += words.bank.eq(self.bank)
         with m.If(self.start):
             m.d.sync += [words.busy.eq(1), asking.eq(1)]
         return m
+
+    def _name_contexts(self, m: Module, word: Any) -> None:
+        """Any list may hold contexts. Each begins with a word that has its number."""
+        words, context = self.words, Signal.like(self.words.bank)
+        m.d.comb += [words.bank.eq(context), words.forget.eq(self.forget)]
+        with m.If(words.write & (word.unit == Unit.CONTEXT)):
+            m.d.comb += [words.clear.eq(1), words.bank.eq(word.payload)]
+            m.d.sync += context.eq(word.payload)

@@ -10,10 +10,10 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from systemorph.rtl.dna_fabric.commit import VERDICT
+from systemorph.rtl.dna_fabric.commit import verdict_signals
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.one_hot import encode
-from systemorph.rtl.dna_fabric.unit import TIMING, broadcast
+from systemorph.rtl.dna_fabric.unit import broadcast, timing_signals
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS
 
 STATES = ("IDLE", "FIND", "LOAD", "START", "RUN")  # in the order of their codes
@@ -49,12 +49,12 @@ class Sequencer(wiring.Component):
                 "argument": In(28),
                 "hold": In(1),  # no context may begin
                 "interval": In(7),
-                "verdict": In(broadcast(VERDICT)),
+                "verdict": In(verdict_signals(geometry)),
                 "load": Out(broadcast(LOAD)),
                 "loaded": In(1),
-                "timing": Out(broadcast(TIMING)),
+                "timing": Out(timing_signals(geometry)),
                 "wraps": Out(1),  # this is the interval's last phase
-                "context": Out(8),
+                "context": Out(geometry.context_bits),
                 "active": Out(1),  # working for `context`
                 "idle": Out(1),
             }
@@ -126,6 +126,12 @@ class Sequencer(wiring.Component):
             self.wraps.eq(timing.phase + 1 == self.interval),
         ]
 
+        self._count_clocks(m)
+        self._age(m, running_bank)
+        return m
+
+    def _count_clocks(self, m: Module) -> None:
+        timing = self.timing
         with m.If(timing.running & ~self.wraps):
             m.d.comb += timing.next_phase.eq(timing.phase + 1)
         with m.If(timing.switch | timing.advance):
@@ -135,8 +141,6 @@ class Sequencer(wiring.Component):
         with m.Elif(timing.advance & self.wraps):
             m.d.sync += timing.newest.eq(timing.newest + 1)
             m.d.sync += timing.started.eq(timing.started + ~timing.started[5])
-        self._age(m, running_bank)
-        return m
 
     def _look_up(self, m: Module, wanted: Signal) -> tuple[Signal, Signal]:
         """Whether a bank holds the context, and which."""

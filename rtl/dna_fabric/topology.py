@@ -103,7 +103,7 @@ def write_port(geometry: Geometry, register: int) -> int:
     The others are skewed, since small functions use the first few registers and the last few.
     """
     ports = geometry.write_ports
-    return register if register == FLAGS_REGISTER else (register + register // ports) % ports
+    return register if register >= FLAGS_REGISTER else (register + register // ports) % ports
 
 
 @cache

@@ -8,10 +8,12 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.resident.pools import pool_depth, stored_bits
 from systemorph.rtl.dna_fabric.words import (
     EXTENSION_BITS,
     PAYLOAD_BITS,
     REGISTER_FILE,
+    RESIDENT_STORE,
     STATUS,
     Condition,
     Mode,
@@ -44,6 +46,17 @@ LOADER = {
     "last": 1,
     "payload": PAYLOAD_BITS + EXTENSION_BITS,
 }
+
+
+def timing_signals(geometry: Geometry) -> wiring.Signature:
+    """In a resident array, `bank` is the context."""
+    return broadcast(TIMING | ({"bank": geometry.context_bits} if geometry.resident else {}))
+
+
+def loader_signals(geometry: Geometry) -> wiring.Signature:
+    """`forget` empties a resident array's pools."""
+    resident = {"bank": geometry.context_bits, "payload": RESIDENT_STORE.size, "forget": 1}
+    return broadcast(LOADER | (resident if geometry.resident else {}))
 
 
 def broadcast(fields: dict[str, Any]) -> wiring.Signature:
@@ -108,7 +121,11 @@ class Configurable(wiring.Component):
     def __init__(self, geometry: Geometry, ports: dict[str, wiring.Member]) -> None:
         self._geometry = geometry
         super().__init__(
-            {"timing": In(broadcast(TIMING)), "loader": In(broadcast(LOADER)), **ports}
+            {
+                "timing": In(timing_signals(geometry)),
+                "loader": In(loader_signals(geometry)),
+                **ports,
+            }
         )
 
     def addressed(self, unit: Unit) -> Value:
@@ -118,6 +135,8 @@ class Configurable(wiring.Component):
         self, m: Module, name: str, layout: data.Layout, unit: Unit, index: int, slots: int = 1
     ) -> Slot:
         """Keep a unit's words, and step through those of the running bank."""
+        if self._geometry.resident:
+            return self._schedule_from_pool(m, name, layout, unit, index)
         timing, loader, shared = self.timing, self.loader, self._geometry.shared
         has_routes = "idle" in dict(layout)
         width = layout["idle"].offset if has_routes and not shared else layout.size
@@ -154,6 +173,68 @@ class Configurable(wiring.Component):
             m.d.comb += due.eq(timing.running & (word.time.phase == timing.phase))
         m.d.comb += acts.eq(due)
         return slot
+
+    def _schedule_from_pool(
+        self, m: Module, name: str, layout: data.Layout, unit: Unit, index: int
+    ) -> Slot:
+        timing, loader, geometry = self.timing, self.loader, self._geometry
+        runs, depth = stored_bits(geometry, layout, unit, index), pool_depth(geometry, unit, index)
+        kept = Cat(loader.last, *(loader.payload[run.start : run.stop] for run in runs))
+        words = add_memory(m, f"{name}_words", len(kept), depth, "block")
+        write, read = words.write_port(), words.read_port()
+        written = self.addressed(unit) & (loader.index == index)
+        m.d.comb += [write.en.eq(written), write.data.eq(kept)]
+        fetched: Any = Signal(layout, name=f"{name}_next")
+        at = 1
+        for run in runs:
+            m.d.comb += fetched.as_value()[run.start : run.stop].eq(read.data[at : at + len(run)])
+            at += len(run)
+
+        due, acts = Signal(name=f"{name}_due"), Signal(name=f"{name}_acts")
+        steps = unit not in (Unit.HEADER, Unit.PROBE)
+        number: Value = Const(0, 1)
+        step, start = timing.switch, self._allocate(m, name, unit, depth, written, write.addr)
+        if steps:
+            number = Signal(SLOT_BITS, name=f"{name}_fetched")
+            step = step | due & timing.advance
+            first, address = Signal(range(depth)), Signal(range(depth), name=f"{name}_address")
+            m.d.comb += read.en.eq(timing.select | step)
+            m.d.comb += read.addr.eq(
+                Mux(timing.select, start, Mux(read.data[0], first, address + 1))
+            )
+            with m.If(read.en):
+                m.d.sync += address.eq(read.addr)
+                m.d.sync += number.eq(Mux(read.data[0] | timing.select, 0, number + 1))
+            with m.If(timing.select):
+                m.d.sync += first.eq(start)
+        else:
+            m.d.comb += [read.en.eq(timing.select), read.addr.eq(start)]
+        slot = Slot(fetched, number, self._used(m, name, written), due, acts, due, due)
+        return self._decode(m, name, slot, Upcoming(fetched, number, step), steps=steps)
+
+    def _allocate(
+        self, m: Module, name: str, unit: Unit, depth: int, written: Value, free: Signal
+    ) -> Value:
+        """Count the pool's words in `free`. Returns where those of the selected context begin."""
+        loader, contexts = self.loader, self._geometry.contexts
+        if unit is Unit.HEADER:  # every context has one
+            m.d.comb += free.eq(loader.bank)
+            return Value.cast(self.timing.bank)
+        taken = Signal(range(depth), name=f"{name}_taken")
+        with m.If(loader.forget):
+            m.d.sync += taken.eq(0)
+        with m.Elif(written):
+            m.d.sync += taken.eq(taken + 1)
+        starts = add_memory(m, f"{name}_starts", len(taken), contexts, "distributed")
+        write, read = starts.write_port(), starts.read_port(domain="comb")
+        m.d.comb += [
+            free.eq(taken),
+            write.en.eq(loader.clear),
+            write.addr.eq(loader.bank),
+            write.data.eq(taken),
+            read.addr.eq(self.timing.bank),
+        ]
+        return Value.cast(read.data)
 
     def _decode(self, m: Module, name: str, slot: Slot, upcoming: Upcoming, *, steps: bool) -> Slot:
         """Block RAM answers too late to steer a multiplexer, so it runs a slot ahead.
@@ -193,7 +274,7 @@ class Configurable(wiring.Component):
         return replace(slot, word=word, number=number, first=first, begun=begun, upcoming=upcoming)
 
     def _used(self, m: Module, name: str, written: Value) -> Signal:
-        by_bank = add_memory(m, f"{name}_banks", 1, self._geometry.banks, "distributed")
+        by_bank = add_memory(m, f"{name}_banks", 1, self._geometry.held_contexts, "distributed")
         write, read = by_bank.write_port(), by_bank.read_port(domain="comb")
         m.d.comb += [
             write.en.eq(self.loader.busy & (written | self.loader.clear)),

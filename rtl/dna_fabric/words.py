@@ -13,6 +13,7 @@ from amaranth.lib import data, enum
 CONTEXT_WORDS = 1024
 FRAME_REGISTER = 13  # the base of the stack frame in HEADER
 FLAGS_REGISTER = 15  # holds NZCV in its low four bits
+TARGET_PORT = 16  # the write-back port that takes the value of a computed jump
 ALL_FLAGS = 0xF
 MAX_INTERVAL = 127
 REGISTER_FILE = 16  # entries, which is the depth of an FPGA's smallest RAM
@@ -193,6 +194,25 @@ HEADER = data.StructLayout(
 TABLE_ENTRY = data.StructLayout({"address": 12, "value": 32})
 
 
+def _extended(layout: data.StructLayout, **fields: int) -> data.StructLayout:
+    return data.StructLayout({**layout.members, **fields})
+
+
+# In a resident array, refusing an access does not spoil an exit by the first `after` probes.
+RESIDENT_LOAD = _extended(LOAD, after=5)
+RESIDENT_STORE = _extended(STORE, after=5)
+# With `until`, the value is the register's only at the probes from `after` up to that one.
+RESIDENT_WRITE_BACK = _extended(WRITE_BACK, until=5)
+# With `leaves`, the probe decides in that phase rather than at the header's time. A `computed` exit
+# goes where the target port says, and with `chain` on in the dispatch table's context for that.
+RESIDENT_PROBE = _extended(PROBE, context=9, leaves=7, computed=1)
+# The target port's `flags`: what becomes of a value's low two bits. One that `exchanges` keeps
+# bit 1 only with bit 0.
+JUMP = data.StructLayout({"kept": 2, "odd": 1, "exchanges": 1})
+DISPATCH = data.StructLayout({"location": 32, "context": 9, "valid": 1})
+CONTEXT = data.StructLayout({"number": 9})
+
+
 class Unit(enum.Enum, shape=4):
     HEADER = 0
     ELEMENT = 1
@@ -203,6 +223,8 @@ class Unit(enum.Enum, shape=4):
     PROBE = 6
     TABLE = 7  # index = the RAM element
     EXTENSION = 8  # the next word's bits above its own payload, which are otherwise zero
+    DISPATCH = 9  # index = the way
+    CONTEXT = 10  # in a resident array, the words that follow are this context's
 
 
 PAYLOAD_BITS = 114

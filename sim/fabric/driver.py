@@ -98,7 +98,8 @@ class FabricDriver:
         self._commands = memoryview(bytearray(_COMMANDS_BYTES)).cast("I")
         # Contexts come first, then room for the entries of every RAM element.
         self._table_word = geometry.contexts * CONTEXT_WORDS
-        words = self._table_word + geometry.rams * geometry.ram_words + 2 * OUTSTANDING
+        words = self._table_word + max(geometry.rams * geometry.ram_words, CONTEXT_WORDS)
+        words += 2 * OUTSTANDING
         self._private = mmap.mmap(-1, WORD_BYTES * words)
         self._port.share(_SLOTS["MAILBOX"], self._mailbox)
         self._port.share(_SLOTS["COMMANDS"], self._commands)

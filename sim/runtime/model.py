@@ -1,6 +1,7 @@
 """The DAP model and the simulated array, as the optimiser's ports."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from systemorph.rtl.dna_fabric.registers import CAUSES, Register, Total
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
@@ -12,6 +13,7 @@ from systemorph.sw.isa.instruction_set import SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.system import BREAKPOINTS, PATCHES, WATCHES, StubRun
 from systemorph.sw.ranges import Range, merge_ranges
+from systemorph.sw.synthesis.graph.assumptions import GuestView
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES, spill_area
 
 
@@ -56,6 +58,16 @@ def _spill_area(machine: Machine) -> int | None:
     return area if area and is_needed and not machine.memory.is_ram(area) else None
 
 
+def guest_view(machine: Machine) -> GuestView:
+    """For synthesis while no simulator runs."""
+    cycles, read = machine.target.nominal_cycles, partial(_read, machine)
+    return GuestView(read, cycles, machine.program.isa, {}, _spill_area(machine))
+
+
+def _read(machine: Machine, address: int, size: int) -> bytes | None:
+    return machine.memory.read(address, size) if machine.memory.is_ram(address, size) else None
+
+
 class ModelGuest:
     """A breakpoint and a patch are the same trap, which only fetch sees."""
 
@@ -91,8 +103,7 @@ class ModelGuest:
         return dict(enumerate(self.machine.registers))
 
     def read(self, address: int, size: int) -> bytes | None:
-        memory = self.machine.memory
-        return memory.read(address, size) if memory.is_ram(address, size) else None
+        return _read(self.machine, address, size)
 
     def watch(self, start: int, end: int) -> int:
         self._watches += 1

@@ -4,13 +4,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from systemorph.sim.harness.build import Simulator
-from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
+from systemorph.sim.runtime.accelerate import make_machine
+from systemorph.sim.runtime.cosimulate import Comparison, build_system, cosimulate
+from systemorph.sim.runtime.covering import Covering
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.records import Reason, RegionRecord
 
 _LEAST_SYNTHESES = 5  # that a run must have time for; fewer tries short runs twice, mostly in vain
+_MOST_TRIALS = 4  # of a cover; more learns of rarer collisions, and takes a run each
 
 
 class Training(NamedTuple):
@@ -30,6 +33,8 @@ def train(
     the usual one, fewer are mapped, from a riper profile. Neither wins on every program.
     """
     stopwatch = stopwatch or Stopwatch()
+    if settings.geometry.resident:
+        return _train_cover(settings, simulator, stopwatch)
     eager = _train_once(settings, 0, simulator, stopwatch)
     latency = settings.synthesis_latency
     if not eager.image or eager.last_run.baseline_cycles < _LEAST_SYNTHESES * latency:
@@ -65,6 +70,21 @@ def _train_once(
         decisions |= unpaid
         image = replace(image, regions=[r for r in image.regions if r.head not in unpaid])
     return Training(None, last_run, [])
+
+
+def _train_cover(settings: Settings, simulator: Simulator, stopwatch: Stopwatch) -> Training:
+    """The best of a few trials, each of which shows where memory is not as was guessed."""
+    make_machine(settings, trace_branches=False)  # refuses a bad ELF before a long build
+    with stopwatch.timing("simulator_build"):
+        system = build_system(settings, simulator)
+    covering, trials = Covering(system, settings, stopwatch), list[Training]()
+    while True:
+        trial = cosimulate(replace(settings, image=covering.image), simulator, stopwatch=stopwatch)
+        if not _is_sound(trial):
+            return Training(None, trial, [])
+        trials.append(Training(covering.image, trial, []))
+        if len(trials) == _MOST_TRIALS or not covering.learn_from(trial.accelerated):
+            return max(trials, key=lambda each: each.last_run.speedup)
 
 
 def _is_sound(comparison: Comparison) -> bool:

@@ -12,7 +12,14 @@ from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.training import train
 from systemorph.sim.soc.check import data_span, first_difference
-from systemorph.sim.soc.driver import MOST_OUTPUT, SocJob, SocRun, build_soc, run_on_soc
+from systemorph.sim.soc.driver import (
+    MOST_OUTPUT,
+    SocJob,
+    SocRun,
+    build_soc,
+    require_banks,
+    run_on_soc,
+)
 from systemorph.sw.errors import GuestError, InputError
 from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.records import RegionRecord
@@ -55,6 +62,7 @@ def compare_on_soc(
     settings: Settings, training: tuple[str, ...], waves: Path | None = None
 ) -> SocComparison:
     """Without an image in `settings`, one is made with `training` as the guest's arguments."""
+    require_banks(settings.geometry)
     program, model = SocProgram(read_elf(settings.elf)), run_model(settings)
     image, records = _image(settings, training)
     line = model.host.command_line

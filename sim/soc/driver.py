@@ -18,6 +18,7 @@ from systemorph.sim.harness.block import Block, Shell, verilog_file
 from systemorph.sim.harness.build import SimulatorBuild, build
 from systemorph.sim.harness.cache import cached, digest
 from systemorph.sim.harness.shell_port import ShellPort, offsets
+from systemorph.sw.errors import InputError
 from systemorph.sw.ranges import Range
 from systemorph.sw.soc import serial
 
@@ -45,7 +46,16 @@ class SocRun:
     memory: dict[int, bytes]
 
 
+def require_banks(geometry: Geometry) -> None:
+    if geometry.resident:
+        raise InputError(
+            f"the SoC's firmware cannot fill the pools of the {geometry.name} array; "
+            "use one with banks, such as fpga"
+        )
+
+
 def soc_block(geometry: Geometry, divisor: int, shell: Shell | None = None) -> Block:
+    require_banks(geometry)
     return Block(
         name="soc",
         module="soc",

@@ -18,6 +18,13 @@ class Again(Enum):
 AGAIN = Again.AGAIN  # back to the head, for another iteration
 
 
+class Dispatch(Enum):
+    DISPATCH = "dispatch"
+
+
+DISPATCH = Dispatch.DISPATCH  # commit, and go wherever a jump leads, if no other successor has it
+
+
 @dataclass(frozen=True, slots=True)
 class Leave:
     """Commit the iteration so far, and go on outside the body."""
@@ -25,10 +32,13 @@ class Leave:
     target: Location
 
 
+To = int | Leave | Again | Dispatch  # a number is a later step
+
+
 @dataclass(frozen=True, slots=True)
 class Successor:
     target: Location | None  # of a taken branch; else None
-    to: int | Leave | Again  # a number is a later step
+    to: To
     probability: float
 
 
@@ -54,13 +64,20 @@ class Body:
     def code(self) -> list[Location]:
         return [step.instruction.location for step in self.steps]
 
-    def reach(self) -> dict[int | Leave | Again, float]:
+    def reach(self) -> dict[To, float]:
         """The probability that an iteration gets to each step, and to each end."""
-        reach: dict[int | Leave | Again, float] = defaultdict(float, {0: 1.0})
+        reach: dict[To, float] = defaultdict(float, {0: 1.0})
         for index, step in enumerate(self.steps):
             for successor in step.successors:
                 reach[successor.to] += reach[index] * successor.probability
         return reach
+
+    def commits(self) -> dict[To, float]:
+        """The probability that an iteration which has got to a step does not fail."""
+        commits: dict[To, float] = defaultdict(lambda: 1.0)
+        for index, step in reversed(list(enumerate(self.steps))):
+            commits[index] = sum(each.probability * commits[each.to] for each in step.successors)
+        return commits
 
     def unrolled(self, copies: int, *, early_exits: bool) -> "Body":
         """Without `early_exits`, leaving before the last copy fails the iteration."""

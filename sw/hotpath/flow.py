@@ -6,10 +6,10 @@ from typing import NamedTuple
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.isa.instruction_set import InstructionSet, Read
-from systemorph.sw.isa.ir import Cond, Const, Flow, Op
+from systemorph.sw.isa.ir import Cond, Const, Flow, Instruction, Op
 from systemorph.sw.isa.location import Location
 
-_DEEPEST_CALLS = 4  # that are inlined; more covers longer call chains, with more copies of code
+DEEPEST_CALLS = 4  # that are inlined; more covers longer call chains, with more copies of code
 _MOST_TARGETS = 6  # of one indirect branch; each costs a comparison, and the rest a replay
 _UNSEEN = 0.3  # the count of an arc not yet taken; more distrusts a short profile
 _JUMPS = (Op.JUMP, Op.EXCHANGE)
@@ -31,6 +31,10 @@ class Arc(NamedTuple):
     seen: bool = True
 
 
+def _jumps(instruction: Instruction) -> bool:
+    return bool(instruction.uops) and instruction.uops[-1].op in _JUMPS
+
+
 class FlowGraph:
     """`read` gives the guest's memory without any patch."""
 
@@ -42,16 +46,31 @@ class FlowGraph:
 
     def arcs(self, point: Point) -> list[Arc]:
         """Likeliest first. There are none from an instruction that the array cannot run."""
+        return self.every_arc(point)[:_MOST_TARGETS]
+
+    def every_arc(self, point: Point) -> list[Arc]:
         if point not in self._arcs:
             self._arcs[point] = sorted(self._find(point), key=lambda arc: -arc.probability)
         return self._arcs[point]
+
+    def always_jumps(self, instruction: Instruction) -> bool:
+        return instruction.cond is Cond.AL and _jumps(instruction)
+
+    def is_computed(self, point: Point) -> bool:
+        """Whether this jumps by a value that the calls which led to it do not tell."""
+        instruction = self.fetch(point.location)
+        if instruction is None or not _jumps(instruction):
+            return False
+        targets = [arc.target for arc in self.every_arc(point) if arc.target is not None]
+        is_direct = isinstance(instruction.uops[-1].sources[0], Const)
+        return not is_direct and (not targets or tuple(targets) != point.returns[-1:])
 
     def _find(self, point: Point) -> list[Arc]:
         instruction = self.fetch(point.location)
         if instruction is None or any(uop.op not in _ARRAY_OPS for uop in instruction.uops):
             return []
         following = instruction.following
-        if not instruction.uops or instruction.uops[-1].op not in _JUMPS:
+        if not _jumps(instruction):
             return [Arc(None, Point(following, point.returns), 1.0)]
 
         seen = self._profile.targets(point.location)
@@ -70,7 +89,7 @@ class FlowGraph:
         kind = self._profile.kind(point.location)
         calls = kind == Kind.CALL or instruction.flow is Flow.CALL
         returns = point.returns
-        if calls and len(returns) == _DEEPEST_CALLS:
+        if calls and len(returns) == DEEPEST_CALLS:
             return []
         if returns and not (calls or direct) and (kind == Kind.RETURN or returns[-1] in weights):
             # The profile mixes all callers. Here the caller is known.
@@ -83,7 +102,7 @@ class FlowGraph:
 
         total = sum(weights.values())
         arcs = []
-        for target in sorted(weights, key=lambda target: -weights[target])[:_MOST_TARGETS]:
+        for target in sorted(weights, key=lambda target: -weights[target]):
             taken = not conditional or target != following
             stack = (*returns, following) if calls else returns
             onward = Point(target, stack if taken else point.returns)

@@ -30,6 +30,10 @@ class Balance:
     saved: int  # in all, as last seen
     credit: int = 0
 
+    @property
+    def is_full(self) -> bool:
+        return self.credit == _MOST_CREDIT
+
     def is_losing(self, saved: int) -> bool:
         self.credit, self.saved = min(_MOST_CREDIT, self.credit + saved - self.saved), saved
         return self.credit < -_MOST_DEBT

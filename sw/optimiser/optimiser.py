@@ -149,7 +149,10 @@ class Optimiser:
             if same or (plan.estimate.gain < job.gain and not self._policy.patch_all):
                 record.reason = Reason.NO_BETTER
                 return
-        record.contexts = [ContextRecord.of(each) for each in plan.mappings.values()]
+        record.contexts = [
+            ContextRecord.of(each).in_program(self._guest.program)
+            for each in plan.mappings.values()
+        ]
         job.region = Region(
             plan=plan, feedback=self._seen.feedback, registers=registers, record=record
         )

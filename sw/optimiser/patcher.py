@@ -9,10 +9,11 @@ from systemorph.sw.optimiser.accounts import Accounts
 from systemorph.sw.optimiser.guards import Guards
 from systemorph.sw.optimiser.records import Reason
 from systemorph.sw.optimiser.region import Region
-from systemorph.sw.optimiser.system import ArrayPort, GuestPort, transfers
+from systemorph.sw.optimiser.system import PATCHES, ArrayPort, GuestPort, transfers
 from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on, table_words
+from systemorph.sw.synthesis.image.pool_space import fullness, pool_use
 from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
 from systemorph.sw.synthesis.image.stub import stub_for
 
@@ -27,7 +28,8 @@ class Patcher:
         self._array = array
         self._accounts = accounts
         self._geometry = geometry
-        self._free_contexts = list(range(geometry.contexts))
+        self._free_contexts = list(range(min(geometry.contexts, PATCHES)))
+        self._pooled: list[Region] = []  # in a resident array
         self._ram_space = RamSpace(geometry.ram_words)
         self.guards: Guards[Region] = Guards(guest, array, accounts)
         self.entries: dict[Location, Region] = {}
@@ -112,22 +114,44 @@ class Patcher:
         for old in idle:
             self.remove(old, Reason.TABLES_EVICTED)
 
+    def _fits_pools(self, regions: list[Region]) -> bool:
+        mappings = (each for region in regions for each in region.plan.mappings.values())
+        return not self._geometry.resident or fullness(pool_use(mappings), self._geometry) <= 1
+
+    async def _store_contexts(self, region: Region) -> None:
+        for number, words in zip(region.contexts.values(), region.words, strict=True):
+            self._array.store_context(number, words)
+        await self._array.empty_banks()  # a bank may hold a context's last user
+        self._accounts.charge(region, overhead=1)
+
+    async def _fill_pools(self, region: Region) -> None:
+        """A removed region's words stay in the pools until those are full, and are filled anew."""
+        self._pooled.append(region)
+        loading = [region]
+        if not self._fits_pools(self._pooled):
+            await self._array.empty_banks()
+            self._pooled = loading = [*self.regions, region]
+        for words in (words for each in loading for words in each.words):
+            self._accounts.charge(region, overhead=1, loading=await self._array.fill_tables(words))
+
     async def _configure(self, region: Region) -> None:
         mappings = region.plan.mappings
         if len(mappings) > self._geometry.contexts:
             raise UnmappableError("it has more contexts than the sequencer can name")
-        while len(self._free_contexts) < len(mappings):
+        if not self._fits_pools([region]):
+            raise UnmappableError("it has more words than the array's pools")
+        while len(self._free_contexts) < len(mappings) or not self._fits_pools(
+            [region, *self.regions]
+        ):
             self.remove(min(self.regions, key=lambda other: other.last_entered), Reason.EVICTED)
         self._evict_tables_for(region)
         region.contexts = {head: self._free_contexts.pop(0) for head in mappings}
         table_base = partial(self._ram_space.place, region)
-        for head, mapping in mappings.items():
-            words = context_words(mapping, region.contexts, table_base)
-            self._array.store_context(region.contexts[head], words)
-            self._accounts.charge(region, transfers(len(words) * WORD_BYTES))
-
-        await self._array.empty_banks()  # a bank may hold a context's last user
-        self._accounts.charge(region, overhead=1)
+        region.words = [
+            context_words(each, region.contexts, table_base) for each in mappings.values()
+        ]
+        self._accounts.charge(region, transfers(sum(map(len, region.words)) * WORD_BYTES))
+        await (self._fill_pools if self._geometry.resident else self._store_contexts)(region)
         for element, base, table in self._ram_space.tables(region):
             content = self._read(table.address, table.end)
             clocks = await self._array.fill_tables(table_words(element, base, table, content))

@@ -1,6 +1,6 @@
 """What an accelerated run leaves for its report."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 
 from systemorph.sw.isa.instruction_set import State
@@ -9,6 +9,8 @@ from systemorph.sw.synthesis.errors import Limit
 from systemorph.sw.synthesis.mapping.listing import TaskLine, list_tasks
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import Role
+from systemorph.sw.synthesis.planning.feedback import Activity
+from systemorph.sw.toolchain.elf import Program
 
 
 class Status(StrEnum):
@@ -57,8 +59,13 @@ class ContextRecord:
     elements: dict[str, int]
     code: list[Location]
     tasks: list[TaskLine] = field(repr=False)
+    function: str | None = None  # at its head
     cycles: int = 0  # from the fabric's counters
     iterations: int = 0
+
+    def in_program(self, program: Program) -> "ContextRecord":
+        function = program.function_at(self.head)
+        return replace(self, function=function.name if function else None)
 
     @classmethod
     def of(cls, mapping: Mapping) -> "ContextRecord":
@@ -103,6 +110,7 @@ class RegionRecord:
     instructions: int = 0
     cycles: int = 0  # on the array, and in its trap and stub
     configuration_cycles: int = 0
+    activities: dict[int, Activity] = field(default_factory=dict, repr=False)  # in an image's run
     cycles_saved: int = 0  # the most that its synthesis could cost and still pay
 
     @property

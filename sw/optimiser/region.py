@@ -25,5 +25,6 @@ class Region(Resident):
     registers: dict[int, int]
     memory: dict[int, bytes] = field(default_factory=dict)  # what it relies on, by address
     heads: list[Location] = field(default_factory=list)  # that it was patched in at
+    words: list[list[int]] = field(default_factory=list)  # of each context
     contexts: dict[Location, int] = field(default_factory=dict)  # numbers, by head
     savings: int | None = None  # of their counters, as last read

@@ -129,6 +129,9 @@ class Program:
                 return segment.data[offset : offset + size]
         return None
 
+    def is_constant(self, start: int, end: int) -> bool:
+        return any(not s.writable and s.address <= start and end <= s.end for s in self.segments)
+
     def locate(self, address: int, state: int = 0) -> Location:
         """`state` holds where the file does not say."""
         content = self.content_at(address)

@@ -1,6 +1,7 @@
 """Small arrays of random shape. A few of them have, between them, every kind of hardware."""
 
 import random
+from dataclasses import replace
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 
@@ -44,3 +45,10 @@ def random_geometries(seed, count):
         fixed = {"amams": 1, "ram_words": 256, "contexts": 64}
         geometries.append(Geometry(name=f"random{number}", **own, **fixed))
     return geometries
+
+
+def resident(geometry):
+    """A shared one with pools in place of its banks."""
+    return replace(
+        geometry, name=f"resident-{geometry.name}", pool_words=2048, contexts=512, probes=9
+    )

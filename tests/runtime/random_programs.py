@@ -130,9 +130,9 @@ def guest(seed, programs, length):
     return source
 
 
-def training_input(seed):
+def training_input(seed, mask=0x11):
     """Most bits of each step are clear, so most paths are never taken, and no pointers meet."""
-    return _input(random.Random(seed), [24] * 4, source=0, sink=128, mask=0x11)
+    return _input(random.Random(seed), [24] * 4, source=0, sink=128, mask=mask)
 
 
 def other_input(seed):

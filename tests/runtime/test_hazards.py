@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
+from systemorph.rtl.dna_fabric.geometry import DEEP, FPGA, SMALL
 from systemorph.rtl.dna_fabric.registers import CAUSES, Cause, Register
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.memory import Device
@@ -41,6 +41,7 @@ NOISE = """
         pytest.param({"geometry": SMALL}, id="small"),
         pytest.param({"geometry": FPGA}, id="fpga"),
         pytest.param({"geometry": FPGA, "jitter": 1}, id="fpga-jitter", marks=pytest.mark.long),
+        pytest.param({"geometry": DEEP, "jitter": 1}, id="deep-jitter", marks=pytest.mark.long),
     ]
 )
 def array(request):

@@ -5,19 +5,30 @@ from dataclasses import replace
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import DEEP, FPGA, PAPER, SMALL
 from systemorph.sim.harness.job import run_job
 from systemorph.sim.runtime.accelerate import accelerate, make_machine
 from systemorph.sim.runtime.cosimulate import build_system, compare
+from systemorph.sim.runtime.covering import Covering
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sim.runtime.stopwatch import Stopwatch
+from systemorph.sw.hotpath.superblock import STYLES
 from systemorph.sw.optimiser.images.file import decode, encode
 from systemorph.sw.optimiser.records import Reason
+from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_c
+from tests.runtime.random_geometries import random_geometries, resident
 from tests.runtime.random_programs import guest, other_input, training_input
 
 PROGRAMS_IN_A_CASE = 100
 # Each geometry, its cases, and as many programs in a guest as it has contexts for.
-CAMPAIGN = [(FPGA, 40, 20), (PAPER, 6, 40), (SMALL, 4, 6)]
+CAMPAIGN = [
+    (DEEP, 34, 25),
+    *((resident(geometry), 3, 12) for geometry in random_geometries(seed=0, count=4)[::2]),
+    (FPGA, 6, 20),
+    (PAPER, 2, 40),
+    (SMALL, 2, 6),
+]
 CASES = {
     f"{geometry.name}-{case}": (geometry, programs)
     for geometry, cases, programs in CAMPAIGN
@@ -25,7 +36,7 @@ CASES = {
 }
 
 
-def runs_from_an_image(source, geometry, training, others, *flags):
+def runs_from_an_image(source, geometry, training, others, *flags, styles=STYLES):
     """Each is verified, and prints what QEMU does."""
     settings = Settings(
         elf=build_c(source, *flags),
@@ -37,7 +48,11 @@ def runs_from_an_image(source, geometry, training, others, *flags):
         quantum=256,
     )
     system = build_system(settings)
-    trained = run_job(system, accelerate, replace(settings, stdin=training, makes_image=True))
+    training = replace(settings, stdin=training, makes_image=True)
+    if geometry.resident:
+        trained = Covering(system, training, Stopwatch(), styles)
+    else:
+        trained = run_job(system, accelerate, training)
     settings = replace(settings, image=decode(encode(trained.image)))
     for number, stdin in enumerate(others):
         settings = replace(settings, stdin=stdin, jitter=number)
@@ -52,15 +67,20 @@ def runs_from_an_image(source, geometry, training, others, *flags):
 def programs_verified_on_the_array(seed, programs, geometry, inputs):
     others = [other_input(10 * seed + number) for number in range(inputs)]
     source = guest(seed, programs, length=1 if geometry is SMALL else 1 + seed % 3)
-    runs = list(runs_from_an_image(source, geometry, training_input(seed), others))
-    regions = [region for run in runs for region in run.regions if region.instructions]
-    ours = [each for each in regions if str(each.function).startswith(("program_", "callee"))]
-    ran = {region.function.partition("_")[2] for region in ours}
-    return len(ran), sum(region.replays for region in ours)
+    training = training_input(seed, 0x5B if geometry.resident and seed % 2 else 0x11)
+    styles = [STYLES[seed // 2 % len(STYLES)]]
+    runs = list(runs_from_an_image(source, geometry, training, others, styles=styles))
+    regions = [region for run in runs for region in run.regions]
+    program = read_elf(build_c(source))
+    heads = {each.head for region in regions for each in region.contexts if each.iterations}
+    names = [each.name for each in map(program.function_at, heads) if each]
+    ran = {name.partition("_")[2] for name in names if name.startswith(("program_", "callee"))}
+    return len(ran), sum(region.replays for region in regions)
 
 
-def test_random_programs_keep_their_results_on_other_paths():
-    ran, replays = programs_verified_on_the_array(3, 4, FPGA, inputs=1)
+@pytest.mark.parametrize("geometry", [FPGA, DEEP], ids=["fpga", "deep"])
+def test_random_programs_keep_their_results_on_other_paths(geometry):
+    ran, replays = programs_verified_on_the_array(3, 4, geometry, inputs=1)
     assert ran >= 3
     assert replays > 10
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import FPGA, PAPER, SMALL
+from systemorph.rtl.dna_fabric.geometry import DEEP, FPGA, PAPER, SMALL
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.target import load_target
@@ -64,7 +64,9 @@ def loops_verified_on_the_array(seed, loops, length, geometry, calls=TRIPS):
 
 
 @pytest.mark.parametrize(
-    ("geometry", "length"), [(SMALL, 5), (FPGA, 12), (PAPER, 16)], ids=["small", "fpga", "paper"]
+    ("geometry", "length"),
+    [(SMALL, 5), (FPGA, 12), (PAPER, 16), (DEEP, 12)],
+    ids=["small", "fpga", "paper", "deep"],
 )
 def test_random_loops_keep_their_results(geometry, length):
     assert loops_verified_on_the_array(0, 50, length, geometry) >= 25

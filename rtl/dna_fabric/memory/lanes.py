@@ -16,7 +16,7 @@ from amaranth.lib.wiring import In, Out
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.buffers import fetch
-from systemorph.rtl.dna_fabric.memory.load_queue import ACCESS, REFUSAL
+from systemorph.rtl.dna_fabric.memory.load_queue import ACCESS, refusal_signals
 from systemorph.rtl.dna_fabric.memory.port import line_bits
 from systemorph.rtl.dna_fabric.memory.ranges import RANGE, within
 from systemorph.rtl.dna_fabric.memory.store_queue import FORWARD, INSERT
@@ -25,11 +25,19 @@ from systemorph.rtl.dna_fabric.unit import (
     ITERATION_BITS,
     Configurable,
     Slot,
-    broadcast,
     tap,
     with_status,
 )
-from systemorph.rtl.dna_fabric.words import LOAD, SERIAL_BITS, STATUS, STORE, TOKEN, Unit
+from systemorph.rtl.dna_fabric.words import (
+    LOAD,
+    RESIDENT_LOAD,
+    RESIDENT_STORE,
+    SERIAL_BITS,
+    STATUS,
+    STORE,
+    TOKEN,
+    Unit,
+)
 
 # What lanes need to know of the run.
 SCOPE = wiring.Signature(
@@ -63,7 +71,7 @@ class _Lane(Configurable):
                 "index": Out(tap(32)),
                 "predicate_tap": Out(tap(STATUS.size)),
                 "access": Out(ACCESS),
-                "refusal": Out(broadcast(REFUSAL)),
+                "refusal": Out(refusal_signals(geometry)),
                 **ports,
             },
         )
@@ -127,6 +135,10 @@ class _Lane(Configurable):
         m.d.comb += [shown.eq(later), shown.access.valid.eq(valid), shown.wanted.eq(wanted)]
         return shown
 
+    def _place_refusal(self, m: Module, stage: Any) -> None:
+        if self._geometry.resident:
+            m.d.comb += self.refusal.after.eq(stage.word.after)
+
     def _is_wild(self, stage: Any) -> Value:
         size = stage.word.size
         unaligned = (stage.byte & Cat(size != 0, size[1])).any()
@@ -146,7 +158,7 @@ class LoadLane(_Lane):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        _, asking = self._issue(m, LOAD, Unit.LOAD)
+        _, asking = self._issue(m, RESIDENT_LOAD if self._geometry.resident else LOAD, Unit.LOAD)
         if self._geometry.load_latency == 3:
             asking = self._a_clock_later(m, "asking", asking)
         wild = self._is_wild(asking)
@@ -156,6 +168,7 @@ class LoadLane(_Lane):
             self.fetch.valid.eq(asking.wanted & ~wild),
             self.fetch.address.eq(asking.access.address),
         ]
+        self._place_refusal(m, asking)
         self._prefetch(m, asking.access.address, asking.word.stream)
 
         taking = self._a_clock_later(m, "taking", asking)
@@ -223,7 +236,8 @@ class StoreLane(_Lane):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        slot, issued = self._issue(m, STORE, Unit.STORE)
+        layout = RESIDENT_STORE if self._geometry.resident else STORE
+        slot, issued = self._issue(m, layout, Unit.STORE)
         value, size = self.operand(m, slot, "value", self.value), slot.word.size
         # A store that will be refused may enter too, since its iteration never commits.
         m.d.comb += [
@@ -248,4 +262,5 @@ class StoreLane(_Lane):
             self.refusal.valid.eq(checked.wanted & forbidden),
             self.refusal.iteration.eq(checked.access.iteration),
         ]
+        self._place_refusal(m, checked)
         return m

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -26,9 +26,15 @@ ACCESS = data.StructLayout(
 REFUSAL = {"valid": 1, "iteration": ITERATION_BITS}
 
 
+def refusal_signals(geometry: Geometry) -> wiring.Signature:
+    return broadcast(REFUSAL | ({"after": 5} if geometry.resident else {}))
+
+
 def violations(geometry: Geometry) -> wiring.Signature:
-    """One bit an iteration in flight."""
-    return broadcast(dict.fromkeys(("refused", "misordered", "restart"), geometry.iterations))
+    """One bit an iteration in flight. `spoiled_exits` has one for each probe of each."""
+    marks = dict.fromkeys(("refused", "misordered", "restart"), geometry.iterations)
+    exits = {"spoiled_exits": geometry.iterations * geometry.probes} if geometry.resident else {}
+    return broadcast(marks | exits)
 
 
 class LoadQueue(wiring.Component):
@@ -53,7 +59,7 @@ class LoadQueue(wiring.Component):
             {
                 "loads": In(ACCESS).array(geometry.load_lanes),
                 "stores": In(ACCESS).array(geometry.store_lanes),
-                "refusals": In(broadcast(REFUSAL)).array(lanes),
+                "refusals": In(refusal_signals(geometry)).array(lanes),
                 "advance": In(1),
                 "clear": In(1),
                 "violations": Out(violations(geometry)),
@@ -100,10 +106,24 @@ class LoadQueue(wiring.Component):
         for refusal in self.refusals:
             with m.If(refusal.valid):
                 mark(self.violations.refused, refusal)
+        if self._geometry.resident:
+            self._spoil_exits(m, iteration_bits)
         with m.If(self.clear):
             for name in self.violations.signature.members:
                 m.d.sync += getattr(self.violations, name).eq(0)
         return m
+
+    def _spoil_exits(self, m: Module, iteration_bits: int) -> None:
+        """A refused access spoils only the exits that come after it."""
+        probes = self._geometry.probes
+        with m.If(Cat(refusal.valid for refusal in self.refusals).any()):
+            later = [Signal(probes, name=f"later{lane}") for lane in range(len(self.refusals))]
+            for exits, refusal in zip(later, self.refusals, strict=True):
+                m.d.comb += exits.eq(Mux(refusal.valid, Const(-1, probes) << refusal.after, 0))
+            for iteration in range(self._geometry.iterations):
+                marks = self.violations.spoiled_exits.word_select(iteration, probes)
+                own = Cat(each.iteration[:iteration_bits] == iteration for each in self.refusals)
+                m.d.sync += marks.eq(marks | select(own, later))
 
     def _remember(self, m: Module, lane: int) -> tuple[Signal, list[Any]]:
         """A lane's history, newest first, and which entries are filled."""

@@ -4,8 +4,11 @@ All patches are there from reset. What a region assumes of memory is checked at 
 and again after any write to it, since start-up code and the input decide what memory holds.
 """
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
+from systemorph.rtl.dna_fabric.registers import CAUSES
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts, Balance
 from systemorph.sw.optimiser.chooser import BACKOFF
@@ -18,8 +21,12 @@ from systemorph.sw.optimiser.region import Resident
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort, transfers
 from systemorph.sw.synthesis.image.configuration import table_words
 from systemorph.sw.synthesis.image.stub import TRAP_CYCLES
+from systemorph.sw.synthesis.planning.feedback import Activity
 
-_COUNTERS_REVIEWED = 2  # of each context: its clocks, and the cycles that they replaced
+_COUNTERS_REVIEWED = 2  # of a run: its clocks, and the cycles that they replaced
+_TRUSTED_RUNS = (
+    8  # of a patch in full credit, one in so many is reviewed; more notices a loss later
+)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -27,8 +34,14 @@ class LoadedRegion(Resident):
     stored: ImageRegion
     checked: bool = False  # memory was as it assumes, and has been watched since
     filled: bool = False  # its tables are in the RAM elements too
-    balance: Balance | None = None  # from its first entry, so that setting it up is not a debt
-    retry_at: int | None = None  # while its patches are out
+
+
+@dataclass(eq=False)
+class _Patch:
+    region: LoadedRegion
+    balance: Balance = field(default_factory=lambda: Balance(0))
+    runs: int = 0
+    retry_at: int | None = None  # while it is out
 
 
 class Loader:
@@ -40,75 +53,98 @@ class Loader:
         self._array = array
         self._guest = guest
         self._policy = policy
+        self._is_resident = image.geometry.resident
         self.accounts = Accounts(guest, array)
         self._guards: Guards[LoadedRegion] = Guards(guest, array, self.accounts)
         self._regions = [LoadedRegion(stored=r, record=self._record(r)) for r in image.regions]
-        self._entries = {at: region for region in self._regions for at in region.stored.patches}
-        self._entered: dict[LoadedRegion, None] = {}  # since the last review
+        self._patches = {at: _Patch(each) for each in self._regions for at in each.stored.patches}
+        self._withdrawn: list[Location] = []
+        self._trapped_at = Location(0)
 
     @property
     def patched(self) -> list[RegionRecord]:
-        return [region.record for region in self._regions if region.retry_at is None]
+        return [each.record for each in self._regions if each.record.reason is Reason.RUNNING]
 
     async def load(self) -> None:
-        """Each word of a region is read and written, and each instruction of its stubs written."""
         for region in self._regions:
             stored = region.stored
-            for number, words in stored.contexts.items():
-                self._array.store_context(number, words)
+            await (self._fill_pools if self._is_resident else self._store_contexts)(region)
             stubs = map(self._guest.program.isa.assemble_stub, stored.patches.values())
-            cycles = 2 * transfers(len(encode_region(stored))) + sum(map(len, stubs))
-            self.accounts.charge(region, cycles)
-            self._patch(region)
+            self.accounts.charge(region, sum(map(len, stubs)))
+            for location in stored.patches:
+                self._patch(location)
             region.record.found_at = region.record.patched_at = self._guest.cycles
-            await self.accounts.read_contexts(region, stored.contexts)
-        self.accounts.ledger.image_cycles = self.accounts.ledger.overhead_cycles
+        self.accounts.ledger.image_cycles = self._guest.cycles
 
     def trapped(self, location: Location) -> LoadedRegion | None:
         """The region to enter, unless memory is not as it assumes."""
         for overwritten in self._guards.overwritten():
             self._release(overwritten)
-        region = self._entries.get(location)
+        self._trapped_at, patch = location, self._patches.get(location)
+        region = patch.region if patch else None
         return region if region and (region.checked or self._check(region)) else None
 
     async def enter(self, region: LoadedRegion, deadline: int) -> None:
+        """Each patch must pay, for this input may not be like the one that it was made from."""
         if not region.filled:
             await self._fill_tables(region)
-        region.balance = region.balance or Balance(region.record.cycles_saved)
-        self._entered[region] = None
+        patch, before = self._patches[self._trapped_at], region.record.cycles_saved
         await self._guards.enter(region, deadline)
+        patch.runs += 1
+        if not (self._policy.patch_all or (patch.balance.is_full and patch.runs % _TRUSTED_RUNS)):
+            self.accounts.charge(region, _COUNTERS_REVIEWED)
+            if patch.balance.is_losing(patch.balance.saved + region.record.cycles_saved - before):
+                self._withdraw([self._trapped_at], Reason.SLOWER)
 
     async def act(self) -> None:
-        """This input may not be like the one that the image was made from."""
-        for region in self._entered:
-            self.accounts.charge(region, _COUNTERS_REVIEWED * len(region.stored.contexts))
-            losing = region.balance and region.balance.is_losing(region.record.cycles_saved)
-            if losing and not self._policy.patch_all:
-                self._withdraw(region, Reason.SLOWER)
-        self._entered.clear()
-        for region in self._regions:
-            if region.retry_at is not None and region.retry_at <= self._guest.cycles:
-                self._patch(region)
+        for location in self._withdrawn[:]:
+            if (self._patches[location].retry_at or 0) <= self._guest.cycles:
+                self._withdrawn.remove(location)
+                self._patch(location)
 
     async def finish(self) -> list[RegionRecord]:
+        """Nothing has run on the array but the image, so its counters are the image's."""
         for region in self._regions:
-            await self.accounts.read_contexts(region, region.stored.contexts)
+            for context, record in zip(region.stored.contexts, region.record.contexts, strict=True):
+                conflict, counts = await self._array.read_counters(context, range(CAUSES))
+                record.cycles, record.iterations, *leaves = counts
+                by_cause = +Counter(dict(enumerate(leaves)))
+                region.record.activities[context] = Activity(record.iterations, by_cause, conflict)
         return [region.record for region in self._regions]
 
-    def _patch(self, region: LoadedRegion) -> None:
-        for location, stub in region.stored.patches.items():
-            self._guest.set_patch(location, stub)
-        self.accounts.charge(region, len(region.stored.patches))
-        region.retry_at = None
+    async def _store_contexts(self, region: LoadedRegion) -> None:
+        """Each word of the region is read and written."""
+        for number, words in region.stored.contexts.items():
+            self._array.store_context(number, words)
+        self.accounts.charge(region, 2 * transfers(len(encode_region(region.stored))))
+
+    async def _fill_pools(self, region: LoadedRegion) -> None:
+        """The array reads each context from the image, and the processor only the other lists."""
+        for words in region.stored.contexts.values():
+            self.accounts.charge(region, 2, loading=await self._array.fill_tables(words))
+        rest = replace(region.stored, contexts={}, constants={})
+        self.accounts.charge(region, transfers(len(encode_region(rest))))
+
+    def _patch(self, location: Location) -> None:
+        patch = self._patches[location]
+        region, patch.retry_at = patch.region, None
+        self._guest.set_patch(location, region.stored.patches[location])
+        self.accounts.charge(region, 1)
         region.record.reason, region.record.ended_at = Reason.RUNNING, None
 
-    def _withdraw(self, region: LoadedRegion, reason: Reason) -> None:
-        for location in region.stored.patches:
-            self._guest.set_patch(location, None)
-        self.accounts.charge(region, len(region.stored.patches))
-        self._release(region)
-        region.balance, region.retry_at = None, BACKOFF * self._guest.cycles
-        region.record.reason, region.record.ended_at = reason, self._guest.cycles
+    def _withdraw(self, locations: Iterable[Location], reason: Reason) -> None:
+        """Patches of one region. It ends with the last."""
+        for location in locations:
+            patch = self._patches[location]
+            if patch.retry_at is None:
+                self._guest.set_patch(location, None)
+                self.accounts.charge(patch.region, 1)
+                self._withdrawn.append(location)
+                patch.balance, patch.retry_at = Balance(0), BACKOFF * self._guest.cycles
+        region = patch.region
+        if all(self._patches[at].retry_at is not None for at in region.stored.patches):
+            self._release(region)
+            region.record.reason, region.record.ended_at = reason, self._guest.cycles
 
     def _release(self, region: LoadedRegion) -> None:
         self._guards.release(region)
@@ -126,7 +162,7 @@ class Loader:
             spans = [(address, address + len(content)) for address, content in constants.items()]
             self._guards.watch(region, spans + tables)
         else:
-            self._withdraw(region, Reason.CHANGED)
+            self._withdraw(region.stored.patches, Reason.CHANGED)
         return region.checked
 
     async def _fill_tables(self, region: LoadedRegion) -> None:
@@ -153,5 +189,5 @@ class Loader:
             reason=Reason.RUNNING,
             hot_path=stored.hot_path,
             found_at=0,
-            contexts=[replace(each) for each in stored.figures],
+            contexts=[each.in_program(program) for each in stored.figures],
         )

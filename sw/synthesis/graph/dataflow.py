@@ -35,6 +35,7 @@ class Access:
     position: int  # stores before it
     value: Node  # loaded or stored
     stack_pointer: Node
+    after: int = 0  # probes before it
     signed: bool = False
     passed: list["Access"] = field(default_factory=list)  # stores that a load must run ahead of
     sum: Linear = field(init=False)
@@ -66,6 +67,7 @@ class Probe:
     target: Location
     instructions: int = 0
     cycles: int = 0
+    computed: bool = False  # an exit whose target is the value of a Write to TARGET_PORT
 
 
 @dataclass
@@ -76,6 +78,10 @@ class Write:
     predicate: Predicate
     after: int
     flags: int = 0
+    until: int = 0  # makes it a version: the value at the probes from `after` up to this one
+
+    def holds_at(self, probe: int) -> bool:
+        return self.after <= probe and (probe < self.until or not self.until)
 
 
 @dataclass
@@ -94,6 +100,7 @@ class Dataflow:
     cycles: int
     frame: tuple[int, int] | None  # stack bytes that other stores must be kept out of
     folded: list[tuple[int, int]]  # guest memory whose contents are built in
+    odds: list[float]  # that an iteration ends by each probe
 
     def inputs(self, node: Node) -> list[Node]:
         if node.op is Op.LOAD:

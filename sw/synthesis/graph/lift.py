@@ -6,13 +6,14 @@ and no exit is taken; that is enough, and cheaper, because the commit unit stops
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
-from systemorph.rtl.dna_fabric.words import Action
-from systemorph.sw.hotpath.body import AGAIN, Again, Body, Leave, Step, Successor
+from systemorph.rtl.dna_fabric.words import JUMP, Action
+from systemorph.sw.hotpath.body import AGAIN, DISPATCH, Body, Leave, Step, Successor, To
 from systemorph.sw.isa.instruction_set import FIRST_SPILL
-from systemorph.sw.isa.ir import Access
+from systemorph.sw.isa.ir import MASK, Access
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
@@ -24,7 +25,12 @@ from systemorph.sw.synthesis.graph.nodes import Node, Op
 from systemorph.sw.synthesis.graph.predicates import Predicate
 from systemorph.sw.synthesis.graph.renaming import extend_renaming, find_spills
 from systemorph.sw.synthesis.graph.semantics import Execution, State, initial_state
-from systemorph.sw.synthesis.graph.write_back import Exit, carried_registers, register_writes
+from systemorph.sw.synthesis.graph.write_back import (
+    Exit,
+    carried_registers,
+    register_versions,
+    register_writes,
+)
 
 
 class _Arrival(NamedTuple):
@@ -37,6 +43,11 @@ class _Arm(NamedTuple):
     successor: Successor
     condition: Predicate
     state: State
+    jump: tuple[Node, int] | None = None  # of a computed exit
+
+    @property
+    def leaves(self) -> bool:
+        return isinstance(self.successor.to, Leave) or self.successor.to is DISPATCH
 
 
 def lift(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geometry) -> Dataflow:
@@ -45,13 +56,16 @@ def lift(body: Body, guest: GuestView, assumptions: Assumptions, geometry: Geome
     guest = replace(guest, renaming=extend_renaming(guest.renaming, body, guest.isa, may_spill))
     assumptions = assumptions.renamed(guest.renaming)
     first = MemoryPlan(reuse_loads=not (assumptions.careful or assumptions.in_order))
-    flow = _Lifter(body, guest, first).run()
+    if geometry.resident and body.copies > 1:
+        first = replace(first, compared=frozenset(wait[:2] for wait in assumptions.waits))
+    flow = _Lifter(body, guest, first, geometry).run()
     plan = first if assumptions.careful else plan_memory(flow, first, guest, assumptions, geometry)
-    return flow if plan == first else _Lifter(body, guest, plan).run()
+    return flow if plan == first else _Lifter(body, guest, plan, geometry).run()
 
 
 class _Lifter:
-    def __init__(self, body: Body, guest: GuestView, plan: MemoryPlan) -> None:
+    def __init__(self, body: Body, guest: GuestView, plan: MemoryPlan, geometry: Geometry) -> None:
+        self._has_versions = geometry.resident and not body.loops
         self._plan = plan
         self._body = body
         self._guest = guest
@@ -59,12 +73,14 @@ class _Lifter:
         self._logic = self._graph.logic
         self._memory = MemoryModel(self._graph, guest, plan)
         self._spills = find_spills(body, guest.renaming)
-        self._arrivals: dict[int | Again, list[_Arrival]] = defaultdict(list)
+        self._arrivals: dict[To, list[_Arrival]] = defaultdict(list)
         self._probes: list[Probe] = []
-        self._exits: list[tuple[Probe, _Arrival]] = []
+        self._odds: dict[Probe, float] = {}
+        self._likelihood: dict[To, float] = defaultdict(float, {0: 1.0})
+        self._exits: list[tuple[Probe, Predicate, _Arm]] = []
         # For each step: where it goes when no probe fires, and where it goes when each one does.
-        self._usual: dict[int, int | Leave | Again] = {}
-        self._detours: dict[int, list[tuple[Probe, int | Leave | Again]]] = defaultdict(list)
+        self._usual: dict[int, To] = {}
+        self._detours: dict[int, list[tuple[Probe, To]]] = defaultdict(list)
 
     def run(self) -> Dataflow:
         graph = self._graph
@@ -73,6 +89,7 @@ class _Lifter:
         for index, step in enumerate(self._body.steps):
             if index in self._arrivals:
                 self._memory.copy = index * self._body.copies // len(self._body.steps)
+                self._memory.probes = len(self._probes)
                 self._step(index, step, self._merge(self._arrivals[index]))
         again = self._merge(self._arrivals[AGAIN]) if AGAIN in self._arrivals else None
         if again is None and not self._exits:
@@ -83,9 +100,12 @@ class _Lifter:
         idle = (Action.COUNT, 0, 0)
         probes = [p for p in self._probes if (p.action, p.instructions, p.cycles) != idle]
         exits = [
-            Exit(probes.index(probe), probe.predicate, arrival.known, arrival.state)
-            for probe, arrival in self._exits
+            Exit(probes.index(probe), probe.predicate, known, arm.state, arm.jump)
+            for probe, known, arm in self._exits
         ]
+        kept = [0, *accumulate(probe in probes for probe in self._probes)]
+        for access in (*self._memory.loads, *self._memory.stores):
+            access.after = kept[access.after]
         # An iteration that goes round again has passed every guard, which settles many selects.
         final = graph.specialised(again.state, again.known) if again else None
         return Dataflow(
@@ -97,12 +117,15 @@ class _Lifter:
             loads=self._memory.loads,
             stores=self._memory.stores,
             probes=probes,
-            writes=register_writes(graph, exits, final),
+            writes=register_versions(graph, exits)
+            if self._has_versions
+            else register_writes(graph, exits, final),
             carried=carried_registers(graph, final) if final else None,
             instructions=instructions,
             cycles=cycles,
             frame=self._plan.frame,
             folded=self._memory.folded,
+            odds=[self._odds.get(probe, 0.0) for probe in probes],
         )
 
     def _initial_state(self) -> State:
@@ -130,12 +153,19 @@ class _Lifter:
 
     def _merge(self, arrivals: list[_Arrival]) -> _Arrival:
         logic = self._logic
+        if self._has_versions and len(arrivals) > 1:
+            # Nothing is carried round, so the path that ends last should pass the fewest selects.
+            arrivals = [self._settled(each) for each in reversed(arrivals)]
         reach, known, state = arrivals[-1]
         for other in reversed(arrivals[:-1]):
             reach, known = logic.either(reach, other.reach), logic.either(known, other.known)
             which = logic.restrict(other.reach, reach)
             state = self._choose(which, other.state, state)
         return _Arrival(reach, known, state)
+
+    def _settled(self, arrival: _Arrival) -> _Arrival:
+        state = [self._graph.under(value, arrival.known) for value in arrival.state]
+        return arrival._replace(state=state)
 
     def _choose(self, predicate: Predicate, then: State, otherwise: State) -> State:
         return [
@@ -157,6 +187,8 @@ class _Lifter:
         arms = []
         for successor in step.successors:
             target = successor.target
+            if successor.to is DISPATCH:
+                continue
             if execution.jump is None:
                 if target is None:
                     arms.append(_Arm(successor, True, self._choose(runs, execution.state, state)))
@@ -167,6 +199,11 @@ class _Lifter:
                 wrong_bits = graph.apply(Op.AND, graph.apply(Op.XOR, value, target), mask)
                 arrives = target & ~mask == bits and graph.is_zero(wrong_bits)
                 arms.append(_Arm(successor, logic.both(runs, arrives), execution.state))
+        if execution.jump and step.successors and step.successors[-1].to is DISPATCH:
+            elsewhere = runs
+            for arm in arms:
+                elsewhere = logic.both(elsewhere, logic.negate(arm.condition))
+            arms.append(_computed(step.successors[-1], elsewhere, execution.state, *execution.jump))
         possible = [arm for arm in arms if logic.both(known, arm.condition) is not False]
         self._branch(index, arrival, possible)
 
@@ -186,16 +223,25 @@ class _Lifter:
             probe(logic.negate(expected), Action.FAIL, self._body.head)
 
         # The usual arm comes last. It is the likeliest one that stays in the body.
-        arms.sort(key=lambda a: (not isinstance(a.successor.to, Leave), a.successor.probability))
+        arms.sort(key=lambda a: (not a.leaves, a.successor.probability))
+        # An arm that folding has ruled out gives its share to the others.
+        listed = sum(each.probability for each in self._body.steps[index].successors)
+        share = self._likelihood[index] * listed / (sum(a.successor.probability for a in arms) or 1)
         rest: Predicate = True
         for arm in arms:
             to, usual = arm.successor.to, arm is arms[-1]
             condition = rest if usual else logic.both(rest, arm.condition)
             known = logic.both(arrival.known, arm.condition)
             onward = _Arrival(logic.both(arrival.reach, condition), known, arm.state)
-            if isinstance(to, Leave):
-                self._exits.append((probe(condition, Action.EXIT, to.target), onward))
+            if arm.leaves:
+                taken = probe(
+                    condition, Action.EXIT, to.target if isinstance(to, Leave) else Location(0)
+                )
+                taken.computed = to is DISPATCH
+                self._exits.append((taken, known, arm))
+                self._odds[taken] = share * arm.successor.probability
             else:
+                self._likelihood[to] += share * arm.successor.probability
                 self._arrivals[to].append(onward)
                 rest = logic.both(rest, logic.negate(arm.condition))
                 if not usual:
@@ -216,3 +262,14 @@ class _Lifter:
             own_cycles = self._guest.cycles(self._body.steps[index].instruction)
             remaining[index] = instructions + 1, cycles + own_cycles
         return remaining[0]
+
+
+def _computed(
+    successor: Successor, condition: Predicate, state: State, value: Node, mask: int, bits: int
+) -> _Arm:
+    exchanges = mask == MASK
+    if (target := value.constant) is not None:
+        target &= mask if not exchanges or target & 1 else ~3
+        return _Arm(replace(successor, to=Leave(Location(target | bits))), condition, state)
+    rule = JUMP.const({"kept": mask & 3, "odd": bits, "exchanges": exchanges}).as_bits()
+    return _Arm(successor, condition, state, (value, rule))

@@ -16,6 +16,7 @@ class MemoryModel:
         self._guest = guest
         self._plan = plan
         self.copy = 0
+        self.probes = 0
         self.loads: list[Access] = []
         self.stores: list[Access] = []
         self.folded: list[tuple[int, int]] = []
@@ -32,7 +33,10 @@ class MemoryModel:
 
     def _access(self, site: Site, address: Node, value: Node, size: int, when: Predicate) -> Access:
         stack_pointer = self._graph.register(FRAME_REGISTER)
-        return Access(site, self.copy, address, size, when, len(self.stores), value, stack_pointer)
+        position = len(self.stores)
+        return Access(
+            site, self.copy, address, size, when, position, value, stack_pointer, self.probes
+        )
 
     def load(self, site: Site, address: Node, access: ir.Access, when: Predicate) -> Node:
         graph, logic = self._graph, self._graph.logic
@@ -56,6 +60,12 @@ class MemoryModel:
                 missing = logic.both(missing, logic.negate(store.predicate))
                 if missing is False:
                     break
+            elif (site, store.site) in self._plan.compared and store.size == load.size:
+                # Both are aligned, or the iteration fails, so they share all their bytes or none.
+                hits = graph.is_zero(graph.apply(Op.XOR, address, store.address))
+                value = graph.extend(store.value, load.size, load.signed)
+                forwarded.append((logic.both(hits, store.predicate), value))
+                load.position = store.position
             elif store.sum.terms != load.sum.terms or store.overlaps(load):
                 first_harmless = store.position + 1
                 break

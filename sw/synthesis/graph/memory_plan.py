@@ -22,6 +22,8 @@ class MemoryPlan:
     frame: tuple[int, int] | None = None  # stack offsets that only stores to the stack may write
     tables: frozenset[tuple[Site, int]] = frozenset()  # loads, with their copy of the loop
     pinned: Mapping[int, int] = field(default_factory=dict)  # registers that point at tables
+    # Loads and stores whose addresses are compared, so that the load need not wait (Nicolau, 1989).
+    compared: frozenset[tuple[Site, Site]] = frozenset()
 
     def table_for(self, load: Access) -> tuple[Table, Node] | None:
         return _as_table(load, self.pinned) if (load.site, load.copy) in self.tables else None
@@ -55,7 +57,9 @@ def plan_memory(
     passing = {(load.site, store.site) for load in flow.loads for store in load.passed}
     waits = assumptions.waits | foreseen_waits(flow, assumptions.registers) if passing else ()
     reuse_loads = first.reuse_loads and not any(wait[:2] in passing for wait in waits)
-    return MemoryPlan(reuse_loads, _frame(flow, assumptions.registers), frozenset(tables), pinned)
+    # Code that runs once gains little by a frame, and often stores to a local through a pointer.
+    frame = _frame(flow, assumptions.registers) if flow.carried or not geometry.resident else None
+    return MemoryPlan(reuse_loads, frame, frozenset(tables), pinned, first.compared)
 
 
 def _in(node: Node, registers: Mapping[int, int]) -> bool:

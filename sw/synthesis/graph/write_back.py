@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, TARGET_PORT
 from systemorph.sw.synthesis.graph.builder import FLAG_BITS, Graph
 from systemorph.sw.synthesis.graph.dataflow import Write
 from systemorph.sw.synthesis.graph.nodes import Node, Op
@@ -15,6 +15,7 @@ class Exit(NamedTuple):
     predicate: Predicate
     known: Predicate
     state: State
+    jump: tuple[Node, int] | None = None  # of a computed exit: its value, and a `words.JUMP`
 
 
 def carried_registers(graph: Graph, state: State) -> dict[int, Node]:
@@ -45,6 +46,36 @@ def register_writes(graph: Graph, exits: list[Exit], again: State | None) -> lis
         whole = _merged(graph, dict(enumerate(values)))
         writes.append(Write(FLAGS_REGISTER, whole, _merged(graph, flags), enable, after, mask))
     return writes
+
+
+def register_versions(graph: Graph, exits: list[Exit]) -> list[Write]:
+    """For an array that keeps a value for each exit, and so needs no select among them."""
+    writes: list[Write] = []
+    for register in (*range(FLAGS_REGISTER + 1), TARGET_PORT):
+        last: Write | None = None
+        for each in exits:
+            value, flags = _at_exit(graph, each, register)
+            if value is None:
+                last = last if register == TARGET_PORT else None
+            elif last and last.flags == flags and graph.under(last.value, each.known) is value:
+                last.until = each.probe + 1
+            else:
+                last = Write(register, value, value, True, each.probe, flags, each.probe + 1)
+                writes.append(last)
+    return writes
+
+
+def _at_exit(graph: Graph, exit: Exit, register: int) -> tuple[Node | None, int]:
+    """The value, unless that is unchanged, and the word's `flags`."""
+    if register == TARGET_PORT:
+        return exit.jump or (None, 0)
+    unchanged = graph.register(register)
+    if register != FLAGS_REGISTER:
+        value = graph.under(exit.state[register], exit.known)
+        return (None if value is unchanged else value), 0
+    sources = (graph.under(status, exit.known) for status in flags_of(exit.state))
+    flags = {flag: status for flag, status in enumerate(sources) if status is not unchanged}
+    return (_merged(graph, flags) if flags else None), sum(1 << flag for flag in flags)
 
 
 def _over_exits(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from collections.abc import Mapping as Map
 from enum import Enum
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Shape
 from amaranth.lib import data
@@ -36,6 +36,21 @@ _LAYOUTS: dict[Kind | Unit, data.Layout] = {
     Unit.WRITE_BACK: words.WRITE_BACK,
     Unit.WRITE_ENABLE: words.WRITE_ENABLE,
 }
+_RESIDENT_LAYOUTS: dict[Kind | Unit, data.Layout] = {
+    Kind.LD: words.RESIDENT_LOAD,
+    Unit.STORE: words.RESIDENT_STORE,
+    Unit.PROBE: words.RESIDENT_PROBE,
+    Unit.WRITE_BACK: words.RESIDENT_WRITE_BACK,
+}
+
+
+class Links(NamedTuple):
+    """What a resident array needs to know of a context, beside where its exits go on."""
+
+    number: int
+    fallback: int | None = None  # the context that takes over from a guard that fails
+    dispatches: bool = False  # whether its computed exits may go on by the dispatch table
+    way: int | None = None  # of that table, in which it has an entry
 
 
 def pack(layout: data.Layout, values: Fields) -> int:
@@ -87,7 +102,10 @@ def relied_on(mapping: Mapping) -> list[Range]:
 
 
 def context_words(
-    mapping: Mapping, chained: Map[Location, int], table_base: Callable[[int, Table], int]
+    mapping: Mapping,
+    chained: Map[Location, int],
+    table_base: Callable[[int, Table], int],
+    links: Links | None = None,
 ) -> list[int]:
     """`chained` gives the contexts that exits go on in, by head.
 
@@ -105,16 +123,26 @@ def context_words(
         "frame_start": frame_start,
         "frame_end": frame_end,
     }
+    links = links or Links(chained.get(flow.body.head, 0))
     entries: list[Entry] = [(Unit.HEADER, 0, words.HEADER, header)]
+    layouts = _LAYOUTS
+    if mapping.geometry.resident:
+        entries.insert(0, (Unit.CONTEXT, 0, words.CONTEXT, {"number": links.number}))
+        layouts = _LAYOUTS | _RESIDENT_LAYOUTS
     for site, slots in mapping.slots.items():
-        layout = _LAYOUTS[site.kind or site.unit]
+        layout = layouts[site.kind or site.unit]
         for phase, slot in slots.items():
             fields: Fields = {"time": {"phase": phase}, "idle": 1}
             if task := slot.task:
-                fields = _inputs(task, mapping.binding) | _work(task, mapping, chained, table_base)
+                fields = _inputs(task, mapping.binding) | _work(task, mapping, table_base)
+                if isinstance(task.work, Probe):
+                    fields |= _chain(task.work, chained, links)
             for port, source in slot.captures.items():
                 _add_capture(fields, site, port, source, mapping.binding)
             entries.append((site.unit, site.index, layout, fields))
+    if links.way is not None:
+        target = {"location": flow.body.head, "context": links.number, "valid": 1}
+        entries.append((Unit.DISPATCH, links.way, words.DISPATCH, target))
     return pack_words(entries)
 
 
@@ -122,12 +150,16 @@ def _time(clock: int, interval: int) -> Fields:
     return {"stage": clock // interval % _STAGES, "phase": clock % interval}
 
 
-def _work(
-    task: Task,
-    mapping: Mapping,
-    chained: Map[Location, int],
-    table_base: Callable[[int, Table], int],
-) -> Fields:
+def _chain(probe: Probe, chained: Map[Location, int], links: Links) -> Fields:
+    if probe.computed:
+        return {"chain": links.dispatches}
+    context = {Action.EXIT: chained.get(probe.target), Action.FAIL: links.fallback}.get(
+        probe.action
+    )
+    return {} if context is None else {"chain": 1, "context": context}
+
+
+def _work(task: Task, mapping: Mapping, table_base: Callable[[int, Table], int]) -> Fields:
     binding = mapping.binding
     match task.work:
         case Operation() as operation:
@@ -141,14 +173,17 @@ def _work(
             return _transfer(task, transfer, mapping)
         case Probe() as probe:
             fields = {name: getattr(probe, name) for name in _PROBE_FIELDS}
-            if probe.action is Action.EXIT and probe.target in chained:
-                fields |= {"chain": 1, "context": chained[probe.target]}
+            if probe in mapping.early_exits:
+                fields |= {"leaves": mapping.early_exits[probe], "computed": probe.computed}
             return fields
         case Write(register) if task.role is Role.WRITE_ENABLE:
             return {"register": register}
-        case Write(register, after=after, flags=flags):
+        case Write(register, after=after, flags=flags, until=0):
             gated = sum(other.work is task.work for other in binding.times) > 1
             return {"register": register, "after": after, "flags": flags, "conditional": gated}
+        case Write(register, after=after, flags=flags, until=until):
+            register %= words.TARGET_PORT
+            return {"register": register, "after": after, "flags": flags, "until": until}
 
 
 def _operation(operation: Operation, test: Test, mirrored: bool) -> Fields:
@@ -167,6 +202,8 @@ def _transfer(task: Task, transfer: Transfer, mapping: Mapping) -> Fields:
     stage = mapping.binding.times[task] // mapping.interval
     fields = {"scale": scale, "offset": offset, "size": access.size.bit_length() - 1}
     fields["order"] = access.position - stage * len(mapping.flow.stores)
+    if mapping.geometry.resident:
+        fields["after"] = access.after
     if task.role is Role.STORE:
         return fields | {"outside_frame": not access.in_frame}
     return fields | {"signed": access.signed, "stream": stream, "ahead": task in mapping.ahead}

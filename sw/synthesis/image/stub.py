@@ -3,7 +3,9 @@
 The sequencer fetches configurations and switches banks itself, so the stub has no code for that.
 """
 
-from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, Action
+from collections.abc import Collection, Iterable
+
+from systemorph.rtl.dna_fabric.words import ALL_FLAGS, FLAGS_REGISTER, TARGET_PORT, Action
 from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping
@@ -27,10 +29,20 @@ def stub_cycles(entry: Location, mappings: Contexts) -> int:
 
 
 def stub_for(entry: Location, mappings: Contexts, context: int) -> Stub:
-    sent, taken = transferred_registers(entry, mappings)
+    return _stub(mappings.values(), context, *transferred_registers(entry, mappings))
+
+
+def shared_stub(mappings: Collection[Mapping]) -> Stub:
+    """One that serves for a run from any of them, once it is given that context's number."""
+    taken = set[int]().union(*map(_writes, mappings))
+    spills = {place for place in taken if place >= FIRST_SPILL}
+    return _stub(mappings, 0, sorted(spills.union(*map(_reads, mappings))), sorted(taken))
+
+
+def _stub(mappings: Iterable[Mapping], context: int, sent: list[int], taken: list[int]) -> Stub:
     renamed = {
         held_in: register
-        for mapping in mappings.values()
+        for mapping in mappings
         for register, held_in in mapping.flow.renaming.items()
         if held_in != register and held_in in (*sent, *taken)
     }
@@ -57,7 +69,8 @@ def transferred_registers(entry: Location, mappings: Contexts) -> tuple[list[int
 
 
 def _writes(mapping: Mapping) -> set[int]:
-    return {write.register for write in mapping.flow.writes}.union(*mapping.flow.spills.stored)
+    registers = {write.register for write in mapping.flow.writes} - {TARGET_PORT}
+    return registers.union(*mapping.flow.spills.stored)
 
 
 def _reads(mapping: Mapping) -> set[int]:
@@ -73,6 +86,6 @@ def _surely_written(mapping: Mapping, exit_probe: int) -> set[int]:
         write.register
         for write in mapping.flow.writes
         if write.predicate is True
-        and write.after <= exit_probe
+        and write.holds_at(exit_probe)
         and (write.register != FLAGS_REGISTER or write.flags == ALL_FLAGS)
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, Opcode
+from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, TARGET_PORT, Opcode
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Register, Role, Task
@@ -23,7 +23,7 @@ class TaskLine(NamedTuple):
 def list_tasks(mapping: Mapping) -> list[TaskLine]:
     binding = mapping.binding
     line_of = {task: line for line, task in enumerate(binding.times)}
-    names = {FLAGS_REGISTER: "flags"}
+    names = {FLAGS_REGISTER: "flags", TARGET_PORT: "target"}
     names |= {held: mapping.flow.isa.registers[r] for r, held in mapping.flow.renaming.items()}
 
     def feeding(task: Task, distance: int) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from systemorph.rtl.dna_fabric.words import (
     ALL_FLAGS,
     FLAGS_REGISTER,
     LOAD,
+    TARGET_PORT,
     Condition,
     Opcode,
     Shift,
@@ -71,7 +72,10 @@ class _Lowering:
             value, enable = write.value, write.predicate
             if write.whole in needed:
                 value, enable = write.whole, True
-            self._netlist.tasks.append(Task(Role.WRITE, write, {"value": self._written(value)}))
+            operand = self._written(value)
+            if write.register == TARGET_PORT:
+                operand = self._not_constant(operand)
+            self._netlist.tasks.append(Task(Role.WRITE, write, {"value": operand}))
             if enable is not True:
                 self._netlist.tasks.append(self._gated(Role.WRITE_ENABLE, write, enable))
         self._close_loop()
@@ -217,15 +221,26 @@ class _Lowering:
 
     def _load(self, load: Access) -> Wire:
         # A load off the guest's path is harmless unless its address is wild, so it need not wait.
-        indices = [term for term, _ in load.sum.terms if self._flow.step(term) is None]
-        wild = any(index.signs < _TAME_SIGNS for index in indices)
-        when = load.predicate if wild or self._careful else True
-        stride = signed(self._flow.stride(load) or 0)
+        when = load.predicate if self._careful or self._may_be_wild(load) else True
+        stride = signed(self._flow.stride(load) or 0) if self._flow.carried else 0
         stream = (1 if stride > 0 else -1) if 0 < abs(stride) <= self._geometry.line_bytes else 0
         task = self._access(Role.LOAD, load, when, stream)
         task.latency = self._geometry.load_latency
         self._netlist.tasks.append(task)
         return Wire(task)
+
+    def _may_be_wild(self, load: Access) -> bool:
+        flow = self._flow
+        if flow.carried or not self._geometry.resident:
+            indices = [term for term, _ in load.sum.terms if flow.step(term) is None]
+            return any(index.signs < _TAME_SIGNS for index in indices)
+        # Nothing is known of a pointer here, unless the guest is sure to use it anyway.
+        tame = load.in_frame or all(term.signs >= _TAME_SIGNS for term, _ in load.sum.terms)
+        return not tame and not any(
+            other.predicate is True and other.after <= load.after
+            for other in (*flow.loads, *flow.stores)
+            if other.sum.terms == load.sum.terms
+        )
 
     def _access(self, role: Role, access: Access, when: Predicate, stream: int = 0) -> Task:
         base, index, scale, offset = _address_parts(access)

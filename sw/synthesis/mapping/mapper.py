@@ -12,14 +12,14 @@ from systemorph.sw.hotpath.body import Body
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import Limit, ShortageError, TooLargeError, UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Assumptions, GuestView
-from systemorph.sw.synthesis.graph.dataflow import Dataflow
+from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe
 from systemorph.sw.synthesis.graph.lift import lift
 from systemorph.sw.synthesis.mapping.binding import Binding, Slot
 from systemorph.sw.synthesis.mapping.dependences import find_dependences
 from systemorph.sw.synthesis.mapping.lower import lower
 from systemorph.sw.synthesis.mapping.netlist import Netlist, Role, Task
 from systemorph.sw.synthesis.mapping.queues import check_queues, leads
-from systemorph.sw.synthesis.mapping.schedule import commit_time, earliest
+from systemorph.sw.synthesis.mapping.schedule import commit_time, earliest, exit_times
 from systemorph.sw.synthesis.mapping.sites import Site, sites_of
 from systemorph.sw.synthesis.mapping.spatial.binder import SpatialBinder
 from systemorph.sw.synthesis.mapping.temporal.binder import TemporalBinder
@@ -29,7 +29,7 @@ _INTERVALS_TRIED = 8
 _SINGLE_STEPS = 3  # of the interval, before it grows by quarters and may overshoot
 
 
-@dataclass
+@dataclass(eq=False)
 class Mapping:
     flow: Dataflow
     geometry: Geometry
@@ -51,6 +51,12 @@ class Mapping:
     @cached_property
     def slots(self) -> dict[Site, dict[int, Slot]]:
         return self.binding.slots()
+
+    @cached_property
+    def early_exits(self) -> dict[Probe, int]:
+        """The probes that have a clock of their own to commit in."""
+        early = self.geometry.resident and not self.flow.carried
+        return exit_times(self.flow, self.binding.times) if early else {}
 
     @cached_property
     def census(self) -> Counter[Role]:

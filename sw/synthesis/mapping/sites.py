@@ -14,7 +14,7 @@ from systemorph.rtl.dna_fabric.topology import (
     write_port,
     write_ports,
 )
-from systemorph.rtl.dna_fabric.words import Opcode, Shift, Unit
+from systemorph.rtl.dna_fabric.words import TARGET_PORT, Opcode, Shift, Unit
 from systemorph.sw.synthesis.graph.dataflow import Dataflow, Probe, Write
 from systemorph.sw.synthesis.mapping.netlist import Port, Role, Task
 from systemorph.sw.synthesis.mapping.work import Operation, Transfer
@@ -86,13 +86,16 @@ class Sites:
             for number in range(geometry.store_lanes)
         ]
         self._probes = [Site("commit", Unit.PROBE, n, 1, edge) for n in range(geometry.probes)]
+        slots = {port: len(registers) for port, registers in write_ports(geometry).items()}
+        if geometry.resident:
+            slots = dict.fromkeys([*slots, TARGET_PORT], geometry.slots)
         self._ports = {
-            (role, port): Site("commit", unit, port, len(registers), edge)
+            (role, port): Site("commit", unit, port, slots[port], edge)
             for role, unit in (
                 (Role.WRITE, Unit.WRITE_BACK),
                 (Role.WRITE_ENABLE, Unit.WRITE_ENABLE),
             )
-            for port, registers in write_ports(geometry).items()
+            for port in slots
         }
 
     def of(self, task: Task, flow: Dataflow) -> list[Site]:

@@ -34,6 +34,7 @@ class Neighbours:
 class Visit:
     """Averages from entering a context to leaving it."""
 
+    passes: float  # through the body
     iterations: float  # of the guest's loop
     replaced: float  # DAP cycles
     clocks: float
@@ -59,16 +60,26 @@ def transfers(flow: Dataflow, geometry: Geometry) -> float:
     """Uses of the memory port in one iteration."""
     line_bytes = geometry.line_bytes
 
+    lowest: dict[object, int] = {}
+    for access in (*flow.loads, *flow.stores):
+        offset = signed(access.sum.offset)
+        lowest[access.sum.terms] = min(offset, lowest.get(access.sum.terms, offset))
+
+    def line(access: Access) -> tuple[object, int]:
+        return access.sum.terms, (
+            signed(access.sum.offset) - lowest[access.sum.terms]
+        ) // line_bytes
+
     def lines(accesses: list[Access], scattered: float) -> float:
         streams: dict[object, float] = {}
         for access in accesses:
             stride = flow.stride(access) if flow.carried else None
             share = scattered if stride is None else min(1, abs(signed(stride)) / line_bytes)
-            streams[access.sum.terms, access.sum.offset // line_bytes] = share
+            streams[line(access)] = share
         return sum(streams.values())
 
     # Stores are gathered only while they follow each other into one line.
-    targets = [(store.sum.terms, store.sum.offset // line_bytes) for store in flow.stores]
+    targets = list(map(line, flow.stores))
     runs = sum(target != targets[index - 1] for index, target in enumerate(targets))
     return lines(flow.loads, _SCATTERED_MISSES) + max(
         runs, lines(flow.stores, 1), len(flow.stores) / drain_width(geometry)
@@ -85,22 +96,27 @@ def estimate_visit(mapping: Mapping, guest: GuestView) -> Visit:
     scale = min(1, _SURE / max(sum(exits.values()), _SURE))
 
     # Only the steps of a pass that goes on to commit are taken off the DAP.
-    commits: dict[object, float] = defaultdict(lambda: 1.0)
-    replaced = 0.0
+    commits, replaced = body.commits(), 0.0
     for index, step in reversed(list(enumerate(body.steps))):
-        commits[index] = sum(each.probability * commits[each.to] for each in step.successors)
         replaced += reach[index] * commits[index] * guest.cycles(step.instruction)
 
     busy = transfers(mapping.flow, mapping.geometry)
-    last_pass = max(mapping.commit, (mapping.commit + busy) * _UNHIDDEN) + latencies.switch(
-        mapping.geometry
-    )
+    commit = _mean_commit(mapping)
+    last_pass = max(commit, (commit + busy * commit / mapping.commit) * _UNHIDDEN)
+    last_pass += latencies.switch(mapping.geometry)
     return Visit(
+        passes=passes,
         iterations=passes * sum(reach[copy * length] for copy in range(body.copies)),
         replaced=passes * replaced,
         clocks=(passes - 1) * max(mapping.interval, busy) + last_pass,
         exits={target: share * scale for target, share in exits.items()},
     )
+
+
+def _mean_commit(mapping: Mapping) -> float:
+    odds = zip(mapping.flow.probes, mapping.flow.odds, strict=True)
+    early = mapping.early_exits
+    return mapping.commit - sum(p * (mapping.commit - early[it]) for it, p in odds if it in early)
 
 
 def estimate_region(

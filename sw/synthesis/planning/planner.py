@@ -103,7 +103,7 @@ class Planner:
         mappings, exits = {head: choice.mapping}, dict(choice.exits)
         best = latest = Plan(mappings, self._estimate(mappings))
         hopeless: set[Location] = set()
-        most_contexts = min(self.geometry.banks + _EXTRA_CONTEXTS, _MOST_CONTEXTS)
+        most_contexts = min(self.geometry.held_contexts + _EXTRA_CONTEXTS, _MOST_CONTEXTS)
         while len(mappings) < most_contexts and not self._single_path:
             ends = {t: n for t, n in latest.estimate.open_exits.items() if t not in hopeless}
             target = max(ends, key=ends.__getitem__, default=None)
@@ -122,7 +122,7 @@ class Planner:
         return best
 
     def _estimate(self, mappings: Contexts) -> Estimate:
-        return estimate_region(mappings, self.guest, self.geometry.banks, self.neighbours)
+        return estimate_region(mappings, self.guest, self.geometry.held_contexts, self.neighbours)
 
     def _map(self, body: Body) -> Mapping:
         if len(body.steps) > self._most_steps:

@@ -37,6 +37,9 @@ class TemporalBinder:
         self._tasks, self._dependences = netlist.tasks, dependences
         self._geometry, self._sites = geometry, sites_of(geometry)
         self._choices = {task: self._sites.of(task, netlist.flow) for task in netlist.tasks}
+        # Where words come from pools, a body that runs once is bound to take few, and evenly.
+        self._frugal = geometry.resident and not netlist.flow.carried
+        self._turn = netlist.flow.body.head * 0x9E3779B1 >> 16 if geometry.resident else 0
         self._multiplies = bool(netlist.having(Role.PRODUCT))
         self._into: dict[Task, list[Dependence]] = defaultdict(list)
         self._out_of: dict[Task, list[Dependence]] = defaultdict(list)
@@ -66,7 +69,7 @@ class TemporalBinder:
         # The commit unit has no register files, so it must take a value while it is on the wire.
         urgent = {self._group_of[t] for t in self._tasks if t.role in COMMITTING and any(t.wires())}
         for _ in range(_ATTEMPTS):
-            self._table = Reservations(interval)
+            self._table = Reservations(interval, frugal=self._frugal)
             self._router = Router(self._table, self._sites)
             failed = next((n for n in self._order(urgent) if not self._place_group(n)), None)
             if failed is None:
@@ -150,7 +153,10 @@ class TemporalBinder:
         )
         # A relay takes a clock, which may be the one that begins the second interval.
         last = min([start + binding.interval + 1, 2 * MAX_INTERVAL, *deadlines])
-        sites = sorted(self._choices[task], key=lambda site: self._cost(task, site))
+        sites = self._choices[task]
+        if len(sites) > 1:
+            crowded = self._awaited(task) if self._frugal and task.role is Role.ALU else set()
+            sites = sorted(sites, key=lambda site: self._cost(task, site, crowded))
         options = []
         for time in range(start, last + 1):
             if free := [site for site in sites if table.is_free(task, site, time)]:
@@ -161,11 +167,22 @@ class TemporalBinder:
                     break
         return any(self._try(task, time, free, may_relay=True) for time, free in options)
 
-    def _cost(self, task: Task, site: Site) -> tuple[bool, int, int]:
+    def _cost(self, task: Task, site: Site, crowded: set[Site]) -> tuple[int, ...]:
         """Keep multipliers for products, go where the operands are, and spread the rest."""
         captures = self._table.binding.captures
         present = sum((site, port, wire.task) in captures for port, wire in task.wires())
-        return self._multiplies and site.kind is Kind.AMAM, -present, self._table.words(site)
+        spared = self._multiplies and site.kind is Kind.AMAM and not self._frugal
+        turn = (site.index + self._turn) % len(self._choices[task]) if self._turn else 0
+        return spared, -present, site in crowded, self._table.words(site), turn
+
+    def _awaited(self, task: Task) -> set[Site]:
+        """The outputs that show a value whose other readers have no place yet."""
+        sites = self._table.binding.sites
+        return {
+            site
+            for producer, site in sites.items()
+            if any(each not in sites and each is not task for each, _, _ in self._readers[producer])
+        }
 
     def _try(self, task: Task, time: int, sites: list[Site], *, may_relay: bool) -> bool:
         table = self._table

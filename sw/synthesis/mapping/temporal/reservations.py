@@ -2,18 +2,21 @@
 
 from typing import Any
 
-from systemorph.rtl.dna_fabric.words import REGISTER_FILE
+from systemorph.rtl.dna_fabric.words import REGISTER_FILE, Unit
 from systemorph.sw.synthesis.mapping.binding import Binding, Capture, Feed, Input
 from systemorph.sw.synthesis.mapping.netlist import Port, Task
 from systemorph.sw.synthesis.mapping.sites import Site
 
 _ABSENT = object()
+_LONGEST_HOLD = 12  # clocks; more saves further words, and keeps ALUs from other work
 
 
 class Reservations:
     """A method that fails may leave part of its work done: `undo` to an earlier `mark`."""
 
-    def __init__(self, interval: int) -> None:
+    def __init__(self, interval: int, *, frugal: bool = False) -> None:
+        """If `frugal`, an ALU holds its output for a reader, to save the word of a capture."""
+        self.frugal = frugal
         self.binding = Binding(interval)
         self._interval = interval
         self._journal: list[tuple[dict[Any, Any], Any, Any]] = []
@@ -81,6 +84,9 @@ class Reservations:
 
         # Taking the value early leaves its producer free, unless that holds it anyway.
         held = time - ready < interval and self._shown.get((origin, time % interval)) is source
+        if self.frugal and origin.unit is Unit.ELEMENT and not held:
+            users = (self._shown.get((origin, at), source) for at in range(ready, time + 1))
+            held = time < min(interval, ready + _LONGEST_HOLD) and all(it is source for it in users)
         for clock in range(ready, min(time + 1, ready + interval)):
             if self._shown.get((origin, clock % interval), source) is not source:
                 break

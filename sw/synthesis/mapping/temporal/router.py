@@ -41,9 +41,10 @@ class Router:
 
     def _relayed(self, value: Task, site: Site, port: Port, time: int) -> Feed | None:
         table = self._table
+        sites = sorted(self._relay_sites, key=table.words) if table.frugal else self._relay_sites
         starts = range(table.binding.times[value] + value.latency, time)
         for start in dict.fromkeys([*starts[::-1][:_RELAY_CLOCKS], *starts[:_RELAY_CLOCKS]]):
-            for relay_site in self._relay_sites:
+            for relay_site in sites:
                 if relay_site.index not in site.sources[port]:
                     continue
                 for relay, relay_port in _relays_at(relay_site, value):
