@@ -1,5 +1,7 @@
 """The `systemorph` command line."""
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +13,7 @@ from systemorph.sw.processes.brief import run_briefly
 if TYPE_CHECKING:
     import typer
 
+_YOUNG_OBJECTS = 50_000  # between collections; with Python's 700, importing takes a third longer
 _COMMANDS = (
     "sim",
     "map",
@@ -49,6 +52,15 @@ def _run_cc(plan: str, command: Sequence[str]) -> None:
     run_briefly(lambda: import_module("systemorph.cli.cc.api").cc(plan, command))
 
 
+def _run_command(arguments: Sequence[str]) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the others would only spin
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        make_app(arguments)()
+    finally:
+        gc.freeze()  # or Python searches every module for garbage as it exits
+
+
 def main() -> None:
     try:
         match sys.argv[1:]:
@@ -58,7 +70,7 @@ def main() -> None:
             case ["cc", option, "--", *command] if command and option.startswith("--plan="):
                 _run_cc(option.removeprefix("--plan="), command)
             case arguments:
-                make_app(arguments)()
+                _run_command(arguments)
     except SystemorphError as error:
         print(f"systemorph: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -95,6 +95,7 @@ def _environment(build: SimulatorBuild, folder: Path, module: str) -> dict[str, 
         "COCOTB_TRUST_INERTIAL_WRITES": str(int(build.simulator == Simulator.VERILATOR)),
         # By default cocotb has pytest rewrite every module it imports, which takes seconds.
         "COCOTB_REWRITE_ASSERTION_FILES": "test_*.py" if is_test else "",
+        "OPENBLAS_NUM_THREADS": "1",  # the others would only spin, as numpy loads
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
 

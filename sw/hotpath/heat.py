@@ -13,6 +13,7 @@ _LONGEST_BLOCK = 1024  # instructions
 class Heat(NamedTuple):
     passes: int  # the head's count
     share: float  # of the processor's time, less what entering the array would cost
+    route: Route
 
 
 class Pass(NamedTuple):

@@ -20,6 +20,7 @@ _MAY_RETURN = 0.15  # the chance that a loop which has stopped once runs again; 
 _PREEMPTS = 1.5  # times the urgency of the job under way; less switches sooner, and finishes fewer
 _ATTEMPTS = 4  # at one head; more refines further, and keeps other loops waiting
 BACKOFF = 3  # a failed loop waits until the run is this many times as long; less retries in vain
+_RIPER = 3  # times the count, from which a refused head is tried on the same path; less in vain
 _PATIENCE = 2  # quanta for a breakpoint that another job waits for; more catches slower loops
 _POLLS_PER_QUANTUM = 8  # of a new breakpoint; more begins sooner, but misses loops of long period
 
@@ -36,6 +37,7 @@ class Job:
     registers: dict[int, int] | None = None  # seen at its head, which shows that it still runs
     record: RegionRecord | None = None  # once begun
     region: Region | None = None  # what it will yield
+    heat: Heat | None = None  # as last rated before it was begun
     back_edges: int = 0
     stopped: bool = False
     recurs: bool = False
@@ -55,6 +57,7 @@ class Chooser:
         self._advanced_to = 0
         self._poll_at: int | None = None
         self._retry_at: dict[Location, int] = {}
+        self._refused: dict[Location, Heat] = {}
         self.jobs: dict[Location, Job] = {}
         self.current: Job | None = None
         self.attempts: Counter[Location] = Counter()
@@ -76,6 +79,12 @@ class Chooser:
 
     def back_off(self, head: Location) -> None:
         self._retry_at[head] = BACKOFF * self._guest.cycles
+
+    def refuse(self, job: Job) -> None:
+        """Its synthesis yielded nothing, and would do so again from the same profile."""
+        self.back_off(job.head)
+        if job.heat:
+            self._refused[job.head] = job.heat
 
     def is_backing_off(self, head: Location) -> bool:
         return self._guest.cycles < self._retry_at.get(head, 0)
@@ -100,12 +109,16 @@ class Chooser:
 
     def rate(self, heats: dict[Location, Heat], dap_share: float) -> None:
         """Estimate each head's benefit anew, and drop the jobs that are not worth beginning."""
-        for head, (count, share) in heats.items():
-            job = self.jobs[head]
+        for head, heat in heats.items():
+            job, count = self.jobs[head], heat.passes
             stopped = count in (job.back_edges, (job.back_edges + 1) // 2)  # ageing halves it
             job.recurs |= job.stopped and not stopped
             job.back_edges, job.stopped = count, stopped
-            job.benefit = share * dap_share * _LIKELY_SAVING
+            job.benefit = heat.share * dap_share * _LIKELY_SAVING
+            if not job.record:
+                job.heat, old = heat, self._refused.get(head)
+                if old and old.route == heat.route and count < _RIPER * old.passes:
+                    job.benefit = 0
         for job in list(self.jobs.values()):
             if job.benefit < _LEAST_BENEFIT and not job.record:
                 self.drop(job)

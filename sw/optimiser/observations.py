@@ -75,7 +75,7 @@ class Observations:
             cycles = max(0, each.instructions - _ENTRY_CYCLES * each.returns)
             return min(1.0, counts[head] * cycles / max(self._time.cycles, 1))
 
-        return {head: Heat(counts[head], share(head)) for head in heads}
+        return {head: Heat(counts[head], share(head), self._passes[head].route) for head in heads}
 
     async def read_around(self, head: Location, patched: dict[Location, Region]) -> None:
         """The branches that a region at `head` may come to."""

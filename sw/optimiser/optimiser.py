@@ -19,7 +19,7 @@ from systemorph.sw.optimiser.reviewer import OUTCOME_TRANSFERS, Reviewer
 from systemorph.sw.optimiser.sampler import Sampler
 from systemorph.sw.optimiser.system import ArrayPort, GuestPort, ProfilerPort
 from systemorph.sw.synthesis.errors import UnmappableError
-from systemorph.sw.synthesis.graph.assumptions import GuestView
+from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Plan, Planner
 
@@ -51,6 +51,7 @@ class Optimiser:
         self._reviewer = Reviewer(self.accounts, self._seen, self.chooser, self.patcher, policy)
         self._rated_at = -policy.quantum
         self._threshold, self._busy_at = policy.threshold, 0
+        self._reviewed_at = 0
         self._records: list[RegionRecord] = []
 
     @property
@@ -76,8 +77,7 @@ class Optimiser:
     async def act(self) -> None:
         self._pass_time()
         self._remove_overwritten()
-        for region in self.patcher.regions:
-            await self._reviewer.review(region, self._guest.cycles)
+        await self._review()
         await self._finish_synthesis()
 
         self._pass_time()  # installing takes cycles too
@@ -116,6 +116,15 @@ class Optimiser:
                 self.patcher.remove(region, Reason.OVERWRITTEN)
                 self._seen.forgo_tables(region)
 
+    async def _review(self) -> None:
+        now, before, self._reviewed_at = self._guest.cycles, self._reviewed_at, self._guest.cycles
+        better = [await self._reviewer.review(r, now, now - before) for r in self.patcher.regions]
+        for old in filter(None, better):
+            if not self.patcher.has_changed(old):
+                record = self._record(old.plan.head, Reason.UNFINISHED, now)
+                self._records.append(record)
+                await self._install(self._region(old.plan, old.feedback, old.registers, record))
+
     async def _rate_heads(self) -> None:
         chooser, now = self.chooser, self._guest.cycles
         raised = [head for head in await self._seen.hot_heads() if head not in self.patcher.entries]
@@ -149,14 +158,18 @@ class Optimiser:
             if same or (plan.estimate.gain < job.gain and not self._policy.patch_all):
                 record.reason = Reason.NO_BETTER
                 return
+        job.region = self._region(plan, self._seen.feedback, registers, record)
+
+    def _region(
+        self, plan: Plan, feedback: Feedback, registers: dict[int, int], record: RegionRecord
+    ) -> Region:
         record.contexts = [
             ContextRecord.of(each).in_program(self._guest.program)
             for each in plan.mappings.values()
         ]
-        job.region = Region(
-            plan=plan, feedback=self._seen.feedback, registers=registers, record=record
-        )
-        self.patcher.watch(job.region)
+        region = Region(plan=plan, feedback=feedback, registers=registers, record=record)
+        self.patcher.watch(region)
+        return region
 
     def _plan(self, head: Location, registers: dict[int, int]) -> Plan:
         guest, policy = self._guest, self._policy
@@ -181,7 +194,7 @@ class Optimiser:
             return
         self.chooser.drop(job)
         if job.region is None:
-            self.chooser.back_off(job.head)
+            self.chooser.refuse(job)
         elif job.region.record.status is not Status.REMOVED:
             await self._install(job.region)
 
@@ -196,7 +209,8 @@ class Optimiser:
         for old in others:
             if old.record.reason is Reason.TABLES_EVICTED:
                 self._seen.forgo_tables(old)  # or two loops could evict each other in turn
-        self._reviewer.follow(region, self._guest.cycles)
+        superseded = [old for old in others if old.record.reason is Reason.SUPERSEDED]
+        self._reviewer.follow(region, self._guest.cycles, superseded)
         code = region.plan.code
         for job in [job for head, job in self.chooser.jobs.items() if head in code]:
             self.chooser.drop(job)

@@ -31,6 +31,7 @@ class Reason(Enum):
     TABLES_EVICTED = Status.REMOVED, "it was idle, and a newer region needed its tables' room"
     SLOWER = Status.REMOVED, "it was slower than the DAP"
     WASTEFUL = Status.REMOVED, "it was slower than the DAP: {}"
+    WORSE = Status.REMOVED, "it saved less than the region that it had superseded"
     CHANGED = Status.REMOVED, "its code or constants were not those that the image was made from"
     UNPAID = Status.REJECTED, "it did not repay its loading in a trial of the image"
     NO_CONTEXTS = Status.REJECTED, "regions that saved more took all of the image's contexts"

@@ -71,7 +71,7 @@ class FakeProfiler:
 class FakeArray:
     def __init__(self):
         self.contexts, self.fences, self.fills = {}, [], []
-        self.leaves, self.savings = [0] * CAUSES, defaultdict(int)
+        self.commits, self.leaves, self.savings = 0, [0] * CAUSES, defaultdict(int)
 
     def store_context(self, context, words):
         self.contexts[context] = words
@@ -88,7 +88,7 @@ class FakeArray:
         return 14
 
     async def read_counters(self, context, causes):
-        return 0, [0, 0, *(self.leaves[cause] for cause in causes)]
+        return 0, [0, self.commits, *(self.leaves[cause] for cause in causes)]
 
     async def read_savings(self, contexts):
         return sum(self.savings[context] for context in contexts) % 2**32

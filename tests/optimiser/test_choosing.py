@@ -73,3 +73,10 @@ def test_the_threshold_falls_while_there_is_nothing_to_do_and_then_comes_back():
     system.run(100)
     system.run(3, first=500)
     assert system.profiler.thresholds == [48, 24, 12, 6, 96]
+
+
+def test_a_refused_loop_is_not_tried_again_while_its_path_and_count_stay_the_same():
+    system = FakeSystem(synthesis_latency=0)
+    system.run(5, unmappable=2000)
+    system.run(40, unmappable=1)
+    assert system.reasons("unmappable") == [Reason.UNMAPPABLE]

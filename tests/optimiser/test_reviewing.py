@@ -45,3 +45,21 @@ def test_a_region_whose_counters_show_waste_is_remapped_and_a_sound_one_is_not()
     assert system.reasons("loading") == [Reason.SUPERSEDED, Reason.RUNNING]
     head = system.head("loading")
     assert system.records("loading")[0].explanation == f"by the region at {head:#x}"
+
+
+def remapped_and_then(run):
+    system = FakeSystem()
+    system.patch("loading")
+    system.array.leaves[Cause.ADDRESS] += 1000
+    system.array.commits = 10**6  # so that a new plan seems to gain more in each
+    for each, turns in ((GAINING, 22), (None, 15), (run, 40)):
+        for _ in range(turns):
+            system.enter("loading", each, times=bool(each))
+            system.run(1)
+    return system.reasons("loading")
+
+
+def test_a_region_is_put_back_if_its_successor_saves_far_less():
+    assert remapped_and_then(GAINING) == [Reason.SUPERSEDED, Reason.RUNNING]
+    worse = remapped_and_then(GAINING._replace(replaced=2000))
+    assert worse == [Reason.SUPERSEDED, Reason.WORSE, Reason.RUNNING]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping as Map
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache, partial
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
@@ -14,6 +15,7 @@ from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.graph.preview import registers_after
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping, map_body
+from systemorph.sw.synthesis.mapping.netlist import Role
 from systemorph.sw.synthesis.planning.estimate import Estimate, Neighbours, estimate_region
 
 _THRESHOLDS = (0.004, 0.03, 0.2)  # the rarest path in a body; rarer trades elements for replays
@@ -28,10 +30,15 @@ _STEPS_PER_ALU = 2.5  # of the largest body to try; more finds a few that fit, a
 _MOST_OPERATIONS = 120  # that size it; more saves a few switches of context, and maps for longer
 _REAL_LOOP = 0.5  # the chance of repeating from which pipelining gains more than running on would
 _LONG_LOOP = 0.98  # the same, from which a replay at the end costs less than early exits would
+_OVERFULL = 1.2  # of the array, that a loop's copies may seem to need; more tries more in vain
 
-# The search for the longest loop-free piece that fits. A finer one maps more pieces.
-_CUTS_TRIED, _CUT_PRECISION = 6, 12  # it ends within a twelfth
-_LEAST_CUT, _BLIND_CUT, _MOST_CUT = 0.95, 0.8, 0.4  # what is left of a piece that did not fit
+# The search for a long loop-free piece that fits. A finer one maps more pieces.
+_CUTS_TRIED = 6
+_FIRST_CUT = 0.55  # of the largest body; about what fits of ordinary code
+_FULL_ENOUGH = 0.8  # of the array, or of a piece that did not fit
+_TIGHT = 0.96  # the same, for the pieces of a loop, which gains far more if the banks hold them all
+_MARGIN = 0.95  # of the length that would just fit, if all instructions needed the same
+_BLIND_CUT, _MOST_CUT = 0.8, 0.4  # what is left of a piece that did not fit
 _SHORTEST_PIECE = 4  # instructions; fewer cannot repay a switch of context
 
 
@@ -49,8 +56,12 @@ class Plan:
     def head(self) -> Location:
         return next(iter(self.mappings))
 
+    @property
+    def pays(self) -> bool:
+        return self.estimate.replaced >= _WORTH_PATCHING * self.estimate.cost
+
     def require_gain(self) -> None:
-        if self.estimate.replaced < _WORTH_PATCHING * self.estimate.cost:
+        if not self.pays:
             raise UnmappableError(
                 f"would not pay: about {self.estimate.cost:.0f} cycles a visit on the array, "
                 f"against {self.estimate.replaced:.0f} on the DAP"
@@ -94,6 +105,7 @@ class Planner:
     def __post_init__(self) -> None:
         self._single_path = self.style is RegionStyle.SINGLE_PATH
         self._most_steps = int(_STEPS_PER_ALU * min(self.geometry.operations, _MOST_OPERATIONS))
+        self._full_enough = _FULL_ENOUGH
         self._registers: dict[Location, Map[int, int]] = {}  # seen or foreseen, by head
 
     def plan(self, head: Location, registers: Map[int, int]) -> Plan:
@@ -105,6 +117,9 @@ class Planner:
         hopeless: set[Location] = set()
         most_contexts = min(self.geometry.held_contexts + _EXTRA_CONTEXTS, _MOST_CONTEXTS)
         while len(mappings) < most_contexts and not self._single_path:
+            in_vain = not best.pays or len(mappings) - len(best.mappings) >= _EXTRA_CONTEXTS
+            if in_vain and len(mappings) >= self.geometry.held_contexts:
+                break  # further contexts would have to be reloaded as well
             ends = {t: n for t, n in latest.estimate.open_exits.items() if t not in hopeless}
             target = max(ends, key=ends.__getitem__, default=None)
             if target is None or ends[target] < _RARE_EXIT:
@@ -139,8 +154,12 @@ class Planner:
 
     def _context(self, point: Point, others: Contexts) -> _Choice:
         """The best loop at `point`, or else the code from there to a loop."""
-        thresholds = (None,) if self._single_path else _THRESHOLDS
-        subgraphs = [AcyclicSubgraph(self.graph, point, others, limit) for limit in thresholds]
+        thresholds: tuple[float | None, ...] = (None,) if self._single_path else _THRESHOLDS
+        subgraph = cache(partial(AcyclicSubgraph, self.graph, point, frozenset(others)))
+        middle = subgraph(thresholds[len(thresholds) // 2])
+        if others and not middle.loop():
+            thresholds = ()  # a loop of rarer paths would be no real one
+        subgraphs = map(subgraph, thresholds)
         problem = UnmappableError("no path that the array can run leads back to its head")
         choices = []
         loops = {grown.body: grown for each in subgraphs if (grown := each.loop())}
@@ -150,6 +169,8 @@ class Planner:
                     choices.append(_Choice(self._map(grown.body), grown.exits))
                 except UnmappableError as error:
                     problem = error
+                    if not others and self._may_fill_banks(grown.body, error):
+                        self._full_enough = _TIGHT
         choice = max(choices, key=lambda choice: self._alone(choice.mapping).gain, default=None)
         if choice and choice.mapping.body.reach()[AGAIN] >= _REAL_LOOP:
             # The body with the fewest paths unrolls best, and may win by that.
@@ -157,11 +178,15 @@ class Planner:
             unrolled = [_Choice(self._unrolled(rival.mapping), rival.exits) for rival in rivals]
             return max(unrolled, key=lambda rival: self._alone(rival.mapping).gain)
         try:
-            return self._loop_free(subgraphs[len(subgraphs) // 2])
+            return self._loop_free(middle)
         except UnmappableError:
             if choice:
                 return choice
             raise problem from None
+
+    def _may_fill_banks(self, loop: Body, error: UnmappableError) -> bool:
+        banks = error.share * self.geometry.held_contexts if isinstance(error, TooLargeError) else 0
+        return banks >= 1 and loop.reach()[AGAIN] >= _REAL_LOOP
 
     def _alone(self, mapping: Mapping) -> Estimate:
         return self._estimate({mapping.body.head: mapping})
@@ -170,6 +195,8 @@ class Planner:
         best, early_exits = mapping, True
         pending = [] if self._single_path else list(_COPIES)
         while pending and len(mapping.body.steps) * pending[0] <= self._most_steps:
+            if self._fullness(best) * pending[0] / best.body.copies > _OVERFULL:
+                break
             try:
                 rival = self._map(mapping.body.unrolled(pending[0], early_exits=early_exits))
             except UnmappableError:
@@ -187,26 +214,43 @@ class Planner:
         estimate = self._alone(mapping)
         return estimate.cost / estimate.replaced
 
+    def _fullness(self, mapping: Mapping) -> float:
+        """Its share of the ALUs, multipliers or probes, which are what usually runs out."""
+        census, geometry, alus = mapping.census, self.geometry, (Role.ALU, Role.PRODUCT)
+        operations = sum(not task.passes_on for task in mapping.binding.times if task.role in alus)
+        return max(
+            operations / geometry.operations,
+            census[Role.PRODUCT] / max(geometry.amams * geometry.slots, 1),
+            census[Role.PROBE] / geometry.probes,
+        )
+
     def _loop_free(self, subgraph: AcyclicSubgraph) -> _Choice:
-        """As much as fits, found by bisection: a shorter piece may cost a further context."""
+        """Nearly as much as fits: a shorter piece may cost a further context.
+
+        Each length follows from how full, or how far too large, the last piece was.
+        """
         best, fits, too_many = None, 0, self._most_steps + 1
-        most_steps = self._most_steps
+        most_steps, failures = int(_FIRST_CUT * self._most_steps), 0
         for _ in range(_CUTS_TRIED):
             grown = subgraph.loop_free(most_steps)
-            if grown is None:
+            if grown is None or (steps := len(grown.body.steps)) <= fits:
                 break
-            steps = len(grown.body.steps)
             try:
-                if steps > fits:
-                    best = _Choice(self._map(grown.body), grown.exits)
-                fits = most_steps
-                most_steps = (fits + too_many) // 2
+                best, fits = _Choice(self._map(grown.body), grown.exits), steps
             except UnmappableError as error:
-                too_many = steps
-                share = error.share if isinstance(error, TooLargeError) else _BLIND_CUT
-                left = int(steps * min(_LEAST_CUT, max(_MOST_CUT, share)))
-                most_steps = max(left, (fits * 3 + steps) // 4)
-            if too_many - fits <= max(1, fits // _CUT_PRECISION) or most_steps < _SHORTEST_PIECE:
+                too_many, failures = steps, failures + 1
+                # The first instructions need the most, so each further cut is deeper.
+                share = error.share**failures if isinstance(error, TooLargeError) else _BLIND_CUT
+                most_steps = max(
+                    int(steps * max(_MOST_CUT, _MARGIN * share)), (3 * fits + steps) // 4
+                )
+            else:
+                fullness = self._fullness(best.mapping)
+                if fullness >= self._full_enough:
+                    break
+                longer = int(most_steps / max(fullness, _MOST_CUT))
+                most_steps = min(longer, (fits + too_many + 1) // 2 if failures else too_many - 1)
+            if fits >= self._full_enough * too_many or most_steps < _SHORTEST_PIECE:
                 break
         if best is None:
             raise UnmappableError("no part of it fits the array")

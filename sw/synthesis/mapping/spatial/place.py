@@ -66,14 +66,13 @@ class ElementPlacer:
 
     def run(self) -> Placement:
         for task in self._tasks:
-            free = [site for site in self._sites[task] if site not in self._holder]
-            site = min(free, key=lambda site: self._trial(task, site))
+            site = self._best_free_site(task)
             self._at[task], self._holder[site] = site, task
 
         chance = random.Random(0)
         moved_at: dict[Task, int] = {}
+        missing = {task: self._missing([task]) for task in self._tasks}
         for repair in range(_REPAIRS):
-            missing = {task: self._missing([task]) for task in self._tasks}
             unrouted = [task for task in self._tasks if missing[task]]
             if not unrouted:
                 mirrored = {task for task in self._tasks if self._missing([task], may_mirror=False)}
@@ -91,7 +90,10 @@ class ElementPlacer:
                 )
             ]
             if options and (min(options)[0] <= 0 or chance.random() < _UPHILL):
-                self._swap(task, min(options)[2])
+                site = min(options)[2]
+                moved = self._concerned[task] | self._concerned[self._holder.get(site, task)]
+                self._swap(task, site)
+                missing |= {each: self._missing([each]) for each in moved}
                 moved_at[task] = repair
         raise ShortageError(Limit.WIRES)
 
@@ -108,9 +110,17 @@ class ElementPlacer:
                 total += crossed if may_mirror and crossed < straight else straight
         return total
 
-    def _trial(self, task: Task, site: int) -> int:
-        self._at[task] = site
-        return self._missing(self._concerned[task])
+    def _best_free_site(self, task: Task) -> int:
+        """The first of those that leave the fewest wires missing."""
+        concerned, options = self._concerned[task], []
+        least = self._missing(concerned)
+        for site in self._sites[task]:
+            if site not in self._holder:
+                self._at[task] = site
+                options.append((self._missing(concerned), site))
+                if options[-1][0] == least:
+                    break
+        return min(options)[1]
 
     def _change(self, task: Task, site: int, missing: dict[Task, int]) -> int | None:
         """How many more wires would be missing after a swap; None if it cannot be made."""
