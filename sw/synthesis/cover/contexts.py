@@ -24,6 +24,7 @@ from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.mapping.mapper import Mapping, map_body
 from systemorph.sw.synthesis.planning.estimate import estimate_visit
 
+LEAST_FOR_RIVALS = 10_000  # cycles that a head stands for; less maps rivals for next to no gain
 _MOST_INSTRUCTIONS = 160  # of a superblock; more saves a few switches, and fits less often
 _LOOP_STEPS_PER_OPERATION = 0.6  # of the largest loop to try; more finds few that fit
 _LEAST_CUT, _BLIND_CUT, _MOST_CUT = 0.9, 0.7, 0.4  # what is left of one that did not fit

@@ -9,7 +9,7 @@ from systemorph.sw.hotpath.flow import Point
 from systemorph.sw.hotpath.growth import AcyclicSubgraph
 from systemorph.sw.hotpath.superblock import Prices, Surroundings
 from systemorph.sw.isa.location import Location
-from systemorph.sw.synthesis.cover.contexts import Context, ContextMaker
+from systemorph.sw.synthesis.cover.contexts import LEAST_FOR_RIVALS, Context, ContextMaker
 from systemorph.sw.synthesis.image.pool_space import fullness, pool_use
 
 _THRESHOLDS = (0.004, 0.03, 0.2)  # the rarest path in a body; rarer trades clocks for fallbacks
@@ -51,8 +51,11 @@ def best_loop(maker: ContextMaker, head: Location, stops: Collection[Location]) 
     loops = [loop for body in bodies if _trips(body) >= _LEAST_TRIPS and (loop := maker.loop(body))]
     if not loops:
         return None
+    best = min(loops, key=lambda loop: loop.pace)
+    if best.replaced * maker.census.runs[head] / best.footprint.visits[head] < LEAST_FOR_RIVALS:
+        return best
     # The body with the fewest paths unrolls best, and may win by that.
-    rivals = {id(each): each for each in (min(loops, key=lambda loop: loop.pace), loops[-1])}
+    rivals = {id(each): each for each in (best, loops[-1])}
     return min((_unrolled(maker, each) for each in rivals.values()), key=lambda loop: loop.pace)
 
 

@@ -15,7 +15,7 @@ from systemorph.sw.hotpath.superblock import (
     grow_superblock,
 )
 from systemorph.sw.isa.location import Location
-from systemorph.sw.synthesis.cover.contexts import Context, ContextMaker
+from systemorph.sw.synthesis.cover.contexts import LEAST_FOR_RIVALS, Context, ContextMaker
 from systemorph.sw.synthesis.cover.flows import Flows, Footprint
 from systemorph.sw.synthesis.cover.loops import best_loop, pipelined_loops
 from systemorph.sw.synthesis.graph.assumptions import Feedback
@@ -31,7 +31,6 @@ _LIKELY_SAVING = 0.5  # of an instruction's cycle
 _SEED = 0.1  # the weight of a visit that no exit leads to; more begins contexts in mid-path
 _SEEDS_RANKED = 200  # of the hottest blocks, at each choice; more takes longer
 _WORTH_RIVALS = 0.003  # of all instructions, from which a head gets the best of all styles
-_LEAST_FOR_RIVALS = 10_000  # instructions; in a short run, they would only cost the host time
 _USUAL_PACE = 0.42  # clocks for each cycle replaced, of what follows a context
 _UNFORESEEN = 0.05  # of a loop's visits, that may end in a failed guard on another input
 
@@ -158,7 +157,7 @@ class _Pass:
     def _best(self, head: Location, entries: float, grown: Superblock) -> Context | None:
         maker, prices = self._maker, self._prices
         is_hot = entries * grown.size > max(
-            _WORTH_RIVALS * maker.census.instructions, _LEAST_FOR_RIVALS
+            _WORTH_RIVALS * maker.census.instructions, LEAST_FOR_RIVALS
         )
         styles = maker.styles if is_hot else maker.styles[:1]
         rivals = (maker.superblock(head, entries, self._around, prices, each) for each in styles)
