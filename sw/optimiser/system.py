@@ -13,7 +13,7 @@ from systemorph.sw.toolchain.elf import Program
 
 BUS_BYTES = 4  # that cross in one transfer, which takes the guest a cycle
 
-# What the processor has for the optimiser. No geometry has more contexts than there are patches.
+# What the processor has for the optimiser. A patch can name only a context below `PATCHES`.
 BREAKPOINTS = 8
 WATCHES = 16
 PATCHES = 256

@@ -13,7 +13,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly
-from tests.runtime.random_geometries import random_geometries
+from tests.runtime.random_geometries import random_geometries, resident
 from tests.runtime.random_loops import TRIPS, program
 
 RANDOM = random_geometries(seed=0, count=6)
@@ -88,6 +88,7 @@ CASES = {
     for geometry, cases, lengths in CAMPAIGN
     for case in range(cases)
 }
+CASES |= {"deep-0": (DEEP, (5, 8, 16, 32)), "resident-0": (resident(RANDOM[0]), (3, 4, 6))}
 
 
 @pytest.mark.long
