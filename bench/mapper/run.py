@@ -1,7 +1,7 @@
 """How the time of `map` grows with a region: `python bench/mapper/run.py` prints a Markdown table.
 
 The region is one loop of random arithmetic, loads, stores and short branches. Ten times 5,000
-instructions do not fit `deep`, so each is also planned for an array with pools that hold it all.
+instructions do not fit `deep`, so each is also planned for an array with the largest pools.
 """
 
 import os
@@ -81,7 +81,7 @@ def main() -> None:
             rows.append(
                 [f"{length:,}", f"{command_seconds(elf):.1f}", f"{seconds:.1f}", f"{share:.0%}"]
             )
-    titles = ["Instructions", "`map`, s", "Planning with room for all, s", "Covered then"]
+    titles = ["Instructions", "`map`, s", "Planning with the largest pools, s", "Covered then"]
     print(markdown_table(titles, rows), end="")
 
 
