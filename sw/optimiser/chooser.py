@@ -89,12 +89,11 @@ class Chooser:
     def is_backing_off(self, head: Location) -> bool:
         return self._guest.cycles < self._retry_at.get(head, 0)
 
-    def offer(self, head: Location) -> bool:
-        """The profiler has raised a head that has no patch. Returns whether it is a new job."""
-        if is_new := self.may_try(head) and not self.is_backing_off(head):
+    def offer(self, head: Location) -> None:
+        """The profiler has raised a head that has no patch."""
+        if self.may_try(head) and not self.is_backing_off(head):
             self.first_raised.setdefault(head, self._guest.cycles)
             self.jobs[head] = Job(head, self._policy.synthesis_latency)
-        return is_new
 
     def drop(self, job: Job) -> None:
         self._sampler.disarm(job.head)

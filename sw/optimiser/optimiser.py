@@ -23,7 +23,6 @@ from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Plan, Planner
 
-_RATING_QUANTA = 4  # between ratings while nothing is new; fewer preempts sooner, for transfers
 _IDLE_QUANTA = 8  # before the threshold is halved; fewer raises cool heads in every pause
 _THRESHOLD_RANGE = 16  # by which it may fall; more finds longer code, from thinner counts
 _WORTH_SEARCHING = 0.5  # the DAP's share of the time, from which it falls at all
@@ -126,12 +125,12 @@ class Optimiser:
                 await self._install(self._region(old.plan, old.feedback, old.registers, record))
 
     async def _rate_heads(self) -> None:
-        chooser, now = self.chooser, self._guest.cycles
-        raised = [head for head in await self._seen.hot_heads() if head not in self.patcher.entries]
-        new = [head for head in raised if chooser.offer(head)]
-        is_due = now - self._rated_at >= _RATING_QUANTA * self._policy.quantum
-        if chooser.jobs and (new or is_due or chooser.current is None):
-            self._rated_at = now
+        chooser = self.chooser
+        for head in await self._seen.hot_heads():
+            if head not in self.patcher.entries:
+                chooser.offer(head)
+        if chooser.jobs:
+            self._rated_at = self._guest.cycles
             chooser.rate(await self._seen.heat(chooser.new_heads), self.accounts.dap_share)
 
     async def _adapt_threshold(self) -> None:
