@@ -195,6 +195,8 @@ class Optimiser:
         if job.region is None:
             self.chooser.refuse(job)
         elif job.region.record.status is not Status.REMOVED:
+            if self._policy.synthesis_latency:  # the profile has grown, and a patch will hide it
+                await self._seen.read_branches(job.region.plan.code, self.patcher.code)
             await self._install(job.region)
 
     async def _install(self, region: Region) -> None:

@@ -51,10 +51,10 @@ def test_an_unmappable_loop_is_tried_ever_more_rarely_and_then_given_up():
     assert 3 * records[-1].found_at < system.guest.cycles
 
 
-def test_edges_are_read_only_as_a_synthesis_begins_and_every_transfer_is_paid_for():
+def test_edges_are_read_only_as_a_synthesis_begins_and_ends_and_every_transfer_is_paid_for():
     system = FakeSystem()
     system.run(30, first=50, second=200)
-    assert system.profiler.blocks_read == [system.head("second"), system.head("first")]
+    assert system.profiler.blocks_read == 2 * [system.head("second")] + 2 * [system.head("first")]
     records = system.records("first") + system.records("second")
     paid = system.guest.cycles - 30 * QUANTUM - sum(record.cycles for record in records)
     assert paid == system.profiler.transfers + 3 * 3  # three breakpoints: set, hit and cleared
