@@ -29,6 +29,8 @@ def test_the_table_has_what_the_report_has(bench, tmp_path):
     assert (result.returncode, row["verified"]) == (0, True)
     assert row["speedup"] == row["baseline_cycles"] / row["cycles"] > 1
     assert f"| {row['array_share']:.0%} | {row['speedup']:.2f} |" in result.stdout
+    assert 100_000 < row["break_even_cycles"] < row["baseline_cycles"]  # after one synthesis
+    assert f"| {row['baseline_cycles']:,} | {row['break_even_cycles']:,} |" in result.stdout
     assert result.stdout == (tmp_path / "results.md").read_text()
 
 
