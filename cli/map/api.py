@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from systemorph.cli.map.dot import context_dot
+from systemorph.cli.map.graphs import context_dot, contexts_json
 from systemorph.cli.output import claim_folder, write_file, write_report
 from systemorph.cli.simulate.api import is_source, unchanged
 from systemorph.cli.simulate.page import write_sim_page
 from systemorph.cli.simulate.report import region_fields, report_fields
 from systemorph.cli.simulate.settings import parse_simulator, run_settings
 from systemorph.cli.simulate.summary import summarise
+from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.training import train
@@ -78,7 +79,7 @@ def map_program(
 
         settings, content = replace(settings, image=image), encode(image)
         write_file(out / IMAGE_FILE, content)
-        graphs = _write_graphs(out, trial.accelerated.regions)
+        graphs = _write_graphs(out, trial.accelerated.regions, image.geometry)
         write_sim_page(out, elf.name, trial, settings, None, stopwatch.seconds, command="map")
         report = report_fields(trial, settings, None, stopwatch.seconds)
         report["left_out"] = [region_fields(region) for region in left_out]
@@ -92,9 +93,11 @@ def map_program(
     return MapResult(image=out / IMAGE_FILE, report=report, summary="\n".join(summary))
 
 
-def _write_graphs(out: Path, regions: Sequence[RegionRecord]) -> int:
+def _write_graphs(out: Path, regions: Sequence[RegionRecord], geometry: Geometry) -> int:
     """Numbered in the report's order. Returns how many there are."""
-    graphs = [context_dot(each) for region in regions for each in region.contexts]
+    contexts = [each for region in regions for each in region.contexts]
+    write_file(out / "contexts.json", contexts_json(contexts, geometry).encode())
+    graphs = list(map(context_dot, contexts))
     for number, graph in enumerate(graphs):
         write_file(out / f"context-{number:03}.dot", graph.encode())
     for earlier in sorted(out.glob("context-[0-9][0-9][0-9].dot"))[len(graphs) :]:

@@ -45,4 +45,4 @@ def map(
         simulator=simulator,
     )
     print(result.summary)
-    print(f"Wrote {result.image}, report.html, report.json and a .dot file for each context")
+    print(f"Wrote {result.image}, report.html, report.json, contexts.json and .dot files")

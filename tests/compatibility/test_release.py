@@ -8,9 +8,11 @@ from dataclasses import asdict
 import pytest
 
 from systemorph.cli.geometry_file import load_geometry
+from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.gba.keys import read_keys
 from systemorph.sw.optimiser.images.file import read_image
+from systemorph.sw.optimiser.images.image import array_revision
 from systemorph.sw.selector.plan_file import load_plan
 from tests.compatibility import interface, user_program
 from tests.compatibility.user_program import STORED
@@ -108,6 +110,17 @@ def test_a_board_of_version_2_opens_whole():
 def test_a_key_script_opens_whole():
     script = read_keys(STORED / "keys.txt")
     assert [script.keys_in(frame) for frame in (1, 2, 12, 16, 17, 29)] == [0, 32, 96, 64, 0, 144]
+
+
+def test_the_presets_still_run_their_stored_images():
+    """A new revision has every image that users made for that array refused."""
+    revisions = {name: array_revision(geometry) for name, geometry in GEOMETRIES.items()}
+    assert revisions == {
+        "paper": 0x2178AB59,
+        "small": 0x3B1199F4,
+        "fpga": 0x1B949E22,
+        "deep": 0x90C933B2,
+    }
 
 
 def test_an_image_of_version_1_opens_whole():

@@ -12,6 +12,7 @@ from amaranth.lib import data
 
 from systemorph.rtl.dna_fabric import latencies, words
 from systemorph.rtl.dna_fabric.geometry import Geometry
+from systemorph.rtl.dna_fabric.resident.pools import configuration_bits, dispatch_entries
 from systemorph.rtl.dna_fabric.topology import write_ports
 from systemorph.sw.isa.instruction_set import Stub
 from systemorph.sw.isa.location import Location
@@ -73,12 +74,14 @@ def program_digest(program: Program) -> bytes:
 def array_revision(geometry: Geometry) -> int:
     """Changes with what configuration words mean: their fields, the wiring and the latencies."""
     sites = [site for sites in sites_of(geometry).by_role.values() for site in sites]
-    facts = [
+    facts: list[object] = [
         [_constants(module) for module in (words, latencies)],
         [(site.name, site.index, site.sources) for site in sites],
         write_ports(geometry),
         [latencies.product(geometry, partials) for partials in range(1, 5)],
     ]
+    if geometry.resident:
+        facts += [configuration_bits(geometry), dispatch_entries(geometry, 0x9E3779B1)]
     return zlib.crc32(repr(facts).encode())
 
 

@@ -15,6 +15,7 @@ class TaskLine(NamedTuple):
     operation: str
     unit: str  # an element's name, a lane's, or "commit"
     clock: int  # in its iteration; for a DEL or a bridge, in the interval
+    latency: int  # of its output, if it has one
     sources: tuple[int, ...]  # other lines
     carried: tuple[int, ...]  # lines of the iteration before
     fixed: tuple[str, ...]  # registers and constants
@@ -43,6 +44,7 @@ def list_tasks(mapping: Mapping) -> list[TaskLine]:
             _operation(task, names),
             binding.sites[task].name,
             clock,
+            task.latency,
             feeding(task, 0),
             feeding(task, 1),
             tuple(fixed(task)),

@@ -41,7 +41,7 @@ def test_map_writes_the_image_its_reports_and_a_graph_for_each_context(mapped):
     report = report_in(mapped)
     contexts = [context for region in report["regions"] for context in region["contexts"]]
     graphs = [f"context-{number:03}.dot" for number in range(len(contexts))]
-    files = {"program.dna", "report.json", "report.html", "mine.dot", *graphs}
+    files = {"program.dna", "report.json", "report.html", "contexts.json", "mine.dot", *graphs}
     assert {path.name for path in mapped.iterdir()} == files
     assert (report["command"], report["verified"]) == ("map", True)
     assert report["image"]["bytes"] == (mapped / "program.dna").stat().st_size
@@ -51,6 +51,22 @@ def test_map_writes_the_image_its_reports_and_a_graph_for_each_context(mapped):
     assert set(re.findall(r"(t\d+) ->", graph)) <= set(re.findall(r"(t\d+) \[label", graph))
     named = set(re.findall(r"`(\w+)`", (ROOT / "docs/reports.md").read_text()))
     assert {*report, *report["image"]} <= named
+
+
+def test_the_exported_schedule_keeps_its_dependences_and_its_elements(mapped):
+    exported = json.loads((mapped / "contexts.json").read_text())
+    assert (exported["version"], exported["geometry"]["name"]) == (1, "fpga")
+    assert any(context["interval"] for context in exported["contexts"])
+    for context in exported["contexts"]:
+        tasks, interval = context["tasks"], context["interval"] or 1000
+        for task in tasks:
+            for distance, key in enumerate(("sources", "carried")):
+                ready = (tasks[each]["clock"] + tasks[each]["latency"] for each in task[key])
+                assert max(ready, default=0) <= task["clock"] + distance * interval
+        slots = [(t["unit"], t["clock"] % interval) for t in tasks if t["unit"] != "commit"]
+        assert len(set(slots)) == len(slots)
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/images.md").read_text()))
+    assert {*exported, *context, *task} <= named
 
 
 def test_a_run_too_short_for_any_synthesis_gains_on_another_input(mapped, tmp_path):

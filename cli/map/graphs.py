@@ -1,9 +1,26 @@
-"""A context's data flow for Graphviz."""
+"""Each context's graph, schedule and placement, for Graphviz and as JSON (docs/images.md)."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import asdict
 
 from systemorph.cli.html.dataflow import describe
+from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.optimiser.records import ContextRecord
+
+VERSION = 1
+_FIGURES = ("head", "function", "unrolled", "interval", "lower_bound", "limited_by", "latency")
+
+
+def contexts_json(contexts: Sequence[ContextRecord], geometry: Geometry) -> str:
+    described = [
+        {name: getattr(each, name) for name in _FIGURES}
+        | {"code": each.code, "tasks": [task._asdict() for task in each.tasks]}
+        for each in contexts
+    ]
+    return (
+        json.dumps({"version": VERSION, "geometry": asdict(geometry), "contexts": described}) + "\n"
+    )
 
 
 def context_dot(context: ContextRecord) -> str:
