@@ -49,7 +49,8 @@ class Optimiser:
         self._seen = Observations(profiler, guest, self.accounts, policy)
         self._reviewer = Reviewer(self.accounts, self._seen, self.chooser, self.patcher, policy)
         self._rated_at = -policy.quantum
-        self._threshold, self._busy_at = policy.threshold, 0
+        self._threshold = policy.threshold
+        self._busy_at = 0, 0  # the guest's cycles, and the DAP's among them
         self._reviewed_at = 0
         self._records: list[RegionRecord] = []
 
@@ -136,11 +137,13 @@ class Optimiser:
     async def _adapt_threshold(self) -> None:
         """Long code is counted rarely, however hot. So with nothing to do, ask for less."""
         now, threshold = self._guest.cycles, self._threshold
-        if self.chooser.current or self.accounts.dap_share < _WORTH_SEARCHING:
-            self._busy_at, threshold = now, self._policy.threshold
-        elif now - self._busy_at >= _IDLE_QUANTA * self._policy.quantum:
-            least = max(1, self._policy.threshold // _THRESHOLD_RANGE)
-            self._busy_at, threshold = now, max(least, threshold // 2)
+        idle, on_dap = now - self._busy_at[0], self.accounts.dap_cycles - self._busy_at[1]
+        if self.chooser.current or idle >= _IDLE_QUANTA * self._policy.quantum:
+            self._busy_at = now, self.accounts.dap_cycles
+            if self.chooser.current or on_dap < _WORTH_SEARCHING * idle:
+                threshold = self._policy.threshold
+            else:
+                threshold = max(1, self._policy.threshold // _THRESHOLD_RANGE, threshold // 2)
         if threshold != self._threshold:
             self._threshold = threshold
             await self._seen.set_threshold(threshold)
