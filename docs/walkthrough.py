@@ -34,7 +34,7 @@ def machine_code(mapping):
 
 def graph(flow):
     leaves = (Op.CONSTANT, Op.REGISTER)
-    nodes = sorted((n for n in flow.users() if n.op not in leaves), key=lambda n: n.serial)
+    nodes = sorted((n for n in flow.users if n.op not in leaves), key=lambda n: n.serial)
     registers = [*flow.isa.registers, "flags"]
 
     def name(node):

@@ -65,7 +65,7 @@ def planning(elf: Path) -> tuple[float, float]:
     counted = run_job(build_system(settings), survey, settings)
     view, started = guest_view(make_machine(settings, trace_branches=False)), time.process_time()
     census = Census(counted.edges, view.isa, view.read)
-    cover = plan_cover(ContextMaker(census, view, ROOMY, counted.registers))
+    cover = plan_cover(ContextMaker(census, view, ROOMY, counted.registers, lambda *_: True))
     held = sum(cover.entries[head] * each.replaced for head, each in cover.contexts.items())
     return time.process_time() - started, held / census.instructions
 

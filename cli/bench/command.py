@@ -18,11 +18,10 @@ def bench(
     variant: Annotated[
         list[str] | None,
         typer.Option(
-            help="headline, single-path, 32-bit-port, caches, small, fpga, deep, or all. "
-            "latency-10M, "
-            "which all leaves out, is for programs that run far longer than the suite's. "
-            "small and fpga are those geometries, and 32-bit-port is paper with port_bits = 32; "
-            "each builds its own simulator. May be repeated.",
+            help="headline, single-path, 32-bit-port, caches, small, fpga, or all. Not in all are "
+            "deep, and latency-10M, which is for programs that run far longer than the suite's. "
+            "small, fpga and deep are those geometries, and 32-bit-port is paper with "
+            "port_bits = 32; each builds its own simulator. May be repeated.",
             show_default="headline",
         ),
     ] = None,

@@ -33,7 +33,7 @@ VARIANTS: dict[str, Callable[[Settings], Settings]] = {
     "fpga": lambda settings: replace(settings, geometry=FPGA),
     "deep": lambda settings: replace(settings, geometry=DEEP),
 }
-_NOT_IN_ALL = {"latency-10M"}  # the suite's programs end before one such synthesis does
+_NOT_IN_ALL = {"latency-10M", "deep"}  # one outlasts the suite; `--images` has the other
 _RIVAL_FLAGS = (["-Os"], ["-O3", "-funroll-loops"])
 _Row = TypeVar("_Row")
 

@@ -36,7 +36,14 @@ class Covering:
         view = guest_view(guest)
         with progress("Mapping its hot code"), stopwatch.timing("synthesis"):
             census = Census(counted.edges, view.isa, view.read)
-            self._maker = ContextMaker(census, view, settings.geometry, counted.registers, styles)
+            self._maker = ContextMaker(
+                census,
+                view,
+                settings.geometry,
+                counted.registers,
+                guest.program.is_constant,
+                styles,
+            )
             self._cover = plan_cover(self._maker)
             self._link()
 

@@ -91,8 +91,6 @@ class _Linker:
             return None
 
         geometry = self._policy.geometry
-        if not self._space.fits(table_uses(mappings)):
-            self._space = RamSpace(geometry.ram_words)  # an overlay: the loader swaps the tables
         table_base = partial(self._space.place, entries[0])
         ways = dispatch_ways(group if dispatches else (), geometry)
         contexts = {}

@@ -1,8 +1,8 @@
 """Mapping the contexts of a cover, each within one renaming of the guest's registers."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from collections.abc import Mapping as Map
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
@@ -21,6 +21,7 @@ from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.cover.flows import Footprint
 from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
+from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
 from systemorph.sw.synthesis.mapping.mapper import Mapping, map_body
 from systemorph.sw.synthesis.planning.estimate import estimate_visit
 
@@ -82,6 +83,7 @@ class ContextMaker:
     guest: GuestView
     geometry: Geometry
     registers: Map[Location, Map[int, int]]  # seen at some heads
+    is_constant: Callable[[int, int], bool]  # of a range of the guest's memory
     styles: Sequence[Style] = STYLES
     feedback: Feedback = field(default_factory=Feedback)
     _mapped: dict[tuple[Body, Feedback], Mapping | UnmappableError] = field(default_factory=dict)
@@ -91,6 +93,13 @@ class ContextMaker:
         geometry = self.geometry
         stores = min(geometry.store_lanes * geometry.slots, geometry.store_queue)
         return Room(min(_MOST_INSTRUCTIONS, geometry.operations), stores, geometry.probes)
+
+    def tables_fit(self, contexts: Iterable[Context]) -> bool:
+        return RamSpace(self.geometry.ram_words).fits(table_uses(each.mapping for each in contexts))
+
+    def has_changing_tables(self, context: Context) -> bool:
+        tables = (table for _, table in table_uses([context.mapping]))
+        return not all(self.is_constant(table.address, table.end) for table in tables)
 
     def map(self, body: Body) -> Mapping:
         """Raises UnmappableError."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from systemorph.sw.hotpath.body import AGAIN, Body, Leave, Step
 from systemorph.sw.hotpath.flow import Point
 from systemorph.sw.hotpath.growth import AcyclicSubgraph
-from systemorph.sw.hotpath.superblock import Prices, Surroundings
+from systemorph.sw.hotpath.superblock import TRIP_CLOCKS, Prices, Surroundings
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.cover.contexts import LEAST_FOR_RIVALS, Context, ContextMaker
 from systemorph.sw.synthesis.image.pool_space import fullness, pool_use
@@ -34,15 +34,33 @@ def pipelined_loops(maker: ContextMaker, prices: Prices) -> dict[Location, Conte
             continue
         if not (loop := best_loop(maker, head, loops)):
             continue
+        loop = _with_tables_only_if_they_pay(maker, loop, loops)
         rival = maker.superblock(head, runs / _LEAST_TRIPS, Surroundings(loops, loops), prices)
         if rival and loop.pace > _WORTH_PIPELINING * rival.pace:
             continue
         mappings = [each.mapping for each in (*loops.values(), loop)]
-        if fullness(pool_use(mappings), maker.geometry) <= _MOST_ROOM:
+        has_room = fullness(pool_use(mappings), maker.geometry) <= _MOST_ROOM
+        if has_room and maker.tables_fit([loop, *loops.values()]):
             loops[head] = loop
             entries = runs / loop.footprint.visits[head]
             inside.update({at: int(entries * n) for at, n in loop.footprint.visits.items()})
     return loops
+
+
+def _with_tables_only_if_they_pay(
+    maker: ContextMaker, loop: Context, others: dict[Location, Context]
+) -> Context:
+    """They must fit. And a loop with one that may be rewritten is reached only through the DAP."""
+    fit = maker.tables_fit([loop, *others.values()])
+    if fit and not maker.has_changing_tables(loop):
+        return loop
+    head, before = loop.mapping.body.head, maker.feedback
+    maker.feedback = replace(before, no_tables=before.no_tables | {head})
+    plain = best_loop(maker, head, others)
+    if plain and (not fit or plain.pace < (loop.clocks + 2 * TRIP_CLOCKS) / loop.replaced):
+        return plain
+    maker.feedback = before
+    return loop
 
 
 def best_loop(maker: ContextMaker, head: Location, stops: Collection[Location]) -> Context | None:

@@ -89,7 +89,9 @@ def remap_cover(cover: Cover, maker: ContextMaker, feedback: Feedback) -> Cover:
         fallback = old.fallback and (maker.try_map(old.fallback.body) or old.fallback)
         new = replace(old, mapping=mapping, fallback=fallback)
         wanted = used - pool_use(old.mappings) + pool_use(new.mappings)
-        if fullness(wanted, maker.geometry) <= 1:
+        if fullness(wanted, maker.geometry) <= 1 and maker.tables_fit(
+            (contexts | {head: new}).values()
+        ):
             contexts[head], used = new, wanted
     return Cover(contexts, cover.entries)
 

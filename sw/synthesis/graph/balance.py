@@ -28,7 +28,7 @@ class Balance:
         self._geometry = geometry
         self._latencies = {Op.LOAD: geometry.load_latency, Op.LOOKUP: latencies.LOOKUP}
         self._flow = flow
-        self.users = flow.users()
+        self.users = flow.users
         self._arrivals: dict[Node, float] = {}
         self._better: dict[Node, Node] = {}
         depths: dict[Node, int] = {}

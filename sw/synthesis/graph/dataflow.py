@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.words import Action
@@ -108,6 +109,7 @@ class Dataflow:
             return [*(term for term, _ in load.sum.terms), *statuses(load.predicate)]
         return node.inputs()
 
+    @cached_property
     def users(self) -> Counter[Node]:
         """Every node that the iteration needs, and how many others need it."""
         pending = [access.value for access in (*self.loads, *self.stores)]
@@ -127,7 +129,7 @@ class Dataflow:
 
     def recurrences(self) -> set[Node]:
         """The values that the next iteration reads."""
-        read = [node.number for node in self.users() if node.op is Op.REGISTER]
+        read = [node.number for node in self.users if node.op is Op.REGISTER]
         return {self.carried[register] for register in read} if self.carried else set()
 
     def trips(self, store: Access, load: Access, iterations: int) -> int:

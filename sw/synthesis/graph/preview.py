@@ -17,7 +17,7 @@ _ITERATIONS = 8  # more foresees conflicts at greater distances, and takes longe
 
 def _values(flow: Dataflow, registers: Mapping[int, int]) -> dict[Node, int]:
     values: dict[Node, int] = {}
-    for node in sorted(flow.users(), key=lambda node: node.serial):
+    for node in sorted(flow.users, key=lambda node: node.serial):
         if node.op is Op.CONSTANT:
             values[node] = node.number
         elif node.op is Op.REGISTER and node.number in registers:

@@ -18,6 +18,7 @@ from systemorph.sw.synthesis.cover.contexts import ContextMaker
 from systemorph.sw.synthesis.cover.planner import plan_cover
 from systemorph.sw.synthesis.image.dispatch import dispatch_ways
 from systemorph.sw.synthesis.image.pool_space import fullness, pool_use
+from systemorph.sw.synthesis.image.ram_space import RamSpace, table_uses
 from systemorph.sw.toolchain.elf import read_elf
 from tests.guests import build_assembly
 from tests.synthesis.loops import BUFFERS, counted
@@ -41,7 +42,7 @@ def surveyed(source, keeps=lambda edge: edge):
 
 def covered(source, geometry=DEEP):
     program, view, census = surveyed(source)
-    return program, plan_cover(ContextMaker(census, view, geometry, {}))
+    return program, plan_cover(ContextMaker(census, view, geometry, {}, program.is_constant))
 
 
 def straight(length):
@@ -83,13 +84,40 @@ def test_a_loop_of_fixed_trips_is_unrolled_with_one_exit_and_a_fallback():
     assert not loop.fallback.body.loops
 
 
+def looking_up(section, trips, count=1):
+    """Loops that each wait for a table of their own, of 1,024 words."""
+    code = "".join(
+        f"mov r2, #{trips}\n loop{n}: ldr r4, =table{n}; lsr r3, r5, #22; "
+        "ldr r3, [r4, r3, lsl #2]; "
+        f"eor r5, r3, r5, ror #9; subs r2, #1; bne loop{n}\n"
+        for n in range(count)
+    )
+    tables = "".join(f"table{n}: .fill 1024, 4, {n + 77}\n" for n in range(count))
+    source = f"ldr r6, ={4000 // trips}\n 1: {code} subs r6, #1; bne 1b; exit\n .ltorg\n"
+    _, cover = covered(f"{source} .section {section}\n {tables} .text")
+    return [
+        table_uses([each.mapping]) for each in cover.contexts.values() if each.mapping.body.loops
+    ]
+
+
+def test_only_as_many_tables_as_fit_go_into_the_ram_elements():
+    uses = looking_up(".rodata", 200, count=7)
+    assert sum(map(bool, uses)) == DEEP.rams * DEEP.ram_words // 1024
+    assert RamSpace(DEEP.ram_words).fits(use for each in uses for use in each)
+
+
+@pytest.mark.parametrize(("trips", "uses_it"), [(1000, True), (20, False)])
+def test_a_table_that_may_change_is_used_only_by_a_loop_that_repays_two_stubs(trips, uses_it):
+    assert any(looking_up(".data", trips)) == uses_it
+
+
 def test_an_early_exit_leaves_before_the_rest_is_done():
     chain = "mul r5, r4, r5; eor r4, r4, r5, lsr #3;" * 6
     source = counted(
         f"ldr r3, [r0], #4; tst r3, #0x100; bne 1f; {chain} mrs r7, cpsr\n 1: mrs r7, cpsr"
     )
     program, view, census = surveyed(source)
-    maker = ContextMaker(census, view, DEEP, {})
+    maker = ContextMaker(census, view, DEEP, {}, program.is_constant)
     context = maker.superblock(
         program.locate(program.symbol("loop")), 500, Surroundings((), ()), Prices(0, 0)
     )
