@@ -385,9 +385,9 @@ class Machine(Processor):
         if target is not None:
             self.last_jump = location, target
             overtaken.clear()
+        destination, kind = (step.following, Kind.BRANCH) if target is None else (target, step.kind)
         for recorder in self._recorders:
-            destination = step.following if target is None else target
-            recorder.add_branch(self.cycles, location, destination, step.kind)
+            recorder.add_branch(self.cycles, location, destination, kind)
 
     def _store(self, step: Step) -> int | None:
         """The instructions after it have been fetched already, and run as they were."""

@@ -13,7 +13,7 @@ BRANCH_EVENT = np.dtype([("cycle", "<u8"), ("source", "<u4"), ("target", "<u4"),
 
 
 class Kind(IntEnum):
-    BRANCH = 0
+    BRANCH = 0  # also a call or a return that is not taken, or it would end a loop's path
     CALL = 1
     RETURN = 2
     INTERRUPT = 3  # from the instruction that has yet to run, to the vector

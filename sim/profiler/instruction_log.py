@@ -98,7 +98,7 @@ def _events(blocks: Iterable[_Block | _Break]) -> Iterator[tuple[int, int, Kind]
             yield 0, start, Kind.RESUME
         elif start == last.following:
             if last.kind is not None and not last.is_ambiguous:
-                yield last.source, start, last.kind
+                yield last.source, start, Kind.BRANCH  # not taken, whatever it is
         elif last.kind is not None and last.target in (None, start & ~1):
             yield last.source, start, last.kind
         else:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from systemorph.sim.dap.fetch import Step
 from systemorph.sim.dap.memory import Memory
 from systemorph.sim.dap.semantics import jump_target
+from systemorph.sim.dap.trace import Kind
 from systemorph.sim.dap.translation import accesses, wasm
 from systemorph.sim.dap.translation.charges import Charges
 from systemorph.sim.dap.translation.frame import (
@@ -133,7 +134,7 @@ class BlockWriter:
         last = steps[-1]
         code.append(_count(cycles, len(steps)))
         if last.kind is not None:
-            code.append(record_branch(self._recorders, last.location, last.following, last.kind))
+            code.append(record_branch(self._recorders, last.location, last.following, Kind.BRANCH))
         exits.append(Exit(b"".join(code), -1, last.following, 0))
         return Block(exits, _size(exits), lead, sites)
 
