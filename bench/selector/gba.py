@@ -35,7 +35,7 @@ def main() -> None:
         ratios.append(
             [b.cycles / cycles for b in (chosen.all_thumb, chosen.by_file, chosen.greedy)]
         )
-        errors.append(abs(chosen.predicted_cycles / cycles - 1))
+        errors.append(abs(chosen.predicted_cost / cycles - 1))
         used = f"{iwram.code_bytes:,} of {iwram.budget_bytes:,}"
         gains = (f"{ratio:.2f}×" for ratio in ratios[-1])
         row(f"`{source.stem}`", used, chosen.all_thumb.cycles, cycles, *gains, f"{errors[-1]:.1%}")

@@ -40,7 +40,7 @@ def main() -> None:
                         keeps_guarantees(chosen) and under_qemu(chosen.program) == behaviour,
                         1 - chosen.selected.cycles / chosen.greedy.cycles,
                         gaps(problem, budget, [alone])[0][0],
-                        abs(chosen.predicted_cycles / chosen.selected.cycles - 1),
+                        abs(chosen.predicted_cost / chosen.selected.cycles - 1),
                     )
                 )
         row(f"`{source.stem}`", len(chosen.functions), *_summary(results))

@@ -23,6 +23,7 @@ from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.training import train
+from systemorph.sw.energy.table import default_table
 from systemorph.sw.errors import GuestError, InputError
 from systemorph.sw.optimiser.images.file import decode, encode
 from systemorph.sw.toolchain.gcc import build_uniform
@@ -66,6 +67,10 @@ class ImageRow:
     cycles: int
     speedup: float
     array_share: float  # of the instructions
+    baseline_energy_pj: int
+    energy_pj: int
+    dna_cycles: int
+    dna_cycles_by_cause: dict[str, int]
     image_bytes: int | None = None
     image_cycles: int | None = None
     training_speedup: float | None = None
@@ -148,6 +153,10 @@ def _row(subject: _Subject, column: Column, comparison: Comparison) -> ImageRow:
         cycles=run.cycles,
         speedup=comparison.speedup,
         array_share=run.ledger.dna_instructions / run.instructions,
+        baseline_energy_pj=round(default_table().price(comparison.baseline_events)),
+        energy_pj=round(default_table().price(run.events)),
+        dna_cycles=run.ledger.dna_cycles,
+        dna_cycles_by_cause={cause.name.lower(): n for cause, n in sorted(run.spent.items())},
     )
 
 
@@ -156,7 +165,10 @@ def _succeeded(comparison: Comparison) -> bool:
 
 
 def tabulate(rows: Sequence[ImageRow]) -> str:
-    """Markdown, with geometric means. Loading and the share are the first image column's."""
+    """Markdown, with geometric means. Loading and the share are the first image column's.
+
+    Each cell has the speed-up, and in brackets the estimated energy as a share of the plain run's.
+    """
     columns = list(dict.fromkeys(row.column for row in rows))
     detailed = next((column for column in columns if column.mode == Mode.IMAGE), columns[0])
     cells = {(row.program, row.column): row for row in rows}
@@ -164,7 +176,9 @@ def tabulate(rows: Sequence[ImageRow]) -> str:
     def mean(names: Sequence[str], column: Column, form: str) -> str:
         if any((name, column) not in cells for name in names):
             return ""
-        return form.format(geometric_mean(cells[name, column].speedup for name in names))
+        found = [cells[name, column] for name in names]
+        energy = geometric_mean(row.energy_pj / row.baseline_energy_pj for row in found)
+        return form.format(geometric_mean(row.speedup for row in found)) + f" ({energy:.0%})"
 
     lines = []
     for group in GROUPS:

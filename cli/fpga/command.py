@@ -29,6 +29,9 @@ def fpga(
     rvfi: Annotated[
         bool, typer.Option("--rvfi", help="Give the profiler a RISC-V RVFI port as its tap.")
     ] = False,
+    monitor: Annotated[
+        bool, typer.Option("--monitor", help="Have the fabric count its clocks by cause.")
+    ] = False,
     verilog_only: Annotated[
         bool, typer.Option("--verilog-only", help="Write the Verilog and the C header, and stop.")
     ] = False,
@@ -44,6 +47,8 @@ def fpga(
     from systemorph.cli.geometry_file import load_geometry
     from systemorph.cli.profiler_config import profiler_config
 
+    if monitor and block != "fabric":
+        raise InputError(f"--monitor is for the fabric, not the {block}")
     if block == "profiler":
         if geometry is not None:
             raise InputError("--geometry is for the fabric; the profiler has --preset and --set")
@@ -62,7 +67,7 @@ def fpga(
             print(f"Bitstream    {out / BITSTREAM if route else 'none'}")
         return
     else:
-        design = Design(load_geometry("small" if geometry is None else geometry))
+        design = Design(load_geometry("small" if geometry is None else geometry), monitor=monitor)
     if verilog_only:
         print(*write_sources(design, out), sep="\n")
     else:

@@ -23,11 +23,12 @@ from systemorph.sim.profiler.driver import profiler_block
 class Design:
     parameters: ProfilerConfig | Geometry
     rvfi: bool = False  # whether a profiler has an RVFI port in place of its tap
+    monitor: bool = False  # whether a fabric counts its clocks by cause
 
     @property
     def block(self) -> Block:
         if isinstance(self.parameters, Geometry):
-            return fabric_block(self.parameters)
+            return fabric_block(self.parameters, monitor=self.monitor)
         block = profiler_block(self.parameters)
         if self.rvfi:
             make = partial(RvfiProfiler, self.parameters)
@@ -43,7 +44,8 @@ def write_sources(design: Design, out: Path) -> list[Path]:
     prepare_folder(out)
     parameters, block = design.parameters, design.block
     if isinstance(parameters, Geometry):
-        registers, adapters = fabric_registers(parameters), [_master_block(parameters.port_bits)]
+        registers = fabric_registers(parameters, design.monitor)
+        adapters = [_master_block(parameters.port_bits)]
     else:
         registers, adapters = profiler_registers(parameters), []
     texts = {

@@ -6,10 +6,11 @@ from systemorph.cli.fpga.registers import RegisterMap, Row
 from systemorph.rtl.dna_fabric import registers, words
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.port import OUTSTANDING
-from systemorph.rtl.dna_fabric.registers import Cause, Register, Total
+from systemorph.rtl.dna_fabric.registers import Cause, Register, Spent, Total
 from systemorph.rtl.profiler.registers import Access
 
 _GUEST = "The guest's r0 to r14, then its flags: N, Z, C and V in bits 3 to 0."
+_SPENT = "For each context, the clocks that went on each cause."
 _FUNCTIONS = """\
 /* The fabric uses memory unseen by the compiler, which must move no access across this. */
 #define DNA_BARRIER() __asm__ __volatile__("" ::: "memory")
@@ -41,7 +42,7 @@ static inline void dna_fill(dna_registers *block, uint32_t word) {
 """
 
 
-def fabric_registers(geometry: Geometry) -> RegisterMap:
+def fabric_registers(geometry: Geometry, monitor: bool = False) -> RegisterMap:
     shapes = {
         Register.WINDOW: (registers.WINDOWS, 2),
         Register.FENCE: (registers.FENCES, 2),
@@ -74,6 +75,13 @@ def fabric_registers(geometry: Geometry) -> RegisterMap:
         **{f"CAUSE_{cause.name}": cause.value for cause in Cause},
         **_fields("CONFLICT", registers.CONFLICT),
     }
+    if monitor:
+        shape = geometry.contexts, registers.SPENT_COUNTERS
+        row = Row(
+            name="SPENT", address=registers.SPENT, access=Access.READ, meaning=_SPENT, shape=shape
+        )
+        rows = sorted([*rows, row], key=lambda each: each.address)
+        constants |= {f"SPENT_{spent.name}": spent.value for spent in Spent}
     return RegisterMap(name="dna", rows=rows, constants=constants, functions=_FUNCTIONS)
 
 

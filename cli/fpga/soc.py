@@ -32,7 +32,7 @@ def write_soc_sources(geometry: Geometry, out: Path) -> list[Path]:
     texts = {
         f"{_TOP}.v": _BOARD.with_suffix(".v").read_text(),
         "soc.v": verilog_file(soc_block(geometry, round(_MHZ * 1e6 / _BAUD))).read_text(),
-        "dna_fabric.v": readable(verilog_file(fabric_block(geometry)).read_text()),
+        "dna_fabric.v": readable(verilog_file(fabric_block(geometry, monitor=False)).read_text()),
         "VexRiscv.v": vexriscv_verilog(),
         f"{_TOP}.lpf": _BOARD.with_suffix(".lpf").read_text(),
     }

@@ -1,30 +1,32 @@
-"""The selector's trade between size and time."""
+"""The selector's trade between size and cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from systemorph.cli.html.chart import Scale, drawing, x_axis
 from systemorph.cli.html.markup import Content, Markup, tag
-from systemorph.sw.selector.result import Figures
+from systemorph.sw.selector.result import Figures, FrontPoint
 
 _WIDTH, _LEFT, _TOP, _BOTTOM = 620, 64, 26, 270
 _LINE, _LETTER = 14, 7
 _LEAST_REACH = 256  # bytes
 
 
-def front(points: Sequence[Figures], builds: Mapping[str, Figures], budget: int) -> Markup:
+def front(
+    points: Sequence[FrontPoint], builds: Mapping[str, Figures], budget: int, unit: str = "cycles"
+) -> Markup:
     """`points` are predicted and `builds` measured. The first build is the selected one."""
-    shown = [*points, *builds.values()]
+    costs = [point.cost for point in points] + [build.cost for build in builds.values()]
     x = _scale(_sizes_in_view(points, builds), _LEFT, _WIDTH - 16)
-    y = _scale([each.cycles for each in shown], _BOTTOM, _TOP)
+    y = _scale(costs, _BOTTOM, _TOP)
     # Points in one pixel are drawn once, which bounds the page however long the front is.
-    pixels = {round(x(p.code_bytes)): y(p.cycles) for p in sorted(points, key=_by_size)}
+    pixels = {round(x(p.code_bytes)): y(p.cost) for p in sorted(points, key=_by_size)}
     steps = "".join(
         f"H{a}V{b:.0f}" if n else f"M{a} {b:.0f}" for n, (a, b) in enumerate(pixels.items())
     )
     limit = x(budget)
     return drawing(
         "front",
-        "Cycles against code size",
+        f"Cost in {unit} against code size",
         _WIDTH,
         _BOTTOM + 42,
         x_axis(x, _TOP, _BOTTOM, "bytes of code"),
@@ -35,7 +37,7 @@ def front(points: Sequence[Figures], builds: Mapping[str, Figures], budget: int)
             ]
             for at, label in y.ticks(6).items()
         ),
-        tag("text.muted.end", "cycles", x=_LEFT - 8, y=12),
+        tag("text.muted.end", unit, x=_LEFT - 8, y=12),
         [
             tag("rect.beyond", x=limit, y=_TOP, width=x.end - limit, height=_BOTTOM - _TOP),
             tag("text.muted.middle", "budget", x=min(limit, _WIDTH - 24), y=_TOP - 6),
@@ -44,15 +46,15 @@ def front(points: Sequence[Figures], builds: Mapping[str, Figures], budget: int)
         else tag("text.muted.end", f"budget, at {budget:,} →", x=x.end, y=_TOP - 6),
         tag("path.steps", d=steps),
         (tag("circle.dap", cx=a, cy=b, r=2.5) for a, b in pixels.items()),
-        _builds(builds, x, y),
+        _builds(builds, x, y, unit),
     )
 
 
-def _by_size(point: Figures) -> tuple[int, int]:
-    return point.code_bytes, -point.cycles
+def _by_size(point: FrontPoint) -> tuple[int, int]:
+    return point.code_bytes, -point.cost
 
 
-def _sizes_in_view(points: Sequence[Figures], builds: Mapping[str, Figures]) -> list[int]:
+def _sizes_in_view(points: Sequence[FrontPoint], builds: Mapping[str, Figures]) -> list[int]:
     """A build with a far larger C library would squeeze the whole front into one pixel."""
     selected, *others = (build.code_bytes for build in builds.values())
     near = [selected, *(point.code_bytes for point in points)]
@@ -66,12 +68,12 @@ def _scale(values: Sequence[int], start: float, end: float) -> Scale:
     return Scale(max(0, low - margin), high + margin, start, end)
 
 
-def _builds(builds: Mapping[str, Figures], x: Scale, y: Scale) -> Iterator[Content]:
+def _builds(builds: Mapping[str, Figures], x: Scale, y: Scale, unit: str) -> Iterator[Content]:
     """Labels point towards the middle, and stack where they would collide."""
     dots, taken = [], list[tuple[float, float]]()
     for number, (label, build) in enumerate(builds.items()):
-        across, down = min(x(build.code_bytes), x.end), y(build.cycles)
-        title = tag("title", f"{label}: {build.code_bytes:,} bytes, {build.cycles:,} cycles")
+        across, down = min(x(build.code_bytes), x.end), y(build.cost)
+        title = tag("title", f"{label}: {build.code_bytes:,} bytes, {build.cost:,} {unit}")
         style, radius = ("overhead", 4) if number else ("dna", 6)
         dots.append(tag(f"circle.{style}", title, cx=across, cy=down, r=radius))
         if build.code_bytes > x.high:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from systemorph.cli.html.causes import cause_table, worst_loss
 from systemorph.cli.html.dataflow import dataflow
 from systemorph.cli.html.listing import Blocks, Listings, blocks_from
 from systemorph.cli.html.markup import Content, Markup, tag
@@ -92,10 +93,11 @@ class RegionSections:
         return fold(
             [_heading(region), f"{gain} {counted(abs(region.cycles_saved), 'cycle')}"],
             tag("p", story),
+            cause_table(region.spent),
             self._path(region),
             tag("h3", "Contexts"),
             table(
-                ["Head", *headings, ">Iterations", ">Cycles"],
+                ["Head", *headings, ">Iterations", ">Cycles", "Largest loss"],
                 map(_figures, contexts[:_MOST_LISTED]),
             ),
             more(len(contexts) - _MOST_LISTED),
@@ -166,4 +168,5 @@ def _figures(context: ContextRecord) -> list[Content]:
         str(context.latency),
         f"{context.iterations:,}",
         f"{context.cycles:,}",
+        worst_loss(context.spent),
     ]

@@ -43,6 +43,7 @@ def map_program(
     stdin: Path | None = None,
     heap: str | None = None,
     target: str = "dap",
+    energy_table: Path | None = None,
     simulator: str = "verilator",
 ) -> MapResult:
     """Profile and optimise a run of `elf`, and write its image and the reports into `out`.
@@ -67,6 +68,7 @@ def map_program(
         stdin=stdin,
         heap=heap,
         target=target,
+        energy_table=energy_table,
     )
     settings, stopwatch = replace(settings, elf=elf), Stopwatch()
     chosen_simulator = parse_simulator(simulator)

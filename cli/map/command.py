@@ -24,6 +24,7 @@ def map(
     stdin: options.Stdin = None,
     heap: options.Heap = None,
     target: options.Target = "dap",
+    energy_table: options.EnergyTable = None,
     simulator: options.Simulator = "verilator",
 ) -> None:
     """Profile and optimise one run of a program, and write an image for `sim --image`."""
@@ -42,6 +43,7 @@ def map(
         stdin=stdin,
         heap=heap,
         target=target,
+        energy_table=energy_table,
         simulator=simulator,
     )
     print(result.summary)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from systemorph.cli.output import claim_folder, prepare_folder, write_file, write_report
@@ -12,6 +12,7 @@ from systemorph.cli.select.gba_runner import GbaRunner
 from systemorph.cli.select.page import write_select_page
 from systemorph.cli.select.runner import ModelRunner
 from systemorph.sim.dap.target import TARGETS, Target, load_target
+from systemorph.sw.energy.table import EnergyTable, load_energy_table
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.budget import Budget, parse_budget, parse_budgets
 from systemorph.sw.selector.building.pins import parse_pin
@@ -59,12 +60,15 @@ def select(
     save: Path | None = None,
     heap: str | None = None,
     paper_parameters: bool = False,
+    objective: str = "cycles",
+    energy_table: Path | None = None,
 ) -> SelectResult:
     """Writes program.elf, plan.json and the reports into `out`. Text is as the command takes it."""
     timing = load_target(target, heap=heap)
     total, region_budgets = parse_budgets(budget, timing.board.code if timing.board else None)
     if library.lower() not in _LIBRARIES:
         raise InputError(f"unknown library {library!r}; choose one of {', '.join(_LIBRARIES)}")
+    prices = _prices(objective, energy_table)
     program: Sources | BuildCommand
     if build is None and elf is None and compiler == GCC:
         program = Sources([Path(each) for each in sources], flags, _LIBRARIES[library.lower()])
@@ -76,7 +80,7 @@ def select(
         program = BuildCommand(build, Path(elf), compiler)
     job = SelectionJob(
         program=program,
-        runner=_runner(timing, max_cycles, until, host_folder, keys, save),
+        runner=replace(_runner(timing, max_cycles, until, host_folder, keys, save), prices=prices),
         board=timing.board,
         region_budgets=region_budgets,
         sections=dict(map(_parse_section, sections)),
@@ -119,8 +123,28 @@ def compile_selected(
 def report_fields(selection: Selection) -> dict[str, object]:
     fields = asdict(selection)
     del fields["program"], fields["plan"], fields["link_files"]
-    lists = {key: fields.pop(key) for key in ("functions", "front")}
-    return {"library": selection.plan.library, **fields, **lists}
+    del fields["predicted_cost"], fields["front"]
+    unit = "energy_pj" if selection.minimises_energy else "cycles"
+    return {
+        "library": selection.plan.library,
+        "objective": "energy" if selection.minimises_energy else "cycles",
+        "predicted_cycles": None,
+        f"predicted_{unit}": selection.predicted_cost,
+        **fields,
+        "front": [
+            {"code_bytes": size, "cycles": None, unit: cost} for size, cost in selection.front
+        ],
+    }
+
+
+def _prices(objective: str, table: Path | None) -> EnergyTable | None:
+    if objective.lower() == "energy":
+        return load_energy_table(table)
+    if objective.lower() != "cycles":
+        raise InputError(f"unknown objective {objective!r}; choose cycles or energy")
+    if table is not None:
+        raise InputError("an energy table is for --objective energy; add that")
+    return None
 
 
 def _run(

@@ -29,6 +29,12 @@ def select(
     target: Annotated[
         str, typer.Option(help="The timing: dap, arm7tdmi, arm9, gba, or a board's TOML file.")
     ] = "dap",
+    objective: Annotated[
+        str, typer.Option(help="What to minimise: cycles, or an estimate of energy.")
+    ] = "cycles",
+    energy_table: Annotated[
+        Path | None, typer.Option(help="A TOML file of picojoules by event, for that estimate.")
+    ] = None,
     library: Annotated[
         str, typer.Option(help="Which build of the C library to link: auto, arm or thumb.")
     ] = "auto",
@@ -113,6 +119,8 @@ def select(
         save=save,
         heap=heap,
         paper_parameters=paper_parameters,
+        objective=objective,
+        energy_table=energy_table,
     )
     print(*describe_modes(result.selection), *describe_builds(result.selection), sep="\n")
     files = [str(result.elf), *result.selection.link_files, "plan.json", "report.html"]

@@ -13,6 +13,7 @@ from systemorph.sim.gba.emulator import Emulator
 from systemorph.sim.gba.handover import needs_console, trial_target, without_frames
 from systemorph.sim.gba.measure import measure_emulator
 from systemorph.sim.gba.play import Play
+from systemorph.sw.errors import InputError
 from systemorph.sw.selector.measuring.measurement import Invocation, Measurement, RamUse, StopPoint
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import Program, read_elf
@@ -32,6 +33,11 @@ class GbaRunner(ModelRunner):
             run = super().measure(elf, trial, stop_point, invocation)
             if not run.fault or self._model_is_enough(program, trial, invocation):
                 return run
+        if self.prices:
+            raise InputError(
+                "this program needs the console, and mGBA counts no events for an estimate of "
+                "energy; leave --objective out"
+            )
         limit, until = self._ending(program, stop_point)
         emulator = self._emulator(program, board, invocation)
         run = measure_emulator(emulator, limit, without_frames(until))

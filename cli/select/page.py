@@ -35,6 +35,9 @@ def write_select_page(out: Path, subject: str, selection: Selection, target: str
         "div.tiles",
         tile("Bytes of code", f"{selected.code_bytes:,}", f"of {selection.budget_bytes:,} allowed"),
         tile("Cycles", f"{selected.cycles:,}", f"{how} on {name(target)}"),
+        tile("Energy, estimated", f"{selected.cost:,} pJ", "which was minimised")
+        if selection.minimises_energy
+        else None,
         tile("ARM + Thumb", f"{arm:,} + {len(functions) - arm:,}", f"functions{linked}"),
         tile("Optimality gap", f"{selection.optimality_gap:.2%}", gap),
     )
@@ -43,12 +46,15 @@ def write_select_page(out: Path, subject: str, selection: Selection, target: str
 
 def selection_sections(selection: Selection) -> Iterator[Content]:
     builds, budget = compared_builds(selection), selection.budget_bytes
+    is_energy = selection.minimises_energy
+    costs = [">Estimated pJ", ">Energy"] if is_energy else [">Time"]
     rows = (
         (
             [f"{label} ", chip("over budget", "bad") if build.code_bytes > budget else None],
             f"{build.code_bytes:,}",
             f"{build.cycles:,}",
-            f"{build.cycles / max(1, selection.selected.cycles) - 1:+z.1%}",
+            *([f"{build.cost:,}"] if is_energy else []),
+            f"{build.cost / max(1, selection.selected.cost) - 1:+z.1%}",
         )
         for label, build in builds.items()
     )
@@ -56,12 +62,16 @@ def selection_sections(selection: Selection) -> Iterator[Content]:
         "p", key("selected", "dna"), key("other builds", "overhead"), key("predicted front", "dap")
     )
     yield section(
-        "Size against time",
+        f"Size against {'energy' if is_energy else 'time'}",
         map(alert, selection.warnings[:_MOST_WARNINGS]),
         tag(
             "div.pair",
-            tag("figure", legend, front(selection.front, builds, budget)),
-            tag("figure", table(["Build", ">Bytes", ">Cycles", ">Time"], rows)),
+            tag(
+                "figure",
+                legend,
+                front(selection.front, builds, budget, "pJ" if is_energy else "cycles"),
+            ),
+            tag("figure", table(["Build", ">Bytes", ">Cycles", *costs], rows)),
         ),
     )
     if selection.regions:

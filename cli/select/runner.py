@@ -10,6 +10,7 @@ from systemorph.sim.dap.host_files import PrivateFolder
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.dap.measure import measure_machine
 from systemorph.sim.dap.target import Target
+from systemorph.sw.energy.table import EnergyTable
 from systemorph.sw.selector.measuring.measurement import Invocation, Measurement, RamUse, StopPoint
 from systemorph.sw.toolchain.board import Board
 from systemorph.sw.toolchain.elf import Program, read_elf
@@ -29,6 +30,7 @@ class ModelRunner:
     max_cycles: int | None = None
     until: tuple[StopPoint, ...] = ()
     host_folder: Path | None = None
+    prices: EnergyTable | None = None  # if energy is the objective
 
     def measure(
         self, elf: Path, board: Board | None, stop_point: StopPoint | None, invocation: Invocation
@@ -41,7 +43,7 @@ class ModelRunner:
             machine.host.stdin = _NoInput(lacks)
         if self.host_folder is None:
             machine.host.files = _NoFiles(lacks)
-        run = measure_machine(machine, limit, until)
+        run = measure_machine(machine, limit, until, self.prices)
         return run.with_files(machine.host.files.changes()).with_warnings(lacks.values())
 
     def ram_use(self, elf: Path, board: Board, invocation: Invocation) -> RamUse:

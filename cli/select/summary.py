@@ -82,9 +82,11 @@ def compared_builds(selection: Selection) -> dict[str, Figures]:
 def describe_builds(selection: Selection) -> list[str]:
     """Lines that set the selected build beside its baselines."""
     return [
-        f"{'Build':10}{'code bytes':>12}{'cycles':>15}",
+        f"{'Build':10}{'code bytes':>12}{'cycles':>15}"
+        + f"{'estimated pJ':>19}" * selection.minimises_energy,
         *(
             f"{name:10}{figures.code_bytes:12,}{figures.cycles:15,}"
+            + f"{figures.cost:19,}" * selection.minimises_energy
             + ("  over budget" if figures.code_bytes > selection.budget_bytes else "")
             for name, figures in compared_builds(selection).items()
         ),

@@ -77,6 +77,7 @@ def simulate(
     waves: bool = False,
     waves_cycles: str | None = None,
     waves_region: str | None = None,
+    energy_table: Path | None = None,
 ) -> SimResult:
     """Run one ELF as it is, or sources built for `isa`, and write the reports into `out`.
 
@@ -99,6 +100,7 @@ def simulate(
         stdin=stdin,
         heap=heap,
         target=target,
+        energy_table=energy_table,
     )
     settings = replace(settings, waves=wave_window(waves, waves_cycles, waves_region))
     if image is not None:
@@ -187,7 +189,7 @@ def _simulate(
     if bad_run := comparison.bad_run:
         summary += ["Replay it with waves:", f"  {_replay_command(elf, replay_options, bad_run)}"]
     if run.recording:
-        write_view(out, settings.geometry, run.recording, run.regions)
+        write_view(out, settings.geometry, run.recording, read_elf(elf))
         summary += describe_recording(run.recording, out)
     return SimResult(
         elf=elf,

@@ -56,6 +56,7 @@ def sim(
     stdin: options.Stdin = None,
     heap: options.Heap = None,
     target: options.Target = "dap",
+    energy_table: options.EnergyTable = None,
     simulator: options.Simulator = "verilator",
 ) -> None:
     """Run a program while its hot loops are moved onto the array, and check the result."""
@@ -88,6 +89,7 @@ def sim(
         waves=waves,
         waves_cycles=waves_cycles,
         waves_region=waves_region,
+        energy_table=energy_table,
     )
     print(result.summary)
     print(f"Wrote {out / 'report.html'} and report.json", flush=True)

@@ -35,4 +35,7 @@ Heap = Annotated[
 Target = Annotated[
     str, typer.Option(help="dap, or a board's TOML file for its memory map and devices.")
 ]
+EnergyTable = Annotated[
+    Path | None, typer.Option(help="A TOML file of picojoules by event, for the energy estimate.")
+]
 Simulator = Annotated[str, typer.Option(help="verilator or icarus.")]

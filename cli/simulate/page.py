@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from systemorph.cli.html.causes import cause_table, energy_section, leftovers_section
 from systemorph.cli.html.markup import Content, Markup, tag
 from systemorph.cli.html.page import (
     alert,
@@ -19,7 +20,7 @@ from systemorph.cli.html.page import (
 from systemorph.cli.html.regions import RegionSections
 from systemorph.cli.html.timeline import timeline
 from systemorph.cli.select.page import selection_sections
-from systemorph.cli.simulate.summary import premise
+from systemorph.cli.simulate.summary import microjoules, premise
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.selector.result import Selection
@@ -57,8 +58,10 @@ def write_sim_page(
         _verdict(comparison, settings),
         section("Timeline", timeline(run.timeline, run.regions)),
         _cycles(comparison),
+        leftovers_section(comparison),
         regions.on_the_array(),
         regions.on_the_dap(),
+        energy_section(comparison, settings.energy),
         console("Output", run.snapshot.stdout.text),
         console("Error output", run.snapshot.stderr.text),
         selection_sections(selection) if selection else None,
@@ -87,12 +90,14 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
     rests_on = premise(comparison, settings)
     array = f"of the instructions, on the {settings.geometry.name} geometry"
     alone = f"against {comparison.baseline_cycles:,} on the DAP alone"
+    energy_alone, energy = microjoules(comparison, settings)
     yield tag(
         "div.tiles",
         verdict,
         tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", rests_on),
         tile("Cycles", f"{run.cycles:,}", alone + ", both with caches" * settings.caches),
         tile("On the array", share(run.ledger.dna_instructions, run.instructions), array),
+        tile("Energy, estimated", f"{energy:,.1f} µJ", f"against {energy_alone:,.1f} µJ alone"),
         _interrupts(comparison),
     )
 
@@ -132,6 +137,7 @@ def _cycles(comparison: Comparison) -> Markup:
             ["With the DNA", ">Cycles", ">Share"],
             ((key(text, s), f"{n:,}", share(n, run.cycles)) for s, (text, n) in parts.items()),
         ),
+        cause_table(run.spent),
     )
 
 

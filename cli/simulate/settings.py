@@ -12,6 +12,7 @@ from systemorph.rtl.profiler.config import PRESETS, ProfilerConfig
 from systemorph.sim.dap.target import Target, load_target
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.energy.table import load_energy_table
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.measuring.workloads import read_input
 from systemorph.sw.synthesis.planning.planner import RegionStyle
@@ -34,6 +35,7 @@ def run_settings(
     stdin: Path | None,
     heap: str | None,
     target: str,
+    energy_table: Path | None = None,
 ) -> Settings:
     """With no program yet."""
     surroundings = parse_target(target, heap)
@@ -45,6 +47,7 @@ def run_settings(
         profiler=parse_profiler(profiler),
         regions=_choice("kind of region", regions, RegionStyle),
         caches=caches,
+        energy=load_energy_table(energy_table),
         board=surroundings.board,
         heap_bytes=surroundings.heap_bytes,
         host_folder=host_folder,

@@ -13,6 +13,7 @@ _SHOWN_BLOCKS = 6
 _SHOWN_REGIONS = 12
 _ELEMENT_NAMES = {"alu": "ALU", "product": "AMAM", "lookup": "RAM", "delay": "DEL"}
 _SHOWN_CONTEXTS = 10
+_LEAST_SHOWN_SHARE = 0.01
 _OPERATION_NAMES = {"alu": "ALU", "product": "multiply", "lookup": "look-up", "delay": "copy"}
 
 
@@ -22,12 +23,15 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
     for name, output in (("Output", run.snapshot.stdout), ("Errors", run.snapshot.stderr)):
         if output.start:
             lines += [f"{name}:", *(f"  {line}" for line in output.text.splitlines())]
+    alone, together = microjoules(comparison, settings)
     lines += _regions(run.regions, settings.geometry.shared)
     lines += [
         f"Cycles: {comparison.baseline_cycles:,} on the DAP alone, {run.cycles:,} with the DNA",
         f"  {run.dap_cycles:,} DAP + {ledger.dna_cycles:,} DNA"
         f" + {ledger.overhead_cycles:,} overhead",
+        *_causes(comparison),
         f"Speed-up: {comparison.speedup:.2f}x, {premise(comparison, settings)}",
+        f"Energy, estimated: {alone:,.1f} uJ on the DAP alone, {together:,.1f} uJ with the DNA",
         *_waiting_and_interrupts(comparison),
     ]
     if comparison.mismatch:
@@ -37,6 +41,25 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
         status = "" if run.problem else f" and exit status ({run.snapshot.exit_code})"
         lines.append(f"verified: registers, flags, memory, output{status} equal the plain run's")
     return "\n".join([*lines, *(f"WARNING: {warning}" for warning in run.warnings)])
+
+
+def microjoules(comparison: Comparison, settings: Settings) -> tuple[float, float]:
+    """Of the plain run, and of the accelerated one."""
+    price = settings.energy.price
+    return price(comparison.baseline_events) / 1e6, price(comparison.accelerated.events) / 1e6
+
+
+def _causes(comparison: Comparison) -> Iterator[str]:
+    run = comparison.accelerated
+    if shares := [
+        f"{share:.0%} {cause.name.lower().replace('_', ' ')}"
+        for cause, clocks in run.spent.most_common()
+        if (share := clocks / run.ledger.dna_cycles) >= _LEAST_SHOWN_SHARE
+    ]:
+        yield f"  the DNA's: {', '.join(shares)}"
+    for most in run.leftovers[:1]:
+        place = f"{most.address:#x} in {most.function or '?'}"
+        yield f"  the DAP's: {most.cycles / run.dap_cycles:.0%} near {place}; {most.reason}"
 
 
 def premise(comparison: Comparison, settings: Settings) -> str:

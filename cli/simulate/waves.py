@@ -32,7 +32,7 @@ def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWind
 
 def describe_recording(recording: Recording, out: Path) -> list[str]:
     lines = [f"Waves: open {out / SAVE_FILE} in GTKWave"]
-    if recording.first_run is None:
+    if not recording.contexts:
         lines.append("  the array did not run in the cycles or the region that were recorded")
     if not recording.clocks_left:
         lines.append(

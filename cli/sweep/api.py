@@ -32,6 +32,7 @@ from systemorph.cli.sweep.results import ResultStore, SweepRow, write_csv
 from systemorph.sim.harness.cache import digest
 from systemorph.sim.harness.progress import announce
 from systemorph.sim.runtime.settings import Settings
+from systemorph.sw.energy.table import load_energy_table
 from systemorph.sw.errors import InputError, ToolError
 from systemorph.sw.selector.budget import parse_budget
 from systemorph.sw.toolchain.elf import read_elf
@@ -60,13 +61,15 @@ def sweep(
     fpga: str | None = None,
     arguments: Sequence[str] = (),
     training_arguments: Sequence[str] | None = None,
+    energy_table: Path | None = None,
 ) -> list[SweepRow]:
     """Write sweep.csv, sweep.svg and report.json into `out`, reusing the points that it holds.
 
     With `fpga`, which is "area" or "clock", write front.svg too.
     """
     out, programs = Path(out), [Path(program) for program in programs]
-    common = replace(timed_settings(synthesis_latency, max_cycles), arguments=tuple(arguments))
+    common = timed_settings(synthesis_latency, max_cycles)
+    common = replace(common, arguments=tuple(arguments), energy=load_energy_table(energy_table))
     if jobs is not None and jobs < 1:
         raise InputError("a sweep needs at least one job")
     check_sources(programs)

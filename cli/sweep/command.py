@@ -53,6 +53,7 @@ def sweep(
     ] = None,
     args: options.Arguments = "",
     training_args: options.TrainingArguments = None,
+    energy_table: options.EnergyTable = None,
     synthesis_latency: Annotated[int, typer.Option(min=0, help="As for sim.")] = 100_000,
     max_cycles: Annotated[
         int | None, typer.Option(min=1, help="As for sim.", show_default="200000000")
@@ -91,6 +92,7 @@ def sweep(
         fpga=fpga,
         arguments=split_words(args),
         training_arguments=None if training_args is None else split_words(training_args),
+        energy_table=energy_table,
     )
     # A program that does not build fails at every point, and is named once.
     problems = {row.outcome.message: row for row in reversed(rows) if row.outcome.message}

@@ -66,6 +66,8 @@ class PointResult:
     fmax_mhz: float | None = None
     seconds: float | None = None
     fpga_message: str = ""
+    baseline_energy_pj: int | None = None
+    energy_pj: int | None = None
 
     @property
     def is_verified(self) -> bool:
@@ -139,6 +141,8 @@ def simulate_program(program: bytes, settings: Settings, training: Training) -> 
         profiler_dropped=run.profiler.dropped,
         exit_code=run.snapshot.exit_code,
         message=comparison.mismatch or run.problem or "",
+        baseline_energy_pj=round(settings.energy.price(comparison.baseline_events)),
+        energy_pj=round(settings.energy.price(run.events)),
     )
 
 

@@ -24,6 +24,7 @@ class Alu(Configurable):
     """One shift and one operation, optionally predicated; with `multiplier`, an AMAM.
 
     `out` changes when a slot's latency has passed, and holds until the next result.
+    If `traced`, it keeps its operands for waveforms, in the clocks in which it uses them.
     """
 
     a: Any
@@ -31,8 +32,10 @@ class Alu(Configurable):
     c: Any
     out: Signal
 
-    def __init__(self, geometry: Geometry, index: int, *, multiplier: bool) -> None:
-        self._index = index
+    def __init__(
+        self, geometry: Geometry, index: int, *, multiplier: bool, traced: bool = False
+    ) -> None:
+        self._index, self._traced = index, traced
         self._multiplier = multiplier
         self._shifts_by_a = multiplier or geometry.smas_shift_by_a
         self._accumulates = multiplier and geometry.accumulates
@@ -52,12 +55,14 @@ class Alu(Configurable):
         slot = self.schedule(m, "alu", ALU, Unit.ELEMENT, self._index, geometry.slots)
         word = slot.word
         operation = Signal(5)  # for waveforms
-        m.d.comb += operation.eq(Cat(word.opcode, slot.acts if geometry.shared else slot.used))
+        m.d.comb += operation.eq(Cat(word.opcode, slot.acts))
 
         constant = Cat(word.constant, word.constant[:4])
         a = self.operand(m, slot, "a", self.a, constant)
         b = self.operand(m, slot, "b", self.b, constant)
         c = self.operand(m, slot, "c", self.c, word.constant if self._accumulates else None)
+        shown = [Signal(32, name=f"used_{port}") for port in "abc"]
+        show = [each.eq(value) for each, value in zip(shown, (a, b, c), strict=True)]
         done = Signal()
         two_shifters = self._shifts_by_a and geometry.shared
         side: Any = data.View(_SIDE, Const(0, _SIDE.size))
@@ -72,6 +77,9 @@ class Alu(Configurable):
                 multiplied, product = iterative_multiplier(m, timing, begin, *factors, c[:32])
             else:
                 multiplied, product = pipelined_multiplier(m, timing, begin, *factors)
+            if self._traced:
+                with m.If(begin & timing.advance):
+                    m.d.comb += show
             with m.If(multiplied):
                 m.d.comb += [done.eq(1), side.eq(Cat(product, 0, 1))]
         varies = self._shifts_by_a and not two_shifters
@@ -81,6 +89,9 @@ class Alu(Configurable):
         result: Any = Signal(_RESULT, reset_less=True)
         with m.If(timing.advance & (done | slot.acts & (word.opcode != Opcode.MUL))):
             m.d.sync += result.eq(following)
+            if self._traced:  # under the same condition, so that lazy Verilog stays lazy
+                with m.If(~done):
+                    m.d.comb += show
 
         status = result.status
         zero = status.z | result.tests_value & (result.value == 0)

@@ -14,6 +14,7 @@ from systemorph.rtl.dna_fabric.interconnect import Interconnect
 from systemorph.rtl.dna_fabric.loader import Loader
 from systemorph.rtl.dna_fabric.memory.port import memory_port
 from systemorph.rtl.dna_fabric.memory.unit import MemoryUnit
+from systemorph.rtl.dna_fabric.monitor import Monitor, trace_signals
 from systemorph.rtl.dna_fabric.register_port import RegisterPort
 from systemorph.rtl.dna_fabric.registers import ADDRESS_BITS
 from systemorph.rtl.dna_fabric.resident.commit import ResidentCommitUnit
@@ -37,6 +38,7 @@ class Fabric(wiring.Component):
     A write to RUN or FILL raises `busy` from the next clock, until the outcome is in the registers
     and memory has taken every store. `interrupt` ends a run at its next commit, as STOP does.
     `head` is the guest address of the context that is running, or else 0.
+    With a `monitor` it also counts its clocks by cause, and has the port `trace`.
     """
 
     bus: Any
@@ -44,9 +46,10 @@ class Fabric(wiring.Component):
     interrupt: Signal
     busy: Signal
     head: Signal
+    trace: Any
 
-    def __init__(self, geometry: Geometry) -> None:
-        self._geometry = geometry
+    def __init__(self, geometry: Geometry, *, monitor: bool = False) -> None:
+        self._geometry, self._has_monitor = geometry, monitor
         super().__init__(
             {
                 "bus": In(wishbone(ADDRESS_BITS)),
@@ -54,6 +57,7 @@ class Fabric(wiring.Component):
                 "interrupt": In(1),
                 "busy": Out(1),
                 "head": Out(32),
+                **({"trace": Out(trace_signals(geometry))} if monitor else {}),
             }
         )
 
@@ -85,6 +89,7 @@ class Fabric(wiring.Component):
             loader=loader,
             commit=commit,
             counters=counters,
+            monitor=self._monitor(m, sequencer, loader, commit, memory),
             windows=memory.scope.windows,
             fences=memory.scope.fences,
         )
@@ -114,13 +119,43 @@ class Fabric(wiring.Component):
             case Kind.LD:
                 return memory.loads[index]
             case Kind.SMA | Kind.AMAM:
-                return Alu(geometry, index, multiplier=element.kind is Kind.AMAM)
+                multiplier = element.kind is Kind.AMAM
+                return Alu(geometry, index, multiplier=multiplier, traced=self._has_monitor)
             case Kind.DEL:
                 return Delay(geometry, index, 1 if geometry.shared else geometry.delay_depth)
             case Kind.BRIDGE:
                 return Delay(geometry, index, 1)
             case Kind.RAM:
                 return Ram(geometry, index)
+
+    def _monitor(
+        self,
+        m: Module,
+        sequencer: Sequencer,
+        loader: Loader,
+        commit: CommitUnit,
+        memory: MemoryUnit,
+    ) -> Monitor | None:
+        if not self._has_monitor:
+            return None
+        m.submodules.monitor = monitor = Monitor(self._geometry)
+        wiring.connect(m, sequencer.timing, monitor.timing)
+        wiring.connect(m, monitor.trace, wiring.flipped(self.trace))
+        state, idle = monitor.state, sequencer.idle
+        m.d.comb += [
+            *(
+                getattr(monitor.verdict, name).eq(getattr(commit.verdict, name))
+                for name in commit.verdict.signature.members
+            ),
+            monitor.context.eq(sequencer.context),
+            monitor.address.eq(self.bus.adr),
+            state.counted.eq(self.busy & (sequencer.active | idle)),
+            state.idle.eq(idle),
+            state.loading.eq(loader.words.busy),
+            state.waits_for_store.eq(Mux(idle, ~memory.store_queue.empty, ~memory.buffers.stall)),
+            state.interval.eq(commit.header.interval),
+        ]
+        return monitor
 
     def _shadow(self, m: Module, sequencer: Sequencer, commit: CommitUnit) -> ShadowRegisters:
         m.submodules.shadow = shadow = ShadowRegisters(self._geometry.shadow_registers)

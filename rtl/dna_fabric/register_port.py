@@ -8,7 +8,8 @@ from amaranth import Array, Elaboratable, Module, Signal, Value
 from systemorph.rtl.dna_fabric.commit import CommitUnit
 from systemorph.rtl.dna_fabric.counters import Counters
 from systemorph.rtl.dna_fabric.loader import Loader
-from systemorph.rtl.dna_fabric.registers import STATUS_WORD, Register
+from systemorph.rtl.dna_fabric.monitor import Monitor
+from systemorph.rtl.dna_fabric.registers import SPENT, STATUS_WORD, Register
 from systemorph.rtl.dna_fabric.sequencer import Sequencer
 
 
@@ -29,12 +30,13 @@ class RegisterPort(Elaboratable):
         loader: Loader,
         commit: CommitUnit,
         counters: Counters,
+        monitor: Monitor | None,
         windows: Sequence[Any],
         fences: Sequence[Any],
     ) -> None:
         self._bus, self._busy, self._interrupt = bus, busy, interrupt
         self._sequencer, self._loader = sequencer, loader
-        self._commit, self._counters = commit, counters
+        self._commit, self._counters, self._monitor = commit, counters, monitor
         self._ranges = {Register.WINDOW: windows, Register.FENCE: fences}
 
     def elaborate(self, platform: object) -> Module:
@@ -56,6 +58,9 @@ class RegisterPort(Elaboratable):
             m.d.comb += bus.dat_r.eq(Array(commit.registers)[bus.adr[:4]])
         with m.Elif(bus.adr >= Register.TOTALS):
             m.d.comb += bus.dat_r.eq(counters.read_data)
+        if self._monitor:
+            with m.Elif(bus.adr >= SPENT):
+                m.d.comb += bus.dat_r.eq(self._monitor.read_data)
         with m.Else():
             m.d.comb += bus.dat_r.eq(answer)
         self._write(m, requested & bus.we, is_guests)

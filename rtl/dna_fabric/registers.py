@@ -8,6 +8,8 @@ ADDRESS_BITS = 16
 WINDOWS = 3  # ranges of plain memory: any other address fails the iteration
 FENCES = 4  # ranges in which a store fails the iteration
 CAUSES = 32
+SPENT = 0x2000  # with a monitor: the address of the first context's counters
+SPENT_COUNTERS = 16
 
 
 class Register(IntEnum):
@@ -72,6 +74,21 @@ class Cause(IntEnum):
     ORDER = 29  # a load ran ahead of an overlapping store of its own iteration
     RESTART = 30  # a load ran ahead of an overlapping store of an earlier iteration
     INTERRUPT = 31
+
+
+class Spent(IntEnum):
+    """What the monitor finds that a clock went on. From 8 on, it knows only as a visit ends."""
+
+    USEFUL = 0
+    CONTEXT_SWITCH = 1
+    CONFIGURATION = 2
+    MEMORY_STALL_LOAD = 3
+    MEMORY_STALL_STORE = 4
+    FILL_AND_DRAIN = 8
+    REPLAY_GUARD = 9
+    REPLAY_ADDRESS = 10
+    REPLAY_ORDER = 11
+    REPLAY_RESTART = 12
 
 
 CONFLICT = data.StructLayout(

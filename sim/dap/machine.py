@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from systemorph.sim.dap.arm.interpreter import ArmInterpreter
+from systemorph.sim.dap.block_profile import BlockProfile
 from systemorph.sim.dap.devices.peripherals import Peripherals
 from systemorph.sim.dap.faults import check_state, describe_fault, whereabouts
 from systemorph.sim.dap.fetch import PIPELINE_DEPTH, Fetcher, Step
@@ -100,6 +101,7 @@ class Machine(Processor):
         )
         self._trace = BranchTrace(self.memory.arena) if trace_branches else None
         self._recorders: list[Recorder] = [self._trace] if self._trace else []
+        self._blocks: BlockProfile | None = None
         self.data_cache: Cache | None = None
         timing = Timing(target)
         if target.board and target.bus_cycles:
@@ -253,6 +255,14 @@ class Machine(Processor):
         self._recorders.append(profile)
         self.drop_translations()
         return profile
+
+    def profile_blocks(self) -> BlockProfile:
+        """Count each block's runs and cycles, from the first call on."""
+        if self._blocks is None:
+            self._blocks = BlockProfile(self.memory, self.isa, self.cycles, self.location)
+            self._recorders.append(self._blocks)
+            self.drop_translations()
+        return self._blocks
 
     def snapshot(self) -> Snapshot:
         return Snapshot(

@@ -2,14 +2,17 @@
 
 import logging
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.target import Target
+from systemorph.sw.energy.processor import instruction_energy
+from systemorph.sw.energy.table import EnergyTable, Event
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.ir import Const, Instruction, Op
 from systemorph.sw.isa.location import Location
 from systemorph.sw.selector.measuring.measurement import Fault, Measurement, StopPoint
 from systemorph.sw.toolchain.elf import read_elf
@@ -26,18 +29,24 @@ def measure(
 
 
 def measure_machine(
-    machine: Machine, max_cycles: int | None, until: Sequence[StopPoint]
+    machine: Machine,
+    max_cycles: int | None,
+    until: Sequence[StopPoint],
+    prices: EnergyTable | None = None,
 ) -> Measurement:
     """Runs a machine on to its end.
 
     A stop point, or a branch to itself, ends the run as an exit with status 0 would, and so
     does any wait that no interrupt can end. Cycles spent waiting are not counted.
+    With `prices`, energy is estimated too.
     """
     program, profile, peripherals = (
         machine.program,
         machine.profile_functions(),
         machine.peripherals,
     )
+    if prices:
+        machine.profile_blocks()
     remaining = _set_traps(machine, until)
     halfway = (max_cycles or 0) // 2
     early_calls: Counter[tuple[int, int]] = Counter()
@@ -73,10 +82,36 @@ def measure_machine(
         cut_short=stop is Stop.LIMIT and not idles_in,
         cycles=cycles,
         function_cycles=dict(function_cycles),
+        function_energy=_energy(machine, prices, function_cycles) if prices else None,
         calls=dict(calls),
         warnings=tuple(peripherals.warnings()),
         called_late={callee for _, callee in calls - early_calls},
     )
+
+
+def _energy(
+    machine: Machine, prices: EnergyTable, cycles: Mapping[int, int]
+) -> dict[int | None, int]:
+    """By function, given the cycles of each. One in which no instruction ends is idle."""
+    blocks, board = machine.profile_blocks(), machine.target.board
+    blocks.pause(machine.cycles, machine.location)
+    energy: dict[int | None, float] = defaultdict(float)
+    idle = Counter[int | None]({**cycles})
+    for block, runs in blocks.take_counts().runs.items():
+        function = machine.program.function_at(machine.memory.resolve(block.start.address))
+        owner, code = function.address if function else None, list(blocks.instructions(block))
+        if not (len(code) == 1 and _branches_to_itself(code[0])):  # where the run was ended
+            energy[owner] += runs * sum(instruction_energy(each, prices, board) for each in code)
+            idle[owner] -= runs * len(code)
+    for owner, clocks in (+idle).items():
+        energy[owner] += prices.price({Event.IDLE_CLOCK: clocks})
+    return {owner: round(picojoules) for owner, picojoules in energy.items()}
+
+
+def _branches_to_itself(instruction: Instruction) -> bool:
+    jump = instruction.uops[-1]
+    targets = Const(instruction.address), Const(instruction.location)
+    return jump.op is Op.JUMP and jump.sources[0] in targets
 
 
 def _set_traps(machine: Machine, until: Sequence[StopPoint]) -> dict[int, int]:

@@ -11,15 +11,17 @@ import systemorph.rtl.dna_fabric
 import systemorph.rtl.wishbone
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.memory.port import OUTSTANDING, request_layout
+from systemorph.rtl.dna_fabric.monitor import EXIT
 from systemorph.rtl.dna_fabric.registers import FENCES, STATUS_WORD, WINDOWS, Register
 from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, WORD_BYTES
+from systemorph.sim.fabric.annotations import Annotations, layout_constants
 from systemorph.sim.harness.block import Block, Shell
 from systemorph.sim.harness.shell_port import ShellPort, offsets
 
 if TYPE_CHECKING:
     from amaranth.lib.wiring import Component
 
-_SLOTS = {"MAILBOX": 0, "COMMANDS": 1, "GUEST": 2, "PRIVATE": 3, "TAGS": 4}
+_SLOTS = {"MAILBOX": 0, "COMMANDS": 1, "GUEST": 2, "PRIVATE": 3, "TAGS": 4, "ANNOTATIONS": 5}
 # A command is two words: one of these with a register's number, and that register's value.
 _END, _WRITE, _READ = 0, 1 << 16, 1 << 17
 _COMMANDS_BYTES = 1 << 17
@@ -32,14 +34,16 @@ class _Mailbox(Structure):
         *((name, c_uint32) for name in ("limit", "jitter", "line_bits", "miss_cycles")),
         ("cycle", c_uint64),
         ("pc", c_uint32),
-        ("clocks", c_uint32),
+        *((name, c_uint32) for name in ("clocks", "late_clocks", "annotated", "exit")),
+        *((name, c_uint64) for name in ("exit_time", "lines")),
     )
 
 
 class Response(NamedTuple):
-    """The fields after the first two come from the fabric's registers."""
+    """The fields after the first three come from the fabric's registers."""
 
     clocks: int  # edges of the RTL's clock while it, or memory on its behalf, was busy
+    late_clocks: int  # those in which only memory was
     values: list[int]  # of the registers that were read
     resume: int
     instructions: int
@@ -54,26 +58,27 @@ _STATUS_FIELDS = [STATUS_WORD[name] for name in ("written", "flags_written", "re
 _STATUS_BITS = [(field.offset, 2**field.width - 1) for field in _STATUS_FIELDS]
 
 
-def _make_fabric(geometry: Geometry) -> "Component":
+def _make_fabric(geometry: Geometry, monitor: bool) -> "Component":
     from systemorph.rtl.dna_fabric.fabric import Fabric
 
-    return Fabric(geometry)
+    return Fabric(geometry, monitor=monitor)
 
 
-def fabric_block(geometry: Geometry) -> Block:
+def fabric_block(geometry: Geometry, *, monitor: bool = True) -> Block:
+    """Its shell needs the monitor."""
     request = request_layout(geometry.port_bits)
     return Block(
         name="fabric",
         module="dna_fabric",
-        make=partial(_make_fabric, geometry),
+        make=partial(_make_fabric, geometry, monitor),
         sources=(
             Path(systemorph.rtl.dna_fabric.__file__).parent,
             Path(systemorph.rtl.wishbone.__file__),
         ),
-        parameters=geometry,
+        parameters=(geometry, monitor),
         lazy=True,
-        watched=r"(ld|st)\d\.(address|stored)|(sma|amam)\d+\.operation"
-        r"|commit\.verdict__(commit|leave|cause)",
+        watched=r"(ld|st)\d\.(address|stored)|(sma|amam)\d+\.(operation|used_.)"
+        r"|ram\d\.a_operand|commit\.verdict__(commit|leave|cause)",
         shell=Shell(
             module="fabric_shell",
             files=(Path(__file__).with_name("fabric_shell.sv"),),
@@ -85,6 +90,10 @@ def fabric_block(geometry: Geometry) -> Block:
                 **{"PORT_BITS": geometry.port_bits, "REQUEST_BITS": request.size},
                 **{f"{name}_BIT".upper(): field.offset for name, field in request},
                 "OUTSTANDING": 2 * OUTSTANDING,
+                "EXIT_BITS": EXIT.size,
+                "PROBE_BITS": EXIT["cause"].width,
+                "CONTEXT_BITS": geometry.context_bits,
+                **layout_constants(geometry),
             },
         ),
     )
@@ -110,6 +119,20 @@ class FabricDriver:
         """Send the array's accesses through the DAP's direct-mapped data cache."""
         self._port.share(_SLOTS["TAGS"], tags)
         self._mailbox.line_bits, self._mailbox.miss_cycles = line_bits, miss_cycles
+
+    @property
+    def lines_moved(self) -> int:
+        """Through the memory port, so far."""
+        return int(self._mailbox.lines)
+
+    def share_annotations(self, annotations: Annotations) -> None:
+        self._port.share(_SLOTS["ANNOTATIONS"], annotations.buffer)
+        self._mailbox.annotated = 1
+
+    def take_exit(self) -> tuple[int, int] | None:
+        """The time and the `EXIT` with which the last run ended, if that was recorded."""
+        code, self._mailbox.exit = self._mailbox.exit, 0
+        return (self._mailbox.exit_time, code) if code else None
 
     def show_guest(self, cycle: int, pc: int) -> None:
         """Where waveforms say that the guest is when the next access begins."""
@@ -160,7 +183,7 @@ class FabricDriver:
         await self._port.request()
         *values, status = commands[first_value:at:2].tolist()
         fields = [*values[len(reads) :], *(status >> at & mask for at, mask in _STATUS_BITS)]
-        return Response(mailbox.clocks, values[: len(reads)], *fields)
+        return Response(mailbox.clocks, mailbox.late_clocks, values[: len(reads)], *fields)
 
     def _store(self, first_word: int, words: Sequence[int]) -> None:
         image = b"".join(word.to_bytes(WORD_BYTES, "little") for word in words)

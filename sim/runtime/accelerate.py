@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from systemorph.rtl.dna_fabric.registers import Spent
 from systemorph.sim.dap.devices.journal import Journal
 from systemorph.sim.dap.devices.peripherals import InterruptCounts
 from systemorph.sim.dap.machine import Machine, Stop
@@ -17,11 +19,14 @@ from systemorph.sim.dap.trace import BRANCH_EVENT
 from systemorph.sim.fabric.driver import FabricDriver
 from systemorph.sim.profiler.driver import ProfilerCounters
 from systemorph.sim.profiler.lookups import ProfilerLookups
+from systemorph.sim.runtime.energy import processor_events, system_events, total
+from systemorph.sim.runtime.leftovers import Leftover, Period, rank_leftovers
 from systemorph.sim.runtime.model import ModelArray, ModelGuest
 from systemorph.sim.runtime.recorder import Recorder, Recording
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sim.runtime.timeline import Mark, Timeline
+from systemorph.sw.energy.table import Event
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts
@@ -55,6 +60,8 @@ class AcceleratedRun:
     ledger: Ledger
     profiler: ProfilerCounters
     regions: list[RegionRecord]
+    leftovers: list[Leftover]
+    events: dict[Event, int]  # that cost energy
     image: Image | None = field(repr=False)  # if the settings asked for one to be made
     timeline: list[Mark]
     recording: Recording | None = field(compare=False)
@@ -64,6 +71,11 @@ class AcceleratedRun:
     @property
     def dap_cycles(self) -> int:
         return self.cycles - self.ledger.dna_cycles - self.ledger.overhead_cycles
+
+    @property
+    def spent(self) -> Counter[Spent]:
+        """The array's clocks, by cause."""
+        return sum((region.spent for region in self.regions), Counter())
 
 
 class _Manager(Protocol):
@@ -87,7 +99,7 @@ class _Manager(Protocol):
 
 
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
-    return Machine(
+    machine = Machine(
         read_elf(settings.elf),
         settings.target,
         trace_branches=trace_branches,
@@ -96,6 +108,8 @@ def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
         arguments=settings.arguments,
         stdin=io.BytesIO(settings.stdin),
     )
+    machine.profile_blocks()
+    return machine
 
 
 async def accelerate(dut: Any, settings: Settings) -> AcceleratedRun:
@@ -126,9 +140,13 @@ class _Run:
             else Optimiser(self._profiler, array, guest, settings, self._time_synthesis)
         )
         self._synthesis_seconds: list[float] = []
-        self._recorder = Recorder(dut, machine, fabric, settings.waves) if settings.waves else None
+        window = settings.waves
+        self._recorder = window and Recorder(dut, machine, fabric, settings.geometry, window)
         self._resumptions: list[tuple[int, int, int, Kind]] = []
         self._array_delay = 0
+        self._fabric, self._blocks = fabric, machine.profile_blocks()
+        self._periods: list[Period] = []
+        self._patched: list[RegionRecord] = []
         if machine.peripherals.keep_time:
             machine.peripherals.journal = machine.peripherals.journal or Journal()
 
@@ -141,6 +159,8 @@ class _Run:
             if self._recorder:
                 self._recorder.after_optimiser(manager.patched)
         while True:
+            if list(map(id, manager.patched)) != list(map(id, self._patched)):
+                self._end_period()
             with self._stopwatch.timing("dap"):
                 stop = await self._run_to_next_point()
             await self._feed_profiler()
@@ -157,26 +177,58 @@ class _Run:
         regions, image = await manager.finish(), None
         if settings.makes_image and isinstance(manager, Optimiser):
             image = build_image(manager.patcher.installed, machine.program, settings)
+        self._end_period()
+        profiler, waits = await self._profiler.counters(), machine.peripherals.idle_cycles
+        leftovers = rank_leftovers(
+            self._blocks,
+            self._periods,
+            regions,
+            machine.program,
+            waits=waits,
+            from_image=bool(settings.image),
+        )
         return AcceleratedRun(
             stop=stop,
             problem=machine.problem,
             snapshot=machine.snapshot(),
             cycles=machine.cycles,
             instructions=machine.instructions,
-            idle_cycles=machine.peripherals.idle_cycles.total(),
+            idle_cycles=waits.total(),
             interrupts=machine.peripherals.counts,
             array_delay=self._array_delay,
             journal=machine.peripherals.journal,
             warnings=[*machine.peripherals.warnings(), *machine.host.omissions()],
             ledger=manager.accounts.ledger,
-            profiler=await self._profiler.counters(),
+            profiler=profiler,
             regions=regions,
+            leftovers=leftovers,
+            events=self._events(regions, profiler.events),
             image=image,
             timeline=timeline.marks,
             recording=self._recorder.finish() if self._recorder else None,
             synthesis_seconds=self._synthesis_seconds,
             host_seconds=dict(self._stopwatch.seconds),
         )
+
+    def _end_period(self) -> None:
+        period = Period(self._patched, self._machine.cycles, self._blocks.take_counts())
+        self._periods.append(period)
+        self._patched = self._manager.patched
+
+    def _events(self, regions: list[RegionRecord], branches: int) -> dict[Event, int]:
+        machine, ledger = self._machine, self._manager.accounts.ledger
+        busy = machine.instructions - ledger.dna_instructions + ledger.overhead_cycles
+        counts = (period.counts for period in self._periods)
+        own = processor_events(self._blocks, counts, idle_clocks=machine.cycles - busy)
+        rest = system_events(
+            regions,
+            self._settings.geometry,
+            cycles=machine.cycles,
+            overhead_cycles=ledger.overhead_cycles,
+            branches=branches,
+            lines=self._fabric.lines_moved,
+        )
+        return total([(own, 1), (rest, 1)])
 
     @contextmanager
     def _time_synthesis(self) -> Iterator[None]:
@@ -193,12 +245,19 @@ class _Run:
         machine, manager = self._machine, self._manager
         point = self._next_point(self._settings.quantum)
         deadline = self._next_point(self._settings.quantum * _POINTS_PER_INTERRUPT)
-        while (stop := machine.run(point)) is Stop.TRAP:
+        while (stop := self._run_dap(point)) is Stop.TRAP:
             region = manager.trapped(machine.location)
             if region and machine.peripherals.wait_loops.covers(machine.location):
                 machine.bypass_once()  # on the array, a wait would pass for work done faster
             elif region:
                 await self._run_array(region, deadline)
+        return stop
+
+    def _run_dap(self, limit: int) -> Stop:
+        machine, blocks = self._machine, self._blocks
+        blocks.resume(machine.cycles, machine.location)
+        stop = machine.run(limit)
+        blocks.pause(machine.cycles, machine.location)
         return stop
 
     async def _run_array(self, region: Resident, deadline: int) -> None:

@@ -19,8 +19,10 @@ from systemorph.sim.harness.progress import progress
 from systemorph.sim.profiler.driver import profiler_block
 from systemorph.sim.runtime.accelerate import AcceleratedRun, accelerate, make_machine
 from systemorph.sim.runtime.audit import BadRun, find_bad_run
+from systemorph.sim.runtime.energy import processor_events
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
+from systemorph.sw.energy.table import Event
 from systemorph.sw.errors import GuestError
 from systemorph.sw.optimiser.images.file import require_fit
 
@@ -34,6 +36,7 @@ class Comparison:
     baseline_cycles: int
     baseline_instructions: int
     baseline_idle_cycles: int
+    baseline_events: dict[Event, int]
     files: Changes = field(repr=False)  # what the plain run did to the host folder
     mismatch: str | None  # the first difference, with the accelerated run's value first
     bad_run: BadRun | None = None
@@ -41,6 +44,16 @@ class Comparison:
     @property
     def speedup(self) -> float:
         return self.baseline_cycles / max(self.accelerated.cycles, 1)
+
+    def speedups_without(self, cycles: int) -> tuple[float | None, float | None]:
+        """If so many of the DAP's cycles gained as the regions did; and if they took no time."""
+        run = self.accelerated
+        taken, saved = (sum(getattr(r, n) for r in run.regions) for n in ("cycles", "cycles_saved"))
+        rest = run.cycles - cycles
+        likely = (
+            self.baseline_cycles / (rest + cycles * taken / (taken + saved)) if saved > 0 else None
+        )
+        return likely, self.baseline_cycles / rest if rest else None
 
 
 def system_blocks(settings: Settings) -> list[Block]:
@@ -105,11 +118,15 @@ def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparis
     mismatch = run.snapshot.first_difference(expected)
     if mismatch is None and run.instructions != witness.instructions:
         mismatch = f"instructions retired: {run.instructions:,} against {witness.instructions:,}"
+    blocks = plain.profile_blocks()
+    blocks.pause(plain.cycles, plain.location)
+    idle_clocks = plain.cycles - plain.instructions
     return Comparison(
         accelerated=run,
         baseline_cycles=plain.cycles,
         baseline_instructions=plain.instructions,
         baseline_idle_cycles=plain.peripherals.idle_cycles.total(),
+        baseline_events=processor_events(blocks, [blocks.take_counts()], idle_clocks),
         files=expected.files,
         mismatch=mismatch,
     )

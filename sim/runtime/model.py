@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from systemorph.rtl.dna_fabric.registers import CAUSES, Register, Total
+from systemorph.rtl.dna_fabric.registers import (
+    CAUSES,
+    SPENT,
+    SPENT_COUNTERS,
+    Register,
+    Spent,
+    Total,
+)
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER
 from systemorph.sim.dap.machine import Machine
 from systemorph.sim.fabric.driver import FabricDriver
@@ -39,6 +46,10 @@ class ModelArray:
         reads += [leaves + cause for cause in causes]
         conflict, *counts = (await self.fabric.access([], reads)).values
         return conflict, counts
+
+    async def read_spent(self, context: int) -> list[int]:
+        first = SPENT + SPENT_COUNTERS * context
+        return (await self.fabric.access([], [first + cause for cause in Spent])).values
 
     async def read_savings(self, contexts: Iterable[int]) -> int:
         totals = (Total.REPLACED, Total.CLOCKS)
@@ -134,9 +145,8 @@ class ModelGuest:
         if self._unfenced_code() != translated:
             machine.drop_translations()
         cycles = machine.cycles - began - run.clocks
-        return StubRun(
-            cycles, run.clocks, run.loading, run.instructions, run.replaced, bool(run.replay)
-        )
+        counts = run.clocks, run.loading, run.instructions, run.replaced
+        return StubRun(cycles, *counts, bool(run.replay), run.late_clocks)
 
     def _update_trap(self, location: Location) -> None:
         traps = location in self._stubs or location in self._breakpoints

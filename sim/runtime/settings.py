@@ -3,6 +3,7 @@ from pathlib import Path
 
 from systemorph.rtl.profiler.config import ProfilerConfig
 from systemorph.sim.dap.target import Target, load_target
+from systemorph.sw.energy.table import EnergyTable, default_table
 from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import RegionRecord
@@ -41,6 +42,7 @@ class Settings(Policy):
     makes_image: bool = False
     waves: WaveWindow | None = None
     caches: bool = False
+    energy: EnergyTable = field(default_factory=default_table)
     jitter: int = 0  # a seed that makes the array's memory late, and not ready, at random
 
     @property

@@ -78,7 +78,7 @@ def core_file() -> Path:
 
 def build_soc(geometry: Geometry) -> SimulatorBuild:
     """Only its baud rate differs from a board's."""
-    array = verilog_file(fabric_block(geometry), lazy=True)
+    array = verilog_file(fabric_block(geometry, monitor=False), lazy=True)
     slots = {f"{name}_SLOT": slot for name, slot in _SLOTS.items()}
     shell = Shell(
         module="soc_shell",

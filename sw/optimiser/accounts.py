@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from systemorph.rtl.dna_fabric.registers import Cause
+from systemorph.rtl.dna_fabric.registers import Cause, Spent
 from systemorph.rtl.dna_fabric.words import WORD_BYTES
 from systemorph.sw.isa.ir import MASK, signed
 from systemorph.sw.isa.location import Location
@@ -63,6 +63,8 @@ class Accounts:
         """Make the guest wait for the optimiser's own work."""
         self._guest.stall(overhead + loading)
         self._book(region, overhead, loading, loading)
+        if region:
+            region.record.fill_clocks += loading
 
     def charge_fill(self, region: Resident, entries: int, clocks: int) -> None:
         """Each entry is read, and written as a word of the list that the array is told to load."""
@@ -75,6 +77,7 @@ class Accounts:
         record.entries += 1
         region.stub_cycles += run.stub_cycles
         record.replays += run.replay
+        record.late_clocks += run.late_clocks
         record.instructions += run.instructions
         record.configuration_cycles += run.loading
         record.cycles_saved += run.replaced
@@ -110,8 +113,12 @@ class Accounts:
     ) -> Activity:
         """What its counters have gained since the last call."""
         conflict, now = await self._array.read_counters(context, causes)
+        now = await self._array.read_spent(context) + now
         before, region.counters[context] = region.counters.get(context, now), now
-        clocks, commits, *leaves = (new - old & MASK for new, old in zip(now, before, strict=True))
+        gains = [new - old & MASK for new, old in zip(now, before[: len(now)], strict=True)]
+        clocks, commits, *leaves = gains[len(Spent) :]
+        record.spent += Counter(dict(zip(Spent, gains, strict=False)))
+        record.number = context
         record.cycles += clocks
         record.iterations += commits
         return Activity(commits, +Counter(dict(zip(causes, leaves, strict=True))), conflict)

@@ -95,6 +95,7 @@ class Optimiser:
 
     async def finish(self) -> list[RegionRecord]:
         """Every synthesis in order, then the hot loops that never had one."""
+        await self.patcher.read_removed()
         for region in self.patcher.regions:
             await self.accounts.read_counters(region, to_report=True)
         records, patched = list(self._records), self.patcher.code

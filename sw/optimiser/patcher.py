@@ -29,6 +29,7 @@ class Patcher:
         self._accounts = accounts
         self._geometry = geometry
         self._free_contexts = list(range(min(geometry.contexts, PATCHES)))
+        self._unread: dict[Region, list[int]] = {}  # the contexts of regions just removed
         self._pooled: list[Region] = []  # in a resident array
         self._ram_space = RamSpace(geometry.ram_words)
         self.guards: Guards[Region] = Guards(guest, array, accounts)
@@ -59,6 +60,7 @@ class Patcher:
         """Raises UnmappableError if the array has no room for it."""
         plan = region.plan
         await self._configure(region)
+        await self.read_removed()
         await self._accounts.read_counters(region, to_report=False)
         await self._accounts.read_savings(region)
 
@@ -68,7 +70,6 @@ class Patcher:
             owned = set(self._entries_of(old))
             if plan.head in owned or owned <= set(plan.mappings):
                 heads |= dict.fromkeys(sorted(owned & set(plan.mappings)))
-                await self._accounts.read_counters(old, to_report=True)
                 self.remove(old, Reason.SUPERSEDED, region.record.head)
         region.heads = [head for head in heads if head not in self.entries]
         self.installed.append(region)
@@ -89,10 +90,16 @@ class Patcher:
         self.guards.release(region)
         self._free_contexts += region.contexts.values()
         self._ram_space.release(region)
-        region.contexts = {}
         region.record.reason, region.record.detail = reason, detail
         if region.record.patched_at is not None:
             region.record.ended_at = self._guest.cycles
+            self._unread[region] = list(region.contexts.values())
+        region.contexts = {}
+
+    async def read_removed(self) -> None:
+        """Their last counts, for the report, before another region runs in their contexts."""
+        while self._unread:
+            await self._accounts.read_contexts(*self._unread.popitem())
 
     def _read(self, start: int, end: int) -> bytes:
         content = self._guest.read(start, end - start)

@@ -1,14 +1,16 @@
 """What an accelerated run leaves for its report."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 
+from systemorph.rtl.dna_fabric.registers import Spent
 from systemorph.sw.isa.instruction_set import State
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import Limit
 from systemorph.sw.synthesis.mapping.listing import TaskLine, list_tasks
 from systemorph.sw.synthesis.mapping.mapper import Mapping
-from systemorph.sw.synthesis.mapping.netlist import Role
+from systemorph.sw.synthesis.mapping.netlist import ACCESSING, COMPUTING, Role
 from systemorph.sw.synthesis.planning.feedback import Activity
 from systemorph.sw.toolchain.elf import Program
 
@@ -60,13 +62,17 @@ class ContextRecord:
     elements: dict[str, int]
     code: list[Location]
     tasks: list[TaskLine] = field(repr=False)
+    slots: list[tuple[str, int, int]] = field(repr=False)  # unit, clock, and location or 0
+    branches: list[int] = field(repr=False)  # each probe's location, or 0
     function: str | None = None  # at its head
+    number: int | None = None  # that the sequencer knew it by
     cycles: int = 0  # from the fabric's counters
     iterations: int = 0
+    spent: Counter[Spent] = field(default_factory=Counter)
 
     def in_program(self, program: Program) -> "ContextRecord":
         function = program.function_at(self.head)
-        return replace(self, function=function.name if function else None)
+        return replace(self, function=function.name if function else None, spent=Counter())
 
     @classmethod
     def of(cls, mapping: Mapping) -> "ContextRecord":
@@ -80,6 +86,8 @@ class ContextRecord:
             Role.LOAD,
             Role.STORE,
         )
+        tasks = list_tasks(mapping)
+        working = (task for task in tasks if task.role in (*COMPUTING, *ACCESSING))
         return cls(
             head=mapping.body.head.address,
             instructions=len(mapping.body.steps) // mapping.body.copies,
@@ -90,7 +98,9 @@ class ContextRecord:
             latency=mapping.commit + 1,
             elements={role.name.lower(): census[role] for role in roles if census[role]},
             code=list(dict.fromkeys(mapping.body.code)),
-            tasks=list_tasks(mapping),
+            tasks=tasks,
+            slots=[(task.unit, task.clock, task.origin or 0) for task in working],
+            branches=[probe.location or 0 for probe in mapping.flow.probes],
         )
 
 
@@ -113,6 +123,17 @@ class RegionRecord:
     configuration_cycles: int = 0
     activities: dict[int, Activity] = field(default_factory=dict, repr=False)  # in an image's run
     cycles_saved: int = 0  # the most that its synthesis could cost and still pay
+    fill_clocks: int = 0  # loading its tables, or its contexts into pools
+    late_clocks: int = 0  # after its runs, while a cache finished a miss
+
+    @property
+    def spent(self) -> Counter[Spent]:
+        """Its clocks on the array, by cause."""
+        outside = {
+            Spent.CONFIGURATION: self.fill_clocks,
+            Spent.MEMORY_STALL_STORE: self.late_clocks,
+        }
+        return sum((context.spent for context in self.contexts), Counter(outside))
 
     @property
     def head(self) -> int:

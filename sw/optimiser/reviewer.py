@@ -76,18 +76,17 @@ class Reviewer:
         if (old := standing.predecessor) and (losing or standing.active >= _TRIAL_CYCLES):
             standing.predecessor = None
             if standing.pace < _WORSE * self._standings[old].pace and not self.policy.patch_all:
-                await self._remove(region, Reason.WORSE, None)
+                self._remove(region, Reason.WORSE, None)
                 return old
         if losing or period.cycles >= standing.period:
             standing.reviewed = totals
             waste = await self._consider_remapping(region, period)
             standing.period = min(2 * standing.period, _LONGEST_REVIEW_CYCLES)
             if losing:
-                await self._remove(region, Reason.WASTEFUL if waste else Reason.SLOWER, waste)
+                self._remove(region, Reason.WASTEFUL if waste else Reason.SLOWER, waste)
         return None
 
-    async def _remove(self, region: Region, reason: Reason, waste: str | None) -> None:
-        await self.accounts.read_counters(region, to_report=True)
+    def _remove(self, region: Region, reason: Reason, waste: str | None) -> None:
         self.patcher.remove(region, reason, waste)
         self.chooser.back_off(region.plan.head)
         self.chooser.attempts[region.plan.head] += 1  # a head that has lost twice seldom wins

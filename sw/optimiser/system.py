@@ -55,6 +55,9 @@ class ArrayPort(Protocol):
     async def read_counters(self, context: int, causes: Sequence[int]) -> tuple[int, list[int]]:
         """Its last conflict; and its clocks, commits and these leaves, which wrap at 32 bits."""
 
+    async def read_spent(self, context: int) -> list[int]:
+        """Its clocks for each `Spent`, which wrap too. Only reports use them."""
+
     async def read_savings(self, contexts: Iterable[int]) -> int:
         """The cycles that they have replaced less their clocks, modulo 2**32."""
 
@@ -68,6 +71,7 @@ class StubRun(NamedTuple):
     instructions: int
     replaced: int  # the cycles that they would have taken the processor
     replay: bool  # whether it ended in a failed iteration
+    late_clocks: int = 0  # those of `clocks` in which only memory was still busy
 
 
 class GuestPort(Protocol):

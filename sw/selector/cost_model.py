@@ -94,7 +94,7 @@ def _veneer_cycles(profiles: Mapping[Mode, Profile]) -> int:
     """c_t, measured. Both kinds of veneer run two instructions."""
     calls = sum(profile.veneer_calls for profile in profiles.values())
     cycles = sum(profile.veneer_cycles for profile in profiles.values())
-    return round(cycles / calls) if calls else ARM7TDMI_VENEER_CYCLES
+    return round(cycles / calls if calls else ARM7TDMI_VENEER_CYCLES * profiles[Mode.ARM].per_cycle)
 
 
 class _Terms:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from systemorph.sw.selector.plan import Plan
 from systemorph.sw.toolchain.gcc import Mode
@@ -13,6 +14,17 @@ class Figures:
 
     code_bytes: int
     cycles: int
+    energy_pj: int | None = None
+    """An estimate, made only if it is the objective."""
+
+    @property
+    def cost(self) -> int:
+        return self.cycles if self.energy_pj is None else self.energy_pj
+
+
+class FrontPoint(NamedTuple):
+    code_bytes: int
+    cost: int
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,6 +38,7 @@ class ChosenFunction:
     code_bytes: int
     cycles: int
     pinned: str | None
+    energy_pj: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +77,14 @@ class Selection:
     """For firmware that never exits, the places that we chose."""
     regions: Mapping[str, RegionUse]
 
-    predicted_cycles: int
-    """The cost model's figure for the selected build."""
+    predicted_cost: int
+    """The cost model's figure for the selected build: cycles, or picojoules."""
     optimality_gap: float
-    """The share of `predicted_cycles` that HiGHS could not prove to be needed."""
-    front: tuple[Figures, ...]
-    """The trade between size and time that the search ended with, as the model predicts it."""
+    """The share of `predicted_cost` that HiGHS could not prove to be needed."""
+    front: tuple[FrontPoint, ...]
+    """The trade between size and cost that the search ended with, as the model predicts it."""
     warnings: tuple[str, ...]
+
+    @property
+    def minimises_energy(self) -> bool:
+        return self.selected.energy_pj is not None

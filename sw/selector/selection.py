@@ -1,6 +1,7 @@
 """The selector from end to end: profile, model, search, link, measure, and keep the best."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter
 
@@ -18,7 +19,7 @@ from systemorph.sw.selector.measuring.reference import run_reference
 from systemorph.sw.selector.placement.placer import Placer
 from systemorph.sw.selector.placement.regions import Regions
 from systemorph.sw.selector.repair import Proposal, link_choice, link_within_budget
-from systemorph.sw.selector.result import ChosenFunction, Figures, Selection
+from systemorph.sw.selector.result import ChosenFunction, Figures, FrontPoint, Selection
 from systemorph.sw.selector.search.exact import solve_exactly
 from systemorph.sw.selector.search.front import non_dominated
 from systemorph.sw.selector.search.greedy import greedy_choice
@@ -111,9 +112,9 @@ class Selector:
             cycles_measured=self._reference.complete,
             runs_end_at=(f"frame {frame:,}, and only busy cycles count",) if frame else ends,
             regions=self._regions.uses_of(selected.binary) if self._regions else {},
-            predicted_cycles=predicted,
+            predicted_cost=predicted,
             optimality_gap=max(predicted - bound, 0) / max(predicted, 1),
-            front=tuple(Figures(*point) for point in proposal.front),
+            front=tuple(FrontPoint(*point) for point in proposal.front),
             warnings=tuple(dict.fromkeys(filter(None, warnings))),
         )
 
@@ -162,13 +163,13 @@ class Selector:
         return link_within_budget(self._builder, model, budget, choose) or smallest
 
     def _best(self, candidates: Sequence[Build], budget: int) -> tuple[Build, list[str]]:
-        """The fastest build that fits and behaves, and what was wrong with any faster ones."""
+        """The best build that fits and behaves, and what was wrong with any better ones."""
         rejections: list[str] = []
         for builds in ([*candidates, *self._uniform.values()], self._fallbacks):
             fitting = [build for build in builds if self._fits(build, budget)]
             if self._reference.complete:
                 self._measurements.measure_all(fitting)
-            for build in sorted(fitting, key=lambda each: (self._cycles(each), each.code_bytes)):
+            for build in sorted(fitting, key=lambda each: (self._figures(each).cost, _size(each))):
                 wrong = self._misbehaviour(build)
                 if wrong is None:
                     return build, rejections
@@ -198,16 +199,16 @@ class Selector:
             return self._placer.predict(build)
         return self.models[build.library].predict_cycles(build.plan)
 
-    def _cycles(self, build: Build) -> int:
-        if self._reference.complete:
-            return self._measurements.measure(build).cycles
-        return self._predict(build)
-
     def _figures(self, build: Build) -> Figures:
-        return Figures(build.code_bytes, self._cycles(build))
+        if not self._reference.complete:
+            return Figures(build.code_bytes, self._predict(build))
+        run = self._measurements.measure(build)
+        return Figures(build.code_bytes, run.cycles, run.energy_pj)
 
     def _functions(self, build: Build) -> tuple[ChosenFunction, ...]:
-        profile = read_profile(build.binary, self._measurements.measure(build))
+        run = self._measurements.measure(build)
+        profile = read_profile(build.binary, replace(run, function_energy=None))
+        energy = run.function_energy and read_profile(build.binary, run).own_cycles
         functions = []
         for function, mode in build.binary.modes.items():
             if file := build.plan.files.get(function.file):
@@ -221,6 +222,7 @@ class Selector:
                         code_bytes=build.binary.sizes[function],
                         cycles=profile.own_cycles.get(function, 0),
                         pinned=planned.pinned if planned else None,
+                        energy_pj=energy.get(function, 0) if energy else None,
                     )
                 )
         return tuple(sorted(functions, key=lambda each: (-each.cycles, each.file, each.name)))

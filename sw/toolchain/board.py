@@ -44,6 +44,7 @@ class Region:
     read_only: bool = False
     prefetch: bool = False
     byte_writes: ByteWrites = ByteWrites.STORED
+    access_pj: float | None = None  # the energy of a transfer
 
     @property
     def end(self) -> int:

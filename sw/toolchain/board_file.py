@@ -40,10 +40,12 @@ MAX_DEVICES = 64
 MAX_PARTS = 8
 """Of each of mirrors, timers and UARTs."""
 MAX_WAITS = 30
+MAX_ACCESS_PJ = 1_000_000
 
 _ADDRESS_SPACE = 0xFFF0_0000
 _SINCE_VERSION_2 = {
-    *("mirrors", "timers", "uarts", "interrupt_controller", "sleep", "console", "byte_writes")
+    *("mirrors", "timers", "uarts", "interrupt_controller", "sleep", "console"),
+    *("byte_writes", "access_pj"),
 }
 _TABLE_BYTES = {"handlers": 4 * LINES, "handler_lines": 4 * SLOTS}
 _KEY_PROBLEMS = {"missing": "is missing", "extra_forbidden": "is not a known key"}
@@ -108,6 +110,7 @@ class _Region(_Table):
     read_only: bool = False
     prefetch: bool = False
     byte_writes: Annotated[ByteWrites, BeforeValidator(_folded)] = ByteWrites.STORED
+    access_pj: Annotated[float, Field(strict=True, ge=0, le=MAX_ACCESS_PJ)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

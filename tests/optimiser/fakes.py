@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
-from systemorph.rtl.dna_fabric.registers import CAUSES
+from systemorph.rtl.dna_fabric.registers import CAUSES, Spent
 from systemorph.sw.hotpath.path import Route
 from systemorph.sw.hotpath.tables import Edge, Kind
 from systemorph.sw.optimiser.optimiser import Optimiser
@@ -89,6 +89,9 @@ class FakeArray:
 
     async def read_counters(self, context, causes):
         return 0, [0, self.commits, *(self.leaves[cause] for cause in causes)]
+
+    async def read_spent(self, context):
+        return [0] * len(Spent)
 
     async def read_savings(self, contexts):
         return sum(self.savings[context] for context in contexts) % 2**32

@@ -114,7 +114,7 @@ def test_every_budget_keeps_the_guarantees(builder, cache, measured, behaviour, 
     selections = [choose(selector, f"{share}%") for share in (0, 20, 40, 70, 100)]
     for selection in selections:
         check_guarantees(selection, tmp_path / "program.elf", behaviour)
-        assert selection.predicted_cycles == pytest.approx(selection.selected.cycles, rel=0.03)
+        assert selection.predicted_cost == pytest.approx(selection.selected.cycles, rel=0.03)
     assert behaviour[0] == 3
     assert any(each.selected.cycles < 0.9 * each.greedy.cycles for each in selections)
     assert selections[-1].optimality_gap == 0

@@ -13,6 +13,7 @@
 // reads 0, writes nothing, and fails the request. A shell may wait for events, but has no delays.
 // It keeps `top.guest_cycle` and `top.guest_pc` up to date while it runs, for waveforms.
 package harness;
+  localparam int PERIOD = 10;  // of a clock, in nanoseconds
 `ifdef VERILATOR
   import "DPI-C" harness_size = function int unsigned buffer_size(int handle);
   import "DPI-C" harness_read32 = function int unsigned read32(int handle, int unsigned offset);

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from systemorph.sw.isa.location import Location
@@ -14,7 +13,7 @@ from systemorph.sw.optimiser.images.image import (
     program_digest,
 )
 from systemorph.sw.optimiser.policy import Policy
-from systemorph.sw.optimiser.records import Status
+from systemorph.sw.optimiser.records import ContextRecord, Status
 from systemorph.sw.optimiser.region import Region
 from systemorph.sw.ranges import merge_ranges
 from systemorph.sw.synthesis.image.configuration import context_words, relied_on
@@ -78,7 +77,7 @@ def _encode(
         constants=dict(_constants(region, tables)),
         tables=tables,
         hot_path=region.record.hot_path,
-        figures=[replace(each, cycles=0, iterations=0) for each in region.record.contexts],
+        figures=[ContextRecord.of(mapping) for mapping in mappings.values()],
     )
 
 

@@ -11,7 +11,14 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from systemorph.rtl.dna_fabric.geometry import Geometry, as_preset
-from systemorph.rtl.dna_fabric.words import CONTEXT_WORDS, FLAGS_REGISTER, WORD, WORD_BYTES
+from systemorph.rtl.dna_fabric.registers import CAUSES
+from systemorph.rtl.dna_fabric.words import (
+    CONTEXT_WORDS,
+    FLAGS_REGISTER,
+    MAX_INTERVAL,
+    WORD,
+    WORD_BYTES,
+)
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.instruction_set import FIRST_SPILL, SPILL_BYTES, Stub
 from systemorph.sw.isa.location import Location
@@ -41,12 +48,14 @@ class _ContextNotes(BaseModel, strict=True):
     head: _Word
     instructions: _Word
     unrolled: _Word
-    interval: _Word | None
+    interval: Annotated[int, Field(ge=1, le=MAX_INTERVAL)] | None
     lower_bound: _Word | None
     limited_by: Limit | None
     latency: _Word
     elements: dict[str, _Word]
     code: list[_Word]
+    slots: list[tuple[str, _Word, _Word]] = []
+    branches: Annotated[list[_Word], Field(max_length=CAUSES)] = []
 
 
 class _RegionNotes(BaseModel, strict=True):

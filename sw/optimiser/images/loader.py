@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from systemorph.rtl.dna_fabric.registers import CAUSES
+from systemorph.rtl.dna_fabric.registers import CAUSES, Spent
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.accounts import Accounts, Balance
 from systemorph.sw.optimiser.chooser import BACKOFF
@@ -108,6 +108,9 @@ class Loader:
             for context, record in zip(region.stored.contexts, region.record.contexts, strict=True):
                 conflict, counts = await self._array.read_counters(context, range(CAUSES))
                 record.cycles, record.iterations, *leaves = counts
+                record.spent = Counter(
+                    dict(zip(Spent, await self._array.read_spent(context), strict=True))
+                )
                 by_cause = +Counter(dict(enumerate(leaves)))
                 region.record.activities[context] = Activity(record.iterations, by_cause, conflict)
         return [region.record for region in self._regions]
@@ -189,5 +192,8 @@ class Loader:
             reason=Reason.RUNNING,
             hot_path=stored.hot_path,
             found_at=0,
-            contexts=[each.in_program(program) for each in stored.figures],
+            contexts=[
+                replace(each.in_program(program), number=number)
+                for number, each in zip(stored.contexts, stored.figures, strict=True)
+            ],
         )

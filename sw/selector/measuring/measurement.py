@@ -64,6 +64,9 @@ class Measurement:
     Pairs whose caller is the callee may be left out.
     """
 
+    function_energy: Mapping[int | None, int] | None = None
+    """Picojoules by function, and under None outside any. Only if energy is the objective."""
+
     called_late: Set[int] = frozenset()
     """The functions that were called in the second half of the cycles allowed."""
 
@@ -72,6 +75,10 @@ class Measurement:
 
     warnings: tuple[str, ...] = ()
     """What may make this run unlike the real one."""
+
+    @property
+    def energy_pj(self) -> int | None:
+        return None if self.function_energy is None else sum(self.function_energy.values())
 
     def with_files(self, changes: Mapping[str, bytes | None]) -> Self:
         digest = hashlib.sha256()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import networkx as nx
 
@@ -16,13 +17,18 @@ Call = tuple[FunctionId, FunctionId]
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """A call through a veneer is one call. The veneers' cycles are kept apart."""
+    """A call through a veneer is one call. The veneers' cycles are kept apart.
+
+    If the run measured energy, these cycles are picojoules, and so are those of every model that is
+    made from them. `per_cycle` converts a price that is known only in cycles.
+    """
 
     cycles: int
     own_cycles: Mapping[FunctionId, int]
     calls: Mapping[Call, int]
     veneer_cycles: int
     veneer_calls: int
+    per_cycle: float = 1
 
     @cached_property
     def entries(self) -> Counter[FunctionId]:
@@ -50,7 +56,11 @@ class Profile:
 
 def read_profile(binary: Binary, run: Measurement) -> Profile:
     own_cycles: Counter[FunctionId] = Counter()
-    for address, cycles in run.function_cycles.items():
+    costs: Mapping[Any, int] = run.function_cycles
+    total = run.cycles
+    if run.function_energy is not None:
+        costs, total = run.function_energy, run.energy_pj or 0
+    for address, cycles in costs.items():
         if address in binary.ids:
             own_cycles[binary.ids[address]] += cycles
     callees = {**binary.ids, **binary.veneers}
@@ -59,11 +69,12 @@ def read_profile(binary: Binary, run: Measurement) -> Profile:
         if caller in binary.ids and callee in callees and binary.ids[caller] != callees[callee]:
             calls[binary.ids[caller], callees[callee]] += count
     return Profile(
-        cycles=run.cycles,
+        cycles=total,
         own_cycles=own_cycles,
         calls=calls,
-        veneer_cycles=sum(run.function_cycles.get(address, 0) for address in binary.veneers),
+        veneer_cycles=sum(costs.get(address, 0) for address in binary.veneers),
         veneer_calls=sum(n for (_, callee), n in run.calls.items() if callee in binary.veneers),
+        per_cycle=total / run.cycles if run.cycles else 1,
     )
 
 

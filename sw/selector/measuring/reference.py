@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from systemorph.sw.errors import GuestError
+from systemorph.sw.errors import GuestError, InputError
 from systemorph.sw.selector.building.builder import Build
 from systemorph.sw.selector.measuring.cache import MeasurementCache
 from systemorph.sw.selector.measuring.measurement import Measurement
@@ -60,6 +60,11 @@ def run_reference(
         arm = cache.measure(uniform[Mode.ARM])
         thumb = None if arm.cut_short else thumb_run()
     if thumb is None or thumb.cut_short:
+        if arm.function_energy is not None:
+            raise InputError(
+                "the program reached the cycle limit, and the energies of unequal work do not "
+                "compare; say where each run ends with --until, or raise --max-cycles"
+            )
         arm_profile = read_profile(binaries[Mode.ARM], arm)
         estimate = estimate_thumb_profile(arm_profile, binaries[Mode.ARM], binaries[Mode.THUMB])
         return Reference(

@@ -103,6 +103,9 @@ def weighted_sum(runs: Sequence[Measurement], workloads: Sequence[Workload]) -> 
         cut_short=any(run.cut_short for run in runs),
         cycles=_weighted(weights, ({0: run.cycles} for run in runs))[0],
         function_cycles=_weighted(weights, (run.function_cycles for run in runs)),
+        function_energy=None
+        if runs[0].function_energy is None
+        else _weighted(weights, (run.function_energy or {} for run in runs)),
         calls=_weighted(weights, (run.calls for run in runs)),
         files=b"".join(run.files for run in runs if not run.cut_short),
         warnings=tuple(warning for run in runs for warning in run.warnings),

@@ -145,6 +145,9 @@ class ModelBuilder:
         profile = self._profiles.get(Place(run, place.region)) or self._at_home(run)
         return profile.own_cycles.get(function, 0)
 
+    def _per_cycle(self, place: Place) -> float:
+        return (self._profiles.get(place) or self._at_home(place.mode)).per_cycle
+
     def _size(self, function: FunctionId, place: Place) -> int:
         return self._view(function, place)[0].sizes.get(function, 0)
 
@@ -173,14 +176,15 @@ class ModelBuilder:
                 if caller in self._free or not self._entries[run][caller]:
                     own[index] += self._own_cycles(caller, place)
                 if place.region != self._regions.home:
-                    own[index] += COPY_CYCLES_PER_BYTE * self._size(caller, place)
+                    copying = COPY_CYCLES_PER_BYTE * self._size(caller, place)
+                    own[index] += round(copying * self._at_home(run).per_cycle)
                 for callee, count in callees[run, caller]:
                     is_direct = binary.calls.has_edge(caller, callee)
                     for other in [index] if callee in option else unit_of[callee]:
                         target = options[other][callee]
                         price = self._price(caller, callee, target)
                         if is_direct:
-                            price += self._veneer(place, target).cycles
+                            price += self._veneer(place, target).cycles * self._per_cycle(place)
                         if other == index or len(unit_of[callee]) == 1:
                             own[index] += round(count * price)
                         elif len(unit_of[caller]) == 1:
@@ -193,7 +197,7 @@ class ModelBuilder:
         _, run = self._view(callee, place)
         # A veneer's cycles assume that the callee was timed returning to code in its own mode.
         timed = Place(self._binaries[run].modes.get(caller, place.mode), place.region)
-        unpaid = self._refill(place) - self._refill(timed)
+        unpaid = (self._refill(place) - self._refill(timed)) * self._per_cycle(place)
         if callee in self._free:
             return unpaid
         return unpaid + self._own_cycles(callee, place) / max(self._entries[run][callee], 1)

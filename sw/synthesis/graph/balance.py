@@ -36,7 +36,7 @@ class Balance:
             depths[node] = 1 + max((depths[used] for used in flow.inputs(node)), default=0)
             if depths[node] > _DEEPEST:
                 raise TooLargeError(Limit.LOGIC_LEVELS, 2 * _DEEPEST, _DEEPEST)
-            self._arrivals[node] = self._estimate(node)
+            self._arrivals[node], flow.graph.origin = self._estimate(node), node.origin
             if node.op in (*COMMUTATIVE, Op.SUB):
                 self._rebalance(node)
             if node.op in (Op.ADD, Op.SUB):

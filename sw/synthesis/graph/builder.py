@@ -6,6 +6,7 @@ Renaming needs no pass of its own: a node is a value, never a register.
 from collections.abc import Sequence
 
 from systemorph.sw.isa.ir import MASK, Cond, Flags, signed
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.nodes import (
     ARITHMETIC,
     COMMUTATIVE,
@@ -29,6 +30,7 @@ _SPECIALISED_DEPTH = 8  # deeper removes more selects, and copies more shared op
 class Graph:
     def __init__(self) -> None:
         self.logic = Logic()
+        self.origin: Location | None = None  # of the nodes that are made next
         self._nodes: dict[object, Node] = {}
         self._selected: dict[tuple[Cond, Node], Predicate] = {}
 
@@ -39,7 +41,8 @@ class Graph:
         key = (op, arguments, detail, predicate)
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = Node(op, arguments, detail, predicate, len(self._nodes))
+            node = Node(op, arguments, detail, predicate, len(self._nodes), self.origin)
+            self._nodes[key] = node
             infer_bits(node)
         return node
 
@@ -134,6 +137,7 @@ class Graph:
             node = self.under(original, known)
             if node not in done and depth and node.op in (*ARITHMETIC, Op.SELECT):
                 a, b = (visit(argument, depth - 1) for argument in node.arguments)
+                self.origin = node.origin
                 if (a, b) == node.arguments:
                     done[node] = node
                 elif node.op is Op.SELECT:
@@ -142,7 +146,9 @@ class Graph:
                     done[node] = self.apply(node.op, a, b)
             return done.get(node, node)
 
-        return [visit(node, _SPECIALISED_DEPTH) for node in nodes]
+        found = [visit(node, _SPECIALISED_DEPTH) for node in nodes]
+        self.origin = None
+        return found
 
     def flags(self, op: Op, a: Node, b: Node, carry: Predicate = True) -> Node:
         """The status of an operation, which folding its value would lose."""

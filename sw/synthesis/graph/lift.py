@@ -176,6 +176,7 @@ class _Lifter:
     def _step(self, index: int, step: Step, arrival: _Arrival) -> None:
         graph, logic, instruction = self._graph, self._logic, step.instruction
         reach, known, state = arrival
+        graph.origin = instruction.location
         execution = Execution(graph, self._memory, self._guest.renaming, state, known)
         runs = execution.condition(instruction)
         if (when := logic.both(reach, runs)) is not False:
@@ -206,6 +207,7 @@ class _Lifter:
             arms.append(_computed(step.successors[-1], elsewhere, execution.state, *execution.jump))
         possible = [arm for arm in arms if logic.both(known, arm.condition) is not False]
         self._branch(index, arrival, possible)
+        graph.origin = None
 
     def _branch(self, index: int, arrival: _Arrival, arms: list[_Arm]) -> None:
         logic = self._logic

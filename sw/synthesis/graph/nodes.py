@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from systemorph.sw.isa.ir import MASK, Cond, signed
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.predicates import Predicate, atoms
 
 
@@ -76,6 +77,7 @@ class Node:
     detail: Detail
     predicate: Predicate
     serial: int
+    origin: Location | None  # the instruction that first needed it
     possible: int = MASK  # bits that may be 1
     signs: int = 1  # top bits that are known to be equal
 

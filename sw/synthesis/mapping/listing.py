@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from systemorph.rtl.dna_fabric.words import FLAGS_REGISTER, TARGET_PORT, Opcode
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.dataflow import Probe, Write
 from systemorph.sw.synthesis.mapping.mapper import Mapping
 from systemorph.sw.synthesis.mapping.netlist import ZERO, Constant, Register, Role, Task
@@ -19,6 +20,7 @@ class TaskLine(NamedTuple):
     sources: tuple[int, ...]  # other lines
     carried: tuple[int, ...]  # lines of the iteration before
     fixed: tuple[str, ...]  # registers and constants
+    origin: Location | None  # the guest's instruction
 
 
 def list_tasks(mapping: Mapping) -> list[TaskLine]:
@@ -48,6 +50,7 @@ def list_tasks(mapping: Mapping) -> list[TaskLine]:
             feeding(task, 0),
             feeding(task, 1),
             tuple(fixed(task)),
+            task.origin,
         )
         for task, clock in binding.times.items()
     ]

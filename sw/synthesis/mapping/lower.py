@@ -64,7 +64,8 @@ class _Lowering:
             task.inputs["value"] = self._not_constant(self._value(store.value))
             self._netlist.tasks.append(task)
         for probe in flow.probes:
-            self._netlist.tasks.append(self._gated(Role.PROBE, probe, probe.predicate))
+            self._netlist.tasks.append(task := self._gated(Role.PROBE, probe, probe.predicate))
+            task.origin = probe.location
         for load in flow.loads:
             self._value(load.value)  # unused or not, its address must be checked
         needed = flow.recurrences()
@@ -124,10 +125,10 @@ class _Lowering:
             case Op.SIGN:
                 value = self._value(node.arguments[0])
                 has_sign = isinstance(value, Wire) and not _passes_status_on(value.task)
-                return value if has_sign else self._alu(ZERO, value, _MOVE)
+                return value if has_sign else self._alu(node, ZERO, value, _MOVE)
             case Op.MERGE:
                 a, b = map(self._value, node.arguments)
-                return a if a == b else self._alu(a, b, Operation(Opcode.PASS, node.number))
+                return a if a == b else self._alu(node, a, b, Operation(Opcode.PASS, node.number))
             case Op.ADD:
                 fused = self._geometry.accumulates and self._accumulated_product(node)
                 return fused or self._exactly(node)
@@ -136,7 +137,7 @@ class _Lowering:
 
     def _exactly(self, node: Node) -> Wire:
         """One element that does this very operation, and so has its flags."""
-        return self._alu(*self._operation(node), node.predicate)
+        return self._alu(node, *self._operation(node), node.predicate)
 
     def _operation(self, node: Node) -> _Unpredicated:
         a, b = node.arguments
@@ -169,10 +170,11 @@ class _Lowering:
             updated = changed.arguments[: 1 if changed.op is Op.BIC else 2]
             if changed.op in _BINARY and kept in updated:
                 a, b, operation = self._binary(changed, swap=kept is not changed.arguments[0])
-                return self._alu(a, b, operation._replace(conditional=True), predicate)
+                return self._alu(changed, a, b, operation._replace(conditional=True), predicate)
         predicate, changed, kept = arms[_is_plain_shift(otherwise)]
         b, operation = self._shifted(changed, _PASS._replace(conditional=True))
-        return self._alu(self._value(kept), b, operation, predicate)
+        named = node if node.origin is not None else changed  # paths that join have no instruction
+        return self._alu(named, self._value(kept), b, operation, predicate)
 
     def _accumulated_product(self, node: Node) -> Wire | None:
         arrival = self._balance.arrival
@@ -197,13 +199,13 @@ class _Lowering:
             if self._geometry.accumulates:
                 task.inputs["c"] = addend
             task.issue = latencies.product_issue(self._geometry, part.parts)
-            return self._element(task, latencies.product(self._geometry, part.parts))
+            return self._element(node, task, latencies.product(self._geometry, part.parts))
 
         if not self._split_products or product.upper_word:
             return multiply(product.partials)
         total, *parts = (multiply(part) for part in (4, 2, 1) if product.partials & part)
         for part in parts:
-            total = self._alu(total, part, Operation(Opcode.ADD))
+            total = self._alu(node, total, part, Operation(Opcode.ADD))
         return total
 
     def _lookup(self, node: Node) -> Wire:
@@ -217,7 +219,8 @@ class _Lowering:
         if index.op is Op.LSR and 0 < (by := index.arguments[1].constant or 0) < 32 - amount:
             index, amount = index.arguments[0], amount + by
         a = self._not_constant(self._value(index))
-        return self._element(Task(Role.LOOKUP, Lookup(table, amount), {"a": a}), latencies.LOOKUP)
+        task = Task(Role.LOOKUP, Lookup(table, amount), {"a": a})
+        return self._element(node, task, latencies.LOOKUP)
 
     def _load(self, load: Access) -> Wire:
         # A load off the guest's path is harmless unless its address is wild, so it need not wait.
@@ -245,6 +248,7 @@ class _Lowering:
     def _access(self, role: Role, access: Access, when: Predicate, stream: int = 0) -> Task:
         base, index, scale, offset = _address_parts(access)
         task = self._gated(role, Transfer(access, scale, offset, stream), when)
+        task.origin = access.site.location
         task.inputs["base"] = self._not_constant(self._value(base)) if base else ZERO
         task.inputs["index"] = self._not_constant(self._value(index)) if index else ZERO
         return task
@@ -279,7 +283,8 @@ class _Lowering:
             atom = logic.atom(decision.atom)
             first, test = self._test(logic.both(atom, decision.then))
             second = logic.both(logic.negate(atom), decision.otherwise)
-            return self._alu(first, ZERO, Operation(Opcode.TEST, test), second), Test(table=0b1110)
+            either = self._alu(None, first, ZERO, Operation(Opcode.TEST, test), second)
+            return either, Test(table=0b1110)
 
         # The compare runs with the rest of the predicate as its own, and reports both.
         (rest,) = rests
@@ -288,7 +293,7 @@ class _Lowering:
             for met, arm in enumerate(arms):
                 holds = arm if isinstance(arm, bool) else (arm is rest) == enabled
                 table |= holds << (2 * enabled + met)
-        return self._alu(*self._compare(status), rest), Test(condition, table)
+        return self._alu(status, *self._compare(status), rest), Test(condition, table)
 
     def _compare(self, status: Node) -> _Unpredicated:
         """An operation with the flags of `status`, whose predicate is still free."""
@@ -300,26 +305,33 @@ class _Lowering:
                 return ZERO, self._value(value), _MOVE
         return ZERO, self._value(status), _PASS
 
-    def _alu(self, a: Operand, b: Operand, operation: Operation, when: Predicate = True) -> Wire:
+    def _alu(
+        self,
+        node: Node | None,
+        a: Operand,
+        b: Operand,
+        operation: Operation,
+        when: Predicate = True,
+    ) -> Wire:
         c, test = self._test(when)
         task = Task(Role.ALU, operation, {"a": a, "b": b, "c": c}, test)
-        return self._element(task, latencies.ALU)
+        return self._element(node, task, latencies.ALU)
 
     def _copy(self, operand: Operand) -> Wire:
-        return self._alu(ZERO, operand, _PASS)
+        return self._alu(None, ZERO, operand, _PASS)
 
     def _not_constant(self, operand: Operand) -> Operand:
         return self._copy(operand) if isinstance(operand, Constant) and operand != ZERO else operand
 
-    def _element(self, task: Task, latency: int) -> Wire:
-        """Add a task unless it exists. A word holds one constant, so others get an element."""
+    def _element(self, node: Node | None, task: Task, latency: int) -> Wire:
+        """Add a task for the node unless it exists. Constants but one get a copy."""
         own = next((o for o in task.inputs.values() if isinstance(o, Constant) and o != ZERO), None)
         for port, operand in task.inputs.items():
             if operand != own:
                 task.inputs[port] = self._not_constant(operand)
         key = (tuple(task.inputs.values()), task.work, task.test)
         if key not in self._shared:
-            task.latency = latency
+            task.latency, task.origin = latency, node.origin if node else None
             self._shared[key] = Wire(task)
             self._netlist.tasks.append(task)
         return self._shared[key]

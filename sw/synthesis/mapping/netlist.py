@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from typing import Literal, NamedTuple
 
 from systemorph.rtl.dna_fabric.words import ALL_FLAGS, Opcode
+from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.dataflow import Access, Dataflow
 from systemorph.sw.synthesis.mapping.work import (
     ALWAYS,
@@ -73,6 +74,7 @@ class Task:
     latency: int = 0  # of its output, if it has one
     issue: int = 1  # clocks until its site can begin another task
     invariant: bool = False  # its output never changes, so it needs no delays
+    origin: Location | None = None  # the guest's instruction that it stands for, if any
 
     @property
     def access(self) -> Access:

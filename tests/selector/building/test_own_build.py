@@ -39,7 +39,7 @@ def test_a_makefile_project_is_profiled_placed_and_rebuilt(project, tmp_path, mo
     assert chosen.plan.files["lib/main.c"].functions["step"].region == "iwram"
     assert chosen.regions["iwram"].code_bytes <= 48
     assert chosen.selected.cycles < chosen.all_thumb.cycles / 2
-    assert chosen.predicted_cycles == pytest.approx(chosen.selected.cycles, rel=0.03)
+    assert chosen.predicted_cost == pytest.approx(chosen.selected.cycles, rel=0.03)
     assert json.loads(Path("out/report.json").read_text())["fixed_files"] == [
         "start.o",
         "sound.cpp",

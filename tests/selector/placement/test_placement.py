@@ -80,7 +80,7 @@ def test_hot_code_and_its_helper_run_from_fast_ram(project):
     assert in_ram[-1].end - 0x3000000 <= chosen.regions["iwram"].code_bytes <= 400
     assert chosen.selected.cycles < min(chosen.greedy.cycles, chosen.by_file.cycles)
     assert chosen.selected.cycles < chosen.all_thumb.cycles / 2
-    assert chosen.predicted_cycles == pytest.approx(chosen.selected.cycles, rel=0.03)
+    assert chosen.predicted_cost == pytest.approx(chosen.selected.cycles, rel=0.03)
     assert read_elf(Path("out/program.elf")).symbol("seven") >> 24 == 3
     assert chosen.warnings == ()
 
@@ -129,7 +129,7 @@ def test_floating_point_routines_in_fast_ram_are_predicted(project, library):
     options = {"target": "gba", "library": library, "out": Path("out")}
     selection = select([Path("main.c")], budget="iwram=1k", **options).selection
     assert "libgcc.a(_arm_addsubsf3.o)" in selection.plan.library_regions
-    assert selection.predicted_cycles == pytest.approx(selection.selected.cycles, rel=0.015)
+    assert selection.predicted_cost == pytest.approx(selection.selected.cycles, rel=0.015)
 
 
 @pytest.mark.long

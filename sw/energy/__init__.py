@@ -1,0 +1,1 @@
+"""Estimates of energy: events, and what each costs (docs/energy.md)."""
