@@ -147,6 +147,7 @@ class _Run:
         self._fabric, self._blocks = fabric, machine.profile_blocks()
         self._periods: list[Period] = []
         self._patched: list[RegionRecord] = []
+        self._period_start = 0
         if machine.peripherals.keep_time:
             machine.peripherals.journal = machine.peripherals.journal or Journal()
 
@@ -184,6 +185,7 @@ class _Run:
             self._periods,
             regions,
             machine.program,
+            cycles_in_all=machine.cycles,
             waits=waits,
             from_image=bool(settings.image),
         )
@@ -211,9 +213,9 @@ class _Run:
         )
 
     def _end_period(self) -> None:
-        period = Period(self._patched, self._machine.cycles, self._blocks.take_counts())
+        period = Period(self._patched, self._period_start, self._blocks.take_counts())
         self._periods.append(period)
-        self._patched = self._manager.patched
+        self._patched, self._period_start = self._manager.patched, self._machine.cycles
 
     def _events(self, regions: list[RegionRecord], branches: int) -> dict[Event, int]:
         machine, ledger = self._machine, self._manager.accounts.ledger

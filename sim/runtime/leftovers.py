@@ -19,7 +19,7 @@ class Period(NamedTuple):
     """A stretch of the run in which the same regions were patched."""
 
     patched: list[RegionRecord]
-    end: int
+    start: int
     counts: BlockCounts
 
 
@@ -39,6 +39,7 @@ def rank_leftovers(
     regions: Sequence[RegionRecord],
     program: Program,
     *,
+    cycles_in_all: int,
     waits: Mapping[int, int],
     from_image: bool,
 ) -> list[Leftover]:
@@ -58,7 +59,7 @@ def rank_leftovers(
     ranked = [
         Leftover(address=by.most_common(1)[0][0], function=name, cycles=by.total(), reason=reason)
         for (name, reason), by in groups.items()
-        if by.total() >= max(1, _LEAST_SHARE * periods[-1].end)
+        if by.total() >= max(1, _LEAST_SHARE * cycles_in_all)
     ]
     return sorted(ranked, key=lambda each: (-each.cycles, each.address))
 
@@ -88,7 +89,7 @@ class _Explainer:
                     "on the way, or replayed it"
                 )
         patched = [region for region in holders if region.patched_at is not None]
-        if ended := [region for region in patched if (region.patched_at or 0) < period.end]:
+        if ended := [region for region in patched if (region.patched_at or 0) <= period.start]:
             if ended[-1].status is not Status.PATCHED:
                 return _verdict(ended[-1])
             return f"the patches of the region at {ended[-1].head:#x} were out for a time"

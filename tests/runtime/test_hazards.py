@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from systemorph.rtl.dna_fabric.geometry import DEEP, FPGA, SMALL
-from systemorph.rtl.dna_fabric.registers import CAUSES, Cause, Register
+from systemorph.rtl.dna_fabric.registers import CAUSES, Cause, Register, Spent
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.dap.memory import Device
 from systemorph.sim.dap.target import load_target
@@ -78,7 +78,17 @@ def checked(comparison, stop=Stop.EXITED):
     assert in_regions <= run.ledger.dna_cycles + run.ledger.overhead_cycles
     assert 0 < run.ledger.configuration_cycles < run.ledger.dna_cycles < in_regions
     assert run.ledger.dna_instructions == sum(region.instructions for region in run.regions)
+    check_causes(run)
     return run
+
+
+def check_causes(run):
+    """The monitor's counters, against the shell's count of clocks and the older counters."""
+    assert run.spent.total() == run.ledger.dna_cycles
+    assert run.spent[Spent.CONFIGURATION] == run.ledger.configuration_cycles
+    for context in (context for region in run.regions for context in region.contexts):
+        if context.interval and context.interval <= context.latency:
+            assert context.spent[Spent.USEFUL] == context.iterations * context.interval
 
 
 def run_guest(elf, array, stop=Stop.EXITED, **changes):

@@ -49,6 +49,7 @@ class Estimate:
     cost: float
     iterations: float  # of the loop at the entry
     open_exits: dict[Location, float]  # how often the DAP takes over, by location
+    passes: dict[Location, float]  # through each context's body
 
     @property
     def gain(self) -> float:
@@ -152,6 +153,7 @@ def estimate_region(
         + stub_cycles(heads[0], mappings),
         iterations=counts[0] * visits[0].iterations,
         open_exits=open_exits,
+        passes={head: n * visit.passes for head, (n, visit) in zip(heads, weighted, strict=True)},
     )
 
 

@@ -1,6 +1,7 @@
 """Choosing a region for a hot loop: which paths, how far to unroll, and what code around it."""
 
 from collections.abc import Mapping as Map
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, partial
@@ -14,6 +15,7 @@ from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.errors import TooLargeError, UnmappableError
 from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
 from systemorph.sw.synthesis.graph.preview import registers_after
+from systemorph.sw.synthesis.graph.renaming import extend_renaming
 from systemorph.sw.synthesis.mapping.mapper import Contexts, Mapping, map_body
 from systemorph.sw.synthesis.mapping.netlist import Role
 from systemorph.sw.synthesis.planning.estimate import Estimate, Neighbours, estimate_region
@@ -110,6 +112,23 @@ class Planner:
 
     def plan(self, head: Location, registers: Map[int, int]) -> Plan:
         """Raises UnmappableError with the reason why the loop stays on the DAP."""
+        guest, plan = self.guest, self._grow(head, registers)
+        passes = plan.estimate.passes
+        ranked = [plan.mappings[at] for at in sorted(passes, key=lambda at: -passes[at])]
+        if ranked[0].body.head == head or not any(ranked[0].flow.spills.stored):
+            return plan
+        # Registers went to the first context that asked, and an inner loop needs them more.
+        renaming = guest.renaming
+        for mapping in ranked:
+            renaming = extend_renaming(renaming, mapping.body, guest.isa, may_spill=True)
+        with suppress(UnmappableError):
+            rival = replace(self, guest=replace(guest, renaming=renaming))._grow(head, registers)
+            # Beside its neighbours, a loop that has a patch seems to gain nothing from any mapping.
+            apart = replace(self, neighbours=Neighbours(crowding=self.neighbours.crowding))
+            return max(plan, rival, key=lambda each: apart._estimate(each.mappings).gain)
+        return plan
+
+    def _grow(self, head: Location, registers: Map[int, int]) -> Plan:
         self._registers[head] = registers
         choice = self._next_context(Point(head), {})
         mappings, exits = {head: choice.mapping}, dict(choice.exits)
