@@ -36,7 +36,7 @@ def run_block(job, argument, component, *arguments, **options):
         parameters=(arguments, options),
     )
     top = verilog_file(block).read_text().partition(f"module {name}(")[2].partition("endmodule")[0]
-    inputs = re.findall(r"^ *input (?:\S+ )?(\w+);", top, re.MULTILINE)
+    inputs = re.findall(r"^ *input (?:\S+ )?\\?(\w+) ?;", top, re.MULTILINE)
     return run_job(build([block], Simulator.ICARUS), _start, (job, argument, inputs))
 
 

@@ -21,4 +21,6 @@ def test_a_program_is_verified_and_no_slower(name, build, tmp_path):
     result = simulate([program], out=tmp_path)
     assert result.verified, result.mismatch
     assert (result.exit_code, result.stdout.encode()) == run_qemu(result.elf)
+    run = result.report["accelerated"]
+    assert sum(run["dna_cycles_by_cause"].values()) == run["dna_cycles"]
     assert result.speedup >= (2 if (name, build) in QUICK else 0.98)

@@ -10,11 +10,12 @@ from systemorph.sw.hotpath.flow import FlowGraph, Point
 from systemorph.sw.hotpath.growth import AcyclicSubgraph
 from systemorph.sw.hotpath.tables import BranchTables, Edge, Kind
 from systemorph.sw.synthesis.graph.assumptions import Feedback, GuestView
+from systemorph.sw.synthesis.image.stub import spill_area
 from systemorph.sw.synthesis.mapping.mapper import map_body
 from systemorph.sw.synthesis.planning.estimate import Neighbours
 from systemorph.sw.synthesis.planning.planner import Planner, RegionStyle
 from systemorph.sw.toolchain.elf import read_elf
-from tests.guests import build_assembly
+from tests.guests import build_assembly, build_riscv_assembly
 
 BUFFERS = """
     .data
@@ -46,8 +47,13 @@ def counted(body):
 class Profiled:
     """A program as the optimiser knows it at the label `loop`, with a whole run's profile."""
 
-    def __init__(self, source):
-        self.program = read_elf(build_assembly(f"{source}\n.ltorg\n{BUFFERS}"))
+    def __init__(self, source, riscv=False):
+        elf = (
+            build_riscv_assembly(source)
+            if riscv
+            else build_assembly(f"{source}\n.ltorg\n{BUFFERS}")
+        )
+        self.program = read_elf(elf)
         self.head = self.program.locate(self.program.symbol("loop"))
         target = load_target("dap")
 
@@ -68,6 +74,7 @@ class Profiled:
             lambda at, size: memory.read(at, size) if memory.is_ram(at, size) else None,
             target.nominal_cycles,
             self.program.isa,
+            spill_area=spill_area(self.program) if riscv else None,
         )
 
     @property

@@ -43,6 +43,7 @@ int main(void) {{
 """
 PAGES = ["sim", "selected", "profile", "trace", "mismatch"]
 OPEN_ENDED = ("parameters", "geometry_parameters", "elements", "host_seconds")
+OPEN_ENDED += ("energy_events", "energy_table_pj")  # energy.md names theirs
 
 
 @pytest.fixture(scope="module")
@@ -168,7 +169,13 @@ def test_sim_shows_the_figures_of_its_report(browser, sim):
     assert browser.each("h1") == [f"{ODD}.c"]
     tiles = ["Verified", f"{report['speedup']:.2f}×", f"{run['cycles']:,}"]
     assert browser.each(".tile b")[:3] == tiles
-    parts = [int(row[1].replace(",", "")) for row in rows(browser, "Where the cycles went")]
+    counts = [int(row[1].replace(",", "")) for row in rows(browser, "Where the cycles went")]
+    parts, causes = counts[:4], counts[4:]
+    assert causes == sorted(filter(None, run["dna_cycles_by_cause"].values()), reverse=True)
+    most, shown = report["left_on_dap"][0], rows(browser, "Code that stayed on the DAP")[0]
+    assert (shown[1], shown[-1]) == (f"{most['cycles']:,}", most["reason"])
+    energies = [f"{each['energy_pj'] / 1e6:,.2f}" for each in (report["baseline"], run)]
+    assert rows(browser, "Where the energy went")[-1] == ["In all", *energies]
     assert (parts[0], parts[3]) == (run["dap_cycles"], run["overhead_cycles"])
     assert sum(parts) == run["cycles"]
     alone, accelerated = browser.each(".stack", "e.lastChild.getBoundingClientRect().right")

@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from tests.cli.commands import systemorph
+from tests.cli.simulate.fst import as_vcd, changes, declared
 from tests.guests import ROOT, build_c
 
 PROGRAM = """
@@ -40,38 +41,6 @@ def simulate(out, *options, **environment):
     return result, json.loads((out / "report.json").read_text())
 
 
-def as_vcd(waves):
-    text = subprocess.run(["fst2vcd", waves], capture_output=True, text=True, check=True).stdout
-    return text.split("$enddefinitions")
-
-
-def declared(header):
-    """Each signal's width, and its code."""
-    scopes, signals = [], {}
-    for words in map(str.split, header.splitlines()):
-        if words[:1] == ["$scope"]:
-            scopes.append(words[2])
-        elif words[:1] == ["$upscope"]:
-            scopes.pop()
-        elif words[:1] == ["$var"]:
-            signals[".".join([*scopes, words[4]])] = int(words[2]), words[3]
-    return signals
-
-
-def changes(waves, *names):
-    """The values of some signals, at each time when one of them changes."""
-    header, body = as_vcd(waves)
-    signals = declared(header)
-    wanted, values, times = [signals[name][1] for name in names], {}, []
-    for step in body.split("\n#")[1:]:
-        time, _, step = step.partition("\n")
-        found = re.findall(r"^b?([01]+?) ?((?<= )\S+|(?<=^.)\S+)$", step, re.MULTILINE)
-        if changed := {code: int(bits, 2) for bits, code in found if code in wanted}:
-            values |= changed
-            times.append((int(time), *map(values.get, wanted)))
-    return times
-
-
 @pytest.fixture(scope="module")
 def unrecorded(tmp_path_factory):
     return simulate(tmp_path_factory.mktemp("plain"))[1]
@@ -80,7 +49,8 @@ def unrecorded(tmp_path_factory):
 @pytest.fixture(scope="module")
 def window(unrecorded, tmp_path_factory):
     """A recording from just before the first patch, in a folder that has since been renamed."""
-    first = min(region["patched_at"] for region in unrecorded["regions"] if region["entries"]) - 50
+    first = min(region["patched_at"] for region in unrecorded["regions"] if region["entries"])
+    first -= 1000  # no block has a clock while the optimiser writes the region
     out = tmp_path_factory.mktemp("waves") / "before"
     _, report = simulate(out, "--waves-cycles", f"{first}:{first + 9000}")
     return out.rename(out.with_name("with space")), report, first
@@ -128,9 +98,11 @@ def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
     assert shown["state"] == "RUN"
     assert int(shown["pc"], 16) in {region["head"] for region in report["regions"]}
     assert "ADD" in {shown[f"{name} op"] for name in alus}
+    assert any(re.match(r"[0-9a-f]+ add ", shown[f"{name} instruction"]) for name in alus)
+    assert (shown["clock spent on"], shown["leaves by"]) == ("running", "-")
     assert re.search(r"^marker [1-9]", printed, re.MULTILINE)
     assert re.search(r"markername\] Apatch 0x", saved)
-    assert re.search(r"markername\] .exit 0x", saved)
+    assert re.search(r"markername\] .exit \d+, from 0x", saved)
 
 
 @pytest.mark.parametrize("geometry", ["small", "fpga"])
@@ -139,7 +111,7 @@ def test_the_view_names_recorded_signals_and_a_store_lane_shows_its_data(geometr
     waves = tmp_path / "waves.fst"
     widths = {name: width for name, (width, _) in declared(as_vcd(waves)[0]).items()}
     traces = re.findall(
-        r"^\+.* ([\w.]+)(?:\[(\d+):0\])?$", (tmp_path / "waves.gtkw").read_text(), re.MULTILINE
+        r"^\+.* (\S+?)(?:\[(\d+):0\])?$", (tmp_path / "waves.gtkw").read_text(), re.MULTILINE
     )
     assert {name: widths.get(name) for name, _ in traces} == {
         name: int(top or 0) + 1 for name, top in traces

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from systemorph.rtl.dna_fabric.geometry import SMALL
+from systemorph.rtl.dna_fabric.geometry import FPGA, SMALL
 from systemorph.sw.synthesis.errors import UnmappableError
 from systemorph.sw.synthesis.planning.planner import RegionStyle
 from tests.synthesis.loops import Profiled, counted
@@ -82,3 +82,23 @@ def test_a_loop_that_would_not_pay_says_so():
     chase += "ldr r0, [r0]\n subs r2, r2, #1\n bne loop\n exit\n loop_pointer: .word loop_pointer"
     with pytest.raises(UnmappableError, match="would not pay"):
         Profiled(chase).plan().require_gain()
+
+
+def test_an_inner_loop_gets_the_registers_though_the_region_begins_outside_it():
+    def adds(registers):
+        return "; ".join(f"add x{n}, x{n}, x{n - 1}" for n in registers)
+
+    source = f"""
+            li x3, 100
+        loop:
+            {adds(range(16, 32))}; li x2, 40
+        inner:
+            {adds(range(5, 13))}; addi x2, x2, -1; bnez x2, inner
+            addi x3, x3, -1; bnez x3, loop
+            exit
+    """
+    program = Profiled(source, riscv=True)
+    mappings = program.plan(FPGA).mappings
+    inner = mappings[program.program.symbol("inner")]
+    assert inner.body.loops
+    assert (len(inner.flow.stores), bool(mappings[program.head].flow.stores)) == (0, True)
