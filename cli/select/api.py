@@ -121,7 +121,7 @@ def compile_selected(
 
 
 def report_fields(selection: Selection) -> dict[str, object]:
-    fields = asdict(selection)
+    fields = asdict(selection, dict_factory=_without_unmeasured_energy)
     del fields["program"], fields["plan"], fields["link_files"]
     del fields["predicted_cost"], fields["front"]
     unit = "energy_pj" if selection.minimises_energy else "cycles"
@@ -135,6 +135,10 @@ def report_fields(selection: Selection) -> dict[str, object]:
             {"code_bytes": size, "cycles": None, unit: cost} for size, cost in selection.front
         ],
     }
+
+
+def _without_unmeasured_energy(fields: list[tuple[str, object]]) -> dict[str, object]:
+    return {key: value for key, value in fields if (key, value) != ("energy_pj", None)}
 
 
 def _prices(objective: str, table: Path | None) -> EnergyTable | None:

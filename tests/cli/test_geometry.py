@@ -104,8 +104,8 @@ START = b'version = 1\nbase = "small"\n'
         (b'version = 2\nbase = "small"', "version = 1"),
         (b'version = true\nbase = "small"', "version = 1"),
         (b"version = 1\nsmas = 4", "it lacks segments, amams"),
-        (b'version = 1\nbase = "huge"', "base must be paper, small or fpga, not 'huge'"),
-        (b"version = 1\nbase = [1]", "base must be paper, small or fpga"),
+        (b'version = 1\nbase = "huge"', "base must be paper, small, fpga or deep, not 'huge'"),
+        (b"version = 1\nbase = [1]", "base must be paper, small, fpga or deep"),
         (b'version = 1\nbase = "fpga"\nslots = 1', "16 write.*delays = 0 and write_ports = 8"),
         (START + b"port_bits = 48", "port_bits must be a power of two, not 48$"),
         (START + b"alus = 4", "'alus' is not one of"),
@@ -131,7 +131,7 @@ def test_a_malformed_file_is_named_with_its_fault(write, content, message):
 @pytest.mark.parametrize("command", ["sim", "sweep"])
 def test_a_command_refuses_before_it_does_anything(command, write, tmp_path, monkeypatch, capsys):
     subject, out = str(ROOT / "examples/fir.c"), tmp_path / "out"
-    for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or fpga")):
+    for geometry, message in ((write(base="small", smas=0), "smas must be"), ("tiny", "or deep")):
         options = ["--geometry", str(geometry), "--out", str(out)]
         monkeypatch.setattr(sys, "argv", ["systemorph", command, subject, *options])
         with pytest.raises(SystemExit, match="2"):

@@ -77,14 +77,14 @@ def from_image(source, geometry, cause):
 
 
 @each_array
-def test_buffers_that_overlap_restart(geometry):
+def test_buffers_that_overlap_replay(geometry):
     source = """
         for (int round = 0; round < 8; round++) {
             unsigned *volatile to = data + (argc > 1 ? 1 : 1500), *out = to;
             for (int i = 0; i < 1400; i++) out[i] = (data[i] ^ round) + 5;
         }
     """
-    cause = Spent.REPLAY_RESTART
+    cause = Spent.REPLAY_ORDER if geometry is DEEP else Spent.REPLAY_RESTART  # it unrolls the loop
     assert on_top(from_image(source, geometry, cause)) is cause
 
 

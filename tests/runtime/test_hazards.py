@@ -158,6 +158,8 @@ def copier(load, store, step, gap):
 )
 def test_buffers_begin_to_overlap_after_the_patch(array, load, store, step, gap):
     elf = copier(load, store, step, gap)
+    if array["geometry"].resident:  # which would unroll it, and collide within an iteration
+        array = array | {"regions": RegionStyle.SINGLE_PATH}
     run, leaves = run_counting_leaves(elf, array)
     assert total(patches(run, elf), "instructions") > 6 * 600
     assert leaves[Cause.RESTART] > 0
@@ -546,8 +548,11 @@ def test_more_hot_loops_than_banks_take_turns(array):
             assert region.entries >= count // 2
         return run.ledger.configuration_cycles
 
-    # A context has at least a header, an element and a probe, and no visit finds it resident.
-    assert rounds(20) - rounds(10) >= 10 * len(names) * 3
+    reloading = rounds(20) - rounds(10)
+    if array["geometry"].resident:
+        assert reloading == 0
+    else:  # a context has at least a header, an element and a probe, and no visit finds it held
+        assert reloading >= 10 * len(names) * 3
 
 
 def test_a_patch_that_loses_is_removed(array):

@@ -30,7 +30,7 @@ def test_a_stub_is_one_request_and_takes_a_cycle_for_each_instruction(build, ren
 
     async def access(writes, reads, limit):
         requests.append((list(writes), reads))
-        return Response(50, [111, 222], head + 8, 9, 9, 0, 1 << 3, 0, 0)
+        return Response(50, 0, [111, 222], head + 8, 9, 9, 0, 1 << 3, 0, 0)
 
     machine, guest = guest_of(build("nop; nop; nop; exit"), access)
     head, third = machine.location, renamed.get(3, 3)

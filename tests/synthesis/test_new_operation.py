@@ -12,7 +12,7 @@ import pytest
 from tests.guests import ROOT, build_assembly
 
 COUNTING = """
-        ldr r2, =3000; mov r0, #1; mov r5, #0; ldr r6, =1664525
+        ldr r2, =30000; mov r0, #1; mov r5, #0; ldr r6, =1664525
     loop:
         mul r0, r6, r0
         mov r1, r0, lsr r2

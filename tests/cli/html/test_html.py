@@ -8,6 +8,7 @@ from itertools import combinations
 
 import pytest
 
+from systemorph.cli.html.causes import CAUSES
 from systemorph.cli.profile import profile_program, profile_trace
 from systemorph.cli.select import select
 from systemorph.cli.simulate import simulate
@@ -209,6 +210,7 @@ def test_the_timeline_has_each_patch_at_its_cycle_and_the_arrays_share_as_an_are
 def test_a_hot_path_has_the_instructions_and_lines_that_binutils_give(browser, sim):
     region = max(show(browser, sim)["regions"], key=lambda region: region["cycles_saved"])
     listing = [row for row in rows(browser, "Regions on the array") if len(row) == 4]
+    listing = [row for row in listing if row[0] not in CAUSES.values()]
     assert listing[0][0] == f"{region['head']:x}"
     command = ["arm-none-eabi-objdump", "-dl", "--disassemble=sum", sim / "program.elf"]
     dump = subprocess.run(command, capture_output=True, text=True, check=True).stdout

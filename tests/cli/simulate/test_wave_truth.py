@@ -164,7 +164,8 @@ def test_a_marker_stands_in_the_clock_of_its_exit_and_names_its_cause(recorded):
     for time, (cause, head, _) in zip(times, names, strict=False):
         shown = view.clocks[time]
         assert (shown["leaves by"], int(head, 16)) == (cause, recorded.region["head"])
-        assert re.fullmatch(r"[0-9a-f]+ (b\w*|pop\w*) .*", shown["at branch"])
+        by_a_branch = cause.startswith(("exit", "replay: guard"))
+        assert re.fullmatch(r"[0-9a-f]+ (b|pop).*" if by_a_branch else "-", shown["at branch"])
         assert view.clocks[time + PERIOD]["state"] == "IDLE"
     leaves = [each for each in view.clocks.values() if each["leaves by"] != "-"]
     ends = [

@@ -108,7 +108,8 @@ def test_only_as_many_tables_as_fit_go_into_the_ram_elements():
 
 @pytest.mark.parametrize(("trips", "uses_it"), [(1000, True), (20, False)])
 def test_a_table_that_may_change_is_used_only_by_a_loop_that_repays_two_stubs(trips, uses_it):
-    assert any(looking_up(".data", trips)) == uses_it
+    uses = looking_up(".data", trips, count=2)  # one alone would take in the loop around it
+    assert list(map(bool, uses)) == [uses_it] * 2
 
 
 def test_an_early_exit_leaves_before_the_rest_is_done():
