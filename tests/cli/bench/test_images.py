@@ -89,7 +89,7 @@ def test_the_table_has_a_mean_for_each_group_where_a_column_is_whole():
             **{"program": program, "group": group, "mode": mode, "variant": "fpga"},
             **{"archive": None, "verified": program != "b", "speedup": speedup},
             **{"baseline_cycles": 8000, "cycles": 8000 // speedup, "array_share": speedup / 10},
-            **{"baseline_energy_pj": 800, "energy_pj": 400 // speedup},
+            **{"baseline_energy_pj": 1000, "energy_pj": 400 // speedup},
             **{"dna_cycles": 0, "dna_cycles_by_cause": {}},
             image_cycles=1200 if mode == "image" else None,
         )
@@ -99,11 +99,11 @@ def test_the_table_has_a_mean_for_each_group_where_a_column_is_whole():
     assert tabulate(rows).splitlines() == [
         "| Program | Cycles | Loading | On the array | online, fpga | image, fpga |",
         "| --- | ---: | ---: | ---: | ---: | ---: |",
-        "| k | 8,000 |  |  | 5.00 (10%) |  |",
-        "| **kernels** (1) |  |  |  | **5.00** (10%) |  |",
-        "| a | 8,000 | 1,200 | 20% | 1.00 (50%) | 2.00 (25%) |",
-        "| b | 8,000 | 1,200 | 80% |  | 8.00 (6%) |",
-        "| **third-party** (2) |  |  |  |  | **4.00** (12%) |",
+        "| k | 8,000 |  |  | 5.00 (8%) |  |",
+        "| **kernels** (1) |  |  |  | **5.00** (8%) |  |",
+        "| a | 8,000 | 1,200 | 20% | 1.00 (40%) | 2.00 (20%) |",
+        "| b | 8,000 | 1,200 | 80% |  | 8.00 (5%) |",
+        "| **third-party** (2) |  |  |  |  | **4.00** (10%) |",
         "",
         "NOT VERIFIED: b (image, fpga)",
     ]
