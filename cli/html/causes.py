@@ -89,7 +89,7 @@ def energy_section(comparison: Comparison, prices: EnergyTable) -> Markup:
     runs = comparison.baseline_events, comparison.accelerated.events
 
     def cells(events: list[Event]) -> list[str]:
-        return [f"{prices.price({e: run[e] for e in events}) / 1e6:,.2f}" for run in runs]
+        return [f"{prices.price({e: run[e] for e in events}) / 1e6:,.3f}" for run in runs]
 
     rows: list[list[Content]] = [[text, *cells([event])] for event, text in _EVENTS.items()]
     return section(

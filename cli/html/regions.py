@@ -77,8 +77,7 @@ class RegionSections:
             story += (
                 f". Entered {counted(region.entries, 'time')}, "
                 f"{region.replays:,} of them ending in a replay on the DAP. It did the work of "
-                f"{region.instructions:,} instructions in {region.cycles:,} cycles, of which "
-                f"{region.configuration_cycles:,} went to loading contexts."
+                f"{region.instructions:,} instructions in {region.cycles:,} cycles."
             )
         else:
             story += ", and never entered."

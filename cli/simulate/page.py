@@ -94,10 +94,10 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
     yield tag(
         "div.tiles",
         verdict,
-        tile("Speed-up of the whole program", f"{comparison.speedup:.2f}×", rests_on),
+        tile("Whole-program speed-up", f"{comparison.speedup:.2f}×", rests_on),
         tile("Cycles", f"{run.cycles:,}", alone + ", both with caches" * settings.caches),
         tile("On the array", share(run.ledger.dna_instructions, run.instructions), array),
-        tile("Energy, estimated", f"{energy:,.1f} µJ", f"against {energy_alone:,.1f} µJ alone"),
+        tile("Energy, estimated", f"{energy:,.2f} µJ", f"against {energy_alone:,.2f} µJ alone"),
         _interrupts(comparison),
     )
 

@@ -31,7 +31,7 @@ def summarise(comparison: Comparison, settings: Settings, selection: Selection |
         f" + {ledger.overhead_cycles:,} overhead",
         *_causes(comparison),
         f"Speed-up: {comparison.speedup:.2f}x, {premise(comparison, settings)}",
-        f"Energy, estimated: {alone:,.1f} uJ on the DAP alone, {together:,.1f} uJ with the DNA",
+        f"Energy, estimated: {alone:,.2f} uJ on the DAP alone, {together:,.2f} uJ with the DNA",
         *_waiting_and_interrupts(comparison),
     ]
     if comparison.mismatch:

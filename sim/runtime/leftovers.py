@@ -84,10 +84,7 @@ class _Explainer:
         holders = self._holders.get(block.start, [])
         for region in holders:
             if any(region is live for live in period.patched):
-                return (
-                    f"the region at {region.head:#x} holds it, but the DAP got here with no patch "
-                    "on the way, or replayed it"
-                )
+                return f"the region at {region.head:#x} holds it, but was not entered, or replayed"
         patched = [region for region in holders if region.patched_at is not None]
         if ended := [region for region in patched if (region.patched_at or 0) <= period.start]:
             if ended[-1].status is not Status.PATCHED:

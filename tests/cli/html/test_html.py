@@ -175,7 +175,7 @@ def test_sim_shows_the_figures_of_its_report(browser, sim):
     assert causes == sorted(filter(None, run["dna_cycles_by_cause"].values()), reverse=True)
     most, shown = report["left_on_dap"][0], rows(browser, "Code that stayed on the DAP")[0]
     assert (shown[1], shown[-1]) == (f"{most['cycles']:,}", most["reason"])
-    energies = [f"{each['energy_pj'] / 1e6:,.2f}" for each in (report["baseline"], run)]
+    energies = [f"{each['energy_pj'] / 1e6:,.3f}" for each in (report["baseline"], run)]
     assert rows(browser, "Where the energy went")[-1] == ["In all", *energies]
     assert (parts[0], parts[3]) == (run["dap_cycles"], run["overhead_cycles"])
     assert sum(parts) == run["cycles"]
