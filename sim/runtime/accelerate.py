@@ -154,6 +154,8 @@ class _Run:
     async def finish(self) -> AcceleratedRun:
         machine, settings, manager = self._machine, self._settings, self._manager
         timeline = Timeline()
+        if self._recorder:
+            await self._recorder.start()
         await self._profiler.start(settings.threshold, settings.ageing_period, count_calls=True)
         if isinstance(manager, Loader):
             await manager.load()

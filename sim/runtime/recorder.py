@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from cocotb.handle import Immediate
 from cocotb.simtime import get_sim_time
+from cocotb.triggers import Timer
 
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.rtl.dna_fabric.monitor import EXIT
@@ -43,7 +44,8 @@ class Marker(NamedTuple):
 @dataclass
 class Recording:
     markers: list[Marker] = field(default_factory=list)  # each patch, and the first of each exit
-    contexts: list[tuple[ContextRecord, Sighting]] = field(default_factory=list)  # busiest first
+    # Those that the window names come first, and then the busiest.
+    contexts: list[tuple[ContextRecord, Sighting]] = field(default_factory=list)
     clocks_left: int = 0  # before the limit on a recording's length
 
 
@@ -63,8 +65,12 @@ class Recorder:
         self._annotations = Annotations(geometry)
         self._described: dict[int, ContextRecord] = {}
         fabric.share_annotations(self._annotations)
-        dut.record_to.value = Immediate(min(window.last, _NEVER))
-        self._allow(window.region is None)
+
+    async def start(self) -> None:
+        if not self._dut.recording.value.is_resolvable:
+            await Timer(1)  # Icarus loses a value that is written before its logic has started
+        self._dut.record_to.value = Immediate(min(self._window.last, _NEVER))
+        self._allow(self._window.region is None)
 
     def before_run(self, region: RegionRecord) -> None:
         machine = self._machine
@@ -99,7 +105,9 @@ class Recorder:
     def finish(self) -> Recording:
         for number in self._described:
             self._note_sighting(number)
-        self._recording.contexts.sort(key=lambda seen: -seen[1].clocks)
+        self._recording.contexts.sort(
+            key=lambda seen: (not self._window.names(seen[0]), -seen[1].clocks)
+        )
         self._recording.clocks_left = int(self._dut.clocks_left.value)
         return self._recording
 

@@ -6,7 +6,7 @@ from systemorph.sim.dap.target import Target, load_target
 from systemorph.sw.energy.table import EnergyTable, default_table
 from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.policy import Policy
-from systemorph.sw.optimiser.records import RegionRecord
+from systemorph.sw.optimiser.records import ContextRecord, RegionRecord
 from systemorph.sw.toolchain.board import Board
 
 
@@ -16,13 +16,16 @@ class WaveWindow:
 
     first: int = 0
     last: int = 1 << 63
-    region: int | str | None = None  # its head, or its function
+    region: int | str | None = None  # the head or function of it, or of one of its contexts
 
     def holds(self, cycle: int) -> bool:
         return self.first <= cycle <= self.last
 
+    def names(self, code: RegionRecord | ContextRecord) -> bool:
+        return self.region is None or self.region in (code.head, code.function)
+
     def covers(self, region: RegionRecord) -> bool:
-        return self.region is None or self.region in (region.head, region.function)
+        return self.names(region) or any(map(self.names, region.contexts))
 
 
 @dataclass(frozen=True, kw_only=True)

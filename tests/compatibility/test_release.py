@@ -11,6 +11,7 @@ from systemorph.cli.geometry_file import load_geometry
 from systemorph.rtl.dna_fabric.geometry import GEOMETRIES
 from systemorph.sim.dap.target import load_target
 from systemorph.sim.gba.keys import read_keys
+from systemorph.sw.energy.table import load_energy_table
 from systemorph.sw.optimiser.images.file import read_image
 from systemorph.sw.optimiser.images.image import array_revision
 from systemorph.sw.selector.plan_file import load_plan
@@ -105,6 +106,12 @@ def test_a_board_of_version_2_opens_whole():
             assert entry.items() <= opened[name].items()
     assert table["interrupt_controller"].items() <= board["interrupt_controller"].items()
     assert board["sleep"] == table["sleep"]
+
+
+def test_an_energy_table_opens_whole():
+    prices = tomllib.loads((STORED / "energy.toml").read_text())
+    del prices["version"]
+    assert prices.items() <= load_energy_table(STORED / "energy.toml").picojoules.items()
 
 
 def test_a_key_script_opens_whole():

@@ -66,7 +66,9 @@ def test_the_fabrics_manual_has_its_registers_and_their_bits():
 
 
 @pytest.mark.parametrize(
-    "design", [Design(PRESETS["default"]), Design(SMALL)], ids=["tap", "fabric"]
+    "design",
+    [Design(PRESETS["default"]), Design(SMALL), Design(SMALL, monitor=True)],
+    ids=["tap", "fabric", "monitor"],
 )
 def test_the_exported_verilog_elaborates_with_every_name_declared(design, tmp_path):
     verilog = [path for path in write_sources(design, tmp_path) if path.suffix == ".v"]
@@ -88,6 +90,7 @@ def test_parameters_change_a_preset():
         ("profiler --set edge_sets=100", "power of two"),
         ("profiler --set address_bits=64", "from 8 to 32"),
         ("fabric --rvfi", "for the profiler"),
+        ("soc --monitor", "for the fabric"),
         ("profiler --geometry fpga", "for the fabric"),
         ("fabric --geometry huge", "no geometry 'huge'"),
         ("fabric --device ice40", "no iCE40 holds"),

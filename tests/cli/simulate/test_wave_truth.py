@@ -53,7 +53,7 @@ class View:
     scope="module",
     params=[
         "small",
-        *(pytest.param(name, marks=pytest.mark.long) for name in ("fpga", "paper")),
+        *(pytest.param(name, marks=pytest.mark.long) for name in ("fpga", "paper", "deep")),
     ],
 )
 def recorded(request, tmp_path_factory):
@@ -64,7 +64,9 @@ def recorded(request, tmp_path_factory):
     subprocess.run([*build, SOURCE, "-o", elf], check=True)
     image = map_program(elf, out=out / "map", geometry=geometry).image
     report = simulate([elf], out=out, image=image, waves_region="hist", arguments=["brief"]).report
-    (region,) = (each for each in report["regions"] if each["function"] == "hist")
+    (region,) = (
+        each for each in report["regions"] if "hist" in {c["function"] for c in each["contexts"]}
+    )
     mappings = json.loads((out / "map/contexts.json").read_text())["contexts"]
     numbers = [context["number"] for each in report["regions"] for context in each["contexts"]]
     mappings = dict(zip(numbers, mappings, strict=True))
@@ -78,7 +80,8 @@ def working(mapping):
 
 
 def test_the_elements_in_view_are_those_of_the_regions_busiest_context(recorded):
-    busiest = max(recorded.region["contexts"], key=lambda context: context["cycles"])
+    own = [context for context in recorded.region["contexts"] if context["function"] == "hist"]
+    busiest = max(own, key=lambda context: context["cycles"])
     shown = recorded.view.groups[f"Context {busiest['number']} at {busiest['head']:#x}"]
     assert set(shown) == {task["unit"] for task in working(recorded.mappings[busiest["number"]])}
 
@@ -107,7 +110,9 @@ def test_each_element_shows_its_slots_instruction_line_and_operation(recorded):
             if task["operation"] in ("add", "and", "xor", "or"):
                 assert shown[f"{unit} op"] == task["operation"].upper()
             if task["role"] in ("load", "store"):
-                assert text.split()[1].startswith("ldr" if task["role"] == "load" else "str")
+                assert text.split()[1].startswith(
+                    ("ld", "pop") if task["role"] == "load" else ("st", "push")
+                )
         clock = 0 if shown["leaves by"] != "-" else clock + 1
     seen.pop(None, None)
     assert len(seen) >= 6

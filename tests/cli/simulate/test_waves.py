@@ -75,6 +75,18 @@ def test_only_the_region_is_recorded(unrecorded, tmp_path):
     assert {pc for _, recording, busy, pc in signals if recording and busy} == {head}
 
 
+@pytest.mark.long
+def test_icarus_records_the_same_window_view_and_markers(window, tmp_path):
+    first, outs = window[2], [tmp_path / simulator for simulator in ("verilator", "icarus")]
+    options = "--waves-cycles", f"{first}:{first + 2000}", "--max-cycles", first + 2000
+    for out in outs:
+        simulate(out, *options, "--simulator", out.name)
+    views = [re.findall(r"^[-+[].*", (out / "waves.gtkw").read_text(), re.M) for out in outs]
+    verilator, icarus = ([line for line in view if "timestart" not in line] for view in views)
+    assert verilator == icarus
+    assert any(line.startswith("-Context") for line in icarus)
+
+
 def test_gtkwave_finds_every_signal_name_and_marker(window, tmp_path):
     out, report, _ = window
     alus = [*(f"sma{n}" for n in range(6)), "amam0", "amam1"]
