@@ -1,18 +1,17 @@
 """An array's geometry, by name or from a user's TOML file, with changes (docs/sweep.md)."""
 
 import re
-import tomllib
 from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
 from systemorph.rtl.dna_fabric.geometry import GEOMETRIES, Geometry, as_preset
 from systemorph.sw.errors import InputError
+from systemorph.sw.toml_file import read_toml
 
 FORMAT_VERSION = 1
 PARAMETERS = [field.name for field in fields(Geometry) if field.name != "name"]
 
-_MOST_BYTES = 64 << 10
 _REQUIRED = [field.name for field in fields(Geometry)[1:] if field.default is MISSING]
 _PRESETS = " or ".join(", ".join(GEOMETRIES).rsplit(", ", 1))
 
@@ -40,27 +39,11 @@ def _preset_or_file(name: str | Path) -> Geometry:
         return GEOMETRIES[name.lower()]
     if not Path(name).is_file():
         raise InputError(f"there is no geometry {str(name)!r}; give {_PRESETS}, or a TOML file")
-    try:
-        if Path(name).stat().st_size > _MOST_BYTES:
-            raise ValueError(f"it is longer than {_MOST_BYTES >> 10} KB")
-        return _parse(tomllib.loads(Path(name).read_text(encoding="utf-8-sig").lower()))
-    except OSError as error:
-        problem = error.strerror
-    except UnicodeDecodeError:
-        problem = "it is not UTF-8 text"
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        problem = f"it is not TOML: {error}"
-    except ValueError as error:
-        problem = str(error)
-    raise InputError(f"cannot use the geometry {name}: {problem}")
+    return read_toml(name, "geometry", FORMAT_VERSION, _parse)
 
 
 def _parse(table: dict[str, Any]) -> Geometry:
-    version, base = table.pop("version", None), table.pop("base", None)
-    if type(version) is not int or version != FORMAT_VERSION:
-        raise ValueError(
-            f"it must begin with `version = {FORMAT_VERSION}`, the format that we read"
-        )
+    base = table.pop("base", None)
     _check(table, ["version", "base", *PARAMETERS])
     if base is None:
         if missing := [key for key in _REQUIRED if key not in table]:

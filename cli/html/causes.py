@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from systemorph.cli.html.markup import Content, Markup, tag
-from systemorph.cli.html.page import meter, name, note, section, share, table
+from systemorph.cli.html.page import meter, more, name, note, section, share, table
 from systemorph.rtl.dna_fabric.registers import Spent
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sw.energy.table import EnergyTable, Event
@@ -70,7 +70,6 @@ def leftovers_section(comparison: Comparison) -> Markup:
             tag("span.prose", reason),
         ]
 
-    rest = len(run.leftovers) - _MOST_LEFTOVERS
     return section(
         title,
         note(
@@ -81,7 +80,7 @@ def leftovers_section(comparison: Comparison) -> Markup:
             ["Code", ">Cycles", ">Share", ">If moved", ">At most", "Why it stayed"],
             (row(**vars(each)) for each in run.leftovers[:_MOST_LEFTOVERS]),
         ),
-        note(f"And {rest:,} more in report.json.") if rest > 0 else None,
+        more(len(run.leftovers) - _MOST_LEFTOVERS),
     )
 
 

@@ -1,6 +1,5 @@
 """The events that cost energy, and the user's file that prices them."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -8,12 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from systemorph.sw.errors import InputError
+from systemorph.sw.toml_file import read_toml
 
 FORMAT_VERSION = 1
 MOST_PJ = 1_000_000  # for one event
 
-_MOST_BYTES = 64 << 10
 _DEFAULT = Path(__file__).with_name("default.toml")
 
 
@@ -54,29 +52,10 @@ def load_energy_table(path: Path | None) -> EnergyTable:
 
 
 def _read(path: Path) -> Events:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
-            raise ValueError(f"it is longer than {_MOST_BYTES >> 10} KB")
-        return _parse(tomllib.loads(content.decode("utf-8-sig").lower()))
-    except OSError as error:
-        problem = error.strerror
-    except UnicodeDecodeError:
-        problem = "it is not UTF-8 text"
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        problem = f"it is not TOML: {error}"
-    except ValueError as error:
-        problem = str(error)
-    raise InputError(f"cannot use the energy table {path}: {problem}")
+    return read_toml(path, "energy table", FORMAT_VERSION, _parse)
 
 
 def _parse(table: dict[str, Any]) -> Events:
-    version = table.pop("version", None)
-    if type(version) is not int or version != FORMAT_VERSION:
-        raise ValueError(
-            f"it must begin with `version = {FORMAT_VERSION}`, the format that we read"
-        )
     for key, value in table.items():
         if key not in list(Event):
             raise ValueError(f"{key!r} is not one of {', '.join(Event)}")
