@@ -33,7 +33,7 @@ AGEING = Device.PROFILER + 4 * Register.AGEING_PERIOD.address
 
 
 def bare_program(each_round):
-    """With no firmware. It never ends."""
+    """With no firmware. It never ends, and its loop's hot path leads whenever it is read."""
     source = f"""
             li t0, {AGEING}; sw zero, (t0); li s1, {system(System.CONSOLE)}; li s2, 7
         .type forever, @function
@@ -42,9 +42,9 @@ def bare_program(each_round):
         .size forever, . - forever
         .type work, @function
         work:
-            li t0, 5
+            li t0, 7
         1:  .rept 8; div t1, t0, s2; .endr
-            andi t1, t0, 1; beqz t1, 2f; addi s3, s3, 1
+            andi t1, t0, 3; beqz t1, 2f; addi s3, s3, 1
         2:  addi t0, t0, -1; bnez t0, 1b
             ret
         .size work, . - work
@@ -103,7 +103,9 @@ def test_the_running_socs_counts_are_the_models_though_its_console_never_pauses(
     assert report["profiler"]["parameters"] == {"address_bits": 17, "count_bits": 16}
     hottest = report["loops"][0]
     assert (hottest["function"], hottest["closed"]) == ("work", True)
-    assert hottest["methods"]["method1"]["blocks"] == hottest["methods"]["method2"]["blocks"]
+    not_taken = [hottest["head"], hottest["head"] + 4 * 10]
+    for method in "method1", "method2":
+        assert hottest["methods"][method]["blocks"] == not_taken
     assert "work" in printed and "work" in (tmp_path / "report.html").read_text()
 
 
