@@ -89,6 +89,7 @@ class Profiled:
     def mapping(self, geometry=PAPER):
         return map_body(self.body, self.guest, self.assumptions, geometry)
 
-    def plan(self, geometry=PAPER, style=RegionStyle.FULL):
-        planner = Planner(self.graph, self.guest, geometry, Feedback(), style, Neighbours())
+    def plan(self, geometry=PAPER, style=RegionStyle.FULL, patched=()):
+        others = Neighbours(frozenset(map(self.program.symbol, patched)))
+        planner = Planner(self.graph, self.guest, geometry, Feedback(), style, others)
         return planner.plan(self.head, self.registers)

@@ -128,9 +128,9 @@ def estimate_region(
     visits = [estimate_visit(mapping, guest) for mapping in mappings.values()]
     for number, head in enumerate(heads):
         if number and head in neighbours.patched:
-            # It runs on the array already, so taking it in saves only its stub.
-            clocks = visits[number].clocks + stub_cycles(head, {head: mappings[head]})
-            visits[number] = replace(visits[number], replaced=clocks)
+            # It runs on the array already: its clocks are spent either way, and its stub is saved.
+            stub = stub_cycles(head, {head: mappings[head]})
+            visits[number] = replace(visits[number], replaced=stub, clocks=0)
     onward = np.array([[visit.exits.get(head, 0.0) for visit in visits] for head in heads])
     counts = np.linalg.solve(np.eye(len(heads)) - onward, np.eye(len(heads))[0]).round(9).tolist()
     weighted = list(zip(counts, visits, strict=True))

@@ -84,6 +84,25 @@ def test_a_loop_that_would_not_pay_says_so():
         Profiled(chase).plan().require_gain()
 
 
+def test_a_loop_pays_however_long_a_patched_loop_after_it_runs():
+    source = """
+            mov r6, #8
+        again:
+            mov r2, #100
+        loop:
+            add r4, r4, r2; eor r5, r5, r2; add r7, r7, r2, lsl #1; subs r2, r2, #1; bne loop
+            mov r2, #900
+        long:
+            mul r3, r4, r3; mul r3, r5, r3; mul r3, r7, r3; subs r2, r2, #1; bne long
+            subs r6, r6, #1; bne again
+            exit
+    """
+    program = Profiled(source)
+    plan = program.plan(FPGA, patched=["long"])
+    assert program.program.symbol("long") in plan.mappings
+    assert plan.pays
+
+
 def test_an_inner_loop_gets_the_registers_though_the_region_begins_outside_it():
     def adds(registers):
         return "; ".join(f"add x{n}, x{n}, x{n - 1}" for n in registers)
