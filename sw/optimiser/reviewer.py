@@ -73,18 +73,20 @@ class Reviewer:
         totals = _Totals(now, record.cycles, record.configuration_cycles, saved)
         period = _Totals(*(new - old for new, old in zip(totals, standing.reviewed, strict=True)))
         losing = standing.balance.is_losing(saved) and not self.policy.patch_all
+        better = None
         if (old := standing.predecessor) and (losing or standing.active >= _TRIAL_CYCLES):
             standing.predecessor = None
             if standing.pace < _WORSE * self._standings[old].pace and not self.policy.patch_all:
-                self._remove(region, Reason.WORSE, None)
-                return old
-        if losing or period.cycles >= standing.period:
+                better = old
+        if better or losing or period.cycles >= standing.period:
             standing.reviewed = totals
             waste = await self._consider_remapping(region, period)
             standing.period = min(2 * standing.period, _LONGEST_REVIEW_CYCLES)
-            if losing:
+            if better:
+                self._remove(region, Reason.WORSE, None)
+            elif losing:
                 self._remove(region, Reason.WASTEFUL if waste else Reason.SLOWER, waste)
-        return None
+        return better
 
     def _remove(self, region: Region, reason: Reason, waste: str | None) -> None:
         self.patcher.remove(region, reason, waste)

@@ -47,15 +47,23 @@ def test_a_region_whose_counters_show_waste_is_remapped_and_a_sound_one_is_not()
     assert system.records("loading")[0].explanation == f"by the region at {head:#x}"
 
 
-def remapped_and_then(run):
-    system = FakeSystem()
+def remapped(*source):
+    system = FakeSystem(*source)
     system.patch("loading")
     system.array.leaves[Cause.ADDRESS] += 1000
     system.array.commits = 10**6  # so that a new plan seems to gain more in each
-    for each, turns in ((GAINING, 22), (None, 15), (run, 40)):
-        for _ in range(turns):
-            system.enter("loading", each, times=bool(each))
-            system.run(1)
+    for _ in range(22):
+        system.enter("loading", GAINING)
+        system.run(1)
+    system.run(15)
+    return system
+
+
+def remapped_and_then(run):
+    system = remapped()
+    for _ in range(40):
+        system.enter("loading", run)
+        system.run(1)
     return system.reasons("loading")
 
 
@@ -63,3 +71,12 @@ def test_a_region_is_put_back_if_its_successor_saves_far_less():
     assert remapped_and_then(GAINING) == [Reason.SUPERSEDED, Reason.RUNNING]
     worse = remapped_and_then(GAINING._replace(replaced=2000))
     assert worse == [Reason.SUPERSEDED, Reason.WORSE, Reason.RUNNING]
+
+
+def test_what_spoilt_a_successor_is_known_to_the_next_one():
+    system = remapped("loading: str r5, [r1], #4; ldr r5, [r0], #4; subs r2, #1; bne loading")
+    system.array.leaves[Cause.ORDER] += 1000
+    system.enter("loading", LOSING, times=2)
+    system.run(1)
+    assert system.reasons("loading")[1] is Reason.WORSE
+    assert system.optimiser._seen.feedback.in_order == {system.head("loading")}

@@ -10,6 +10,7 @@ from systemorph.rtl.dna_fabric import latencies
 from systemorph.rtl.dna_fabric.registers import CONFLICT, Cause
 from systemorph.rtl.dna_fabric.words import Action
 from systemorph.sw.hotpath.branches import BranchProfile
+from systemorph.sw.isa.ir import MASK
 from systemorph.sw.isa.location import Location
 from systemorph.sw.synthesis.graph.assumptions import Feedback, Wait
 from systemorph.sw.synthesis.graph.dataflow import Access
@@ -89,7 +90,7 @@ def diagnose(
             if cause in (Cause.ORDER, Cause.RESTART):
                 wastes[Waste.ORDER] += waste
                 if notable:
-                    waits = feedback.waits | {_wait(mapping, activity.conflict)}
+                    waits = feedback.waits | _waits(mapping, activity.conflict)
                     feedback = replace(feedback, waits=waits)
                 if notable and cause == Cause.ORDER:
                     feedback = replace(feedback, in_order=feedback.in_order | {head})
@@ -115,7 +116,8 @@ def diagnose(
     return Diagnosis(wastes.total(), worst, feedback, informative=curable or feedback != before)
 
 
-def _wait(mapping: Mapping, conflict: int) -> Wait:
+def _waits(mapping: Mapping, conflict: int) -> set[Wait]:
+    """The array names one pair. Others whose addresses are as far apart collide with it."""
     fields: Any = CONFLICT.from_bits(conflict)
 
     def access(role: Role, lane: int, slot: int) -> Access:
@@ -126,7 +128,14 @@ def _wait(mapping: Mapping, conflict: int) -> Wait:
 
     load = access(Role.LOAD, fields.load_lane, fields.load_slot)
     store = access(Role.STORE, fields.store_lane, fields.store_slot)
-    return Wait(load.site, store.site, mapping.flow.trips(store, load, fields.distance))
+    flow, apart = mapping.flow, load.sum.offset - store.sum.offset
+    return {
+        Wait(each.site, other.site, flow.trips(other, each, fields.distance))
+        for each in flow.loads
+        for other in flow.stores
+        if (each.sum.terms, other.sum.terms) == (load.sum.terms, store.sum.terms)
+        and (each.sum.offset - other.sum.offset - apart) & MASK == 0
+    }
 
 
 def _correct(
