@@ -104,9 +104,12 @@ class Array:
         self.fabric = Fabric(geometry)
         top = Fragment.get(self.fabric, None)
         self.units = {name: part.origins[0] for part, name, _ in top.subfragments}
-        self._simulator = Simulator(top)
+        self._simulator = Simulator(self.surround(top))
         self._simulator.add_clock(1e-6)
         self._simulator.add_testbench(self._bench)
+
+    def surround(self, fragment):
+        return fragment
 
     def play(self, host, contexts, *, memory=b"", signals=None, seed=0):
         """From reset, await `host()`, with `memory` as the guest's and its only window.
@@ -144,10 +147,13 @@ class Array:
 
     async def _bench(self, sim):
         self._sim, self.get, self.set = sim, sim.get, sim.set
-        sim.set(self.fabric.memory.request.ready, 1)
+        self.reset_memory()
         await self.write(Register.PRIVATE, PRIVATE)
         await self.write(Register.WINDOW + 1, len(self.memory.guest))
         await self._host()
+
+    def reset_memory(self):
+        self.set(self.fabric.memory.request.ready, 1)
 
     async def write(self, address, value):
         """Returns the clocks that it took."""

@@ -1,11 +1,15 @@
-"""The adapter, between random requests and a Wishbone memory with random wait states."""
+"""The adapter, before a Wishbone memory with random wait states: alone, and behind the array."""
 
 import random
 
 import pytest
+from amaranth import Module
+from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
+from systemorph.rtl.dna_fabric.words import Action, Unit
 from systemorph.rtl.wishbone_master import WishboneMaster
+from tests.fabric.array import IF_ZERO, PRIVATE, Array, Context, each_tiny, output
 
 LINES, REQUESTS = 6, 200
 
@@ -81,3 +85,42 @@ def test_memory_has_a_write_as_it_is_accepted_and_a_read_is_answered_a_clock_lat
     simulator.add_clock(1e-6)
     simulator.add_testbench(bench)
     simulator.run()
+
+
+class ArrayOnWishbone(Array):
+    """The guest's bytes and the contexts are in one memory, as on a board."""
+
+    def surround(self, fragment):
+        self.master, top = WishboneMaster(self._geometry.port_bits), Module()
+        top.submodules += fragment, self.master
+        wiring.connect(top, self.fabric.memory, self.master.memory)
+        return top
+
+    def reset_memory(self):
+        size = self._geometry.port_bits // 8
+        content = self.memory.guest.ljust(PRIVATE, b"\0") + self.memory.private[PRIVATE:]
+        lines = [content[start : start + size] for start in range(0, len(content), size)]
+        lines = [int.from_bytes(line, "little") for line in lines]
+        self.slave = Memory(self.master.bus, lines, random.Random(size))
+
+    async def clock(self):
+        self.trace.append({})
+        assert len(self.trace) < 5000, "the run does not end"
+        self.slave.serve(self._sim)
+        await self._sim.tick()
+
+
+@each_tiny
+def test_the_array_loads_its_context_and_copies_halfwords_through_it(geometry):
+    source, target, length = 2, 130, 100
+    pointer = {"base": output("sma0"), "size": 1, "stores": 1}
+    context = Context(geometry, commit=8, interval=2, stores=1).count("sma0", 3, -2)
+    context.write(3, 1, "sma0").probe(0, 1, Action.EXIT, IF_ZERO | output("sma0"), stores=1)
+    context.access(Unit.LOAD, 1, offset=source, **pointer)
+    loaded = 1 + geometry.load_latency  # by when the pointer has moved on once
+    context.access(Unit.STORE, loaded, offset=target + 2, value=output("ld0"), **pointer)
+    array, before = ArrayOnWishbone(geometry), random.Random(1).randbytes(256)
+    assert array.run([context.words()], {3: length}, memory=before)[3] == 0
+    size = geometry.port_bits // 8
+    after = b"".join(line.to_bytes(size, "little") for line in array.slave.lines)[: len(before)]
+    assert after == before[:target] + before[source:][:length] + before[target + length :]
