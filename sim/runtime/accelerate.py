@@ -99,7 +99,7 @@ class _Manager(Protocol):
 
 
 def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
-    machine = Machine(
+    return Machine(
         read_elf(settings.elf),
         settings.target,
         trace_branches=trace_branches,
@@ -108,8 +108,6 @@ def make_machine(settings: Settings, *, trace_branches: bool) -> Machine:
         arguments=settings.arguments,
         stdin=io.BytesIO(settings.stdin),
     )
-    machine.profile_blocks()
-    return machine
 
 
 async def accelerate(dut: Any, settings: Settings) -> AcceleratedRun:

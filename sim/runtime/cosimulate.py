@@ -72,6 +72,7 @@ def cosimulate(
 ) -> Comparison:
     stopwatch = stopwatch or Stopwatch()
     plain = make_machine(settings, trace_branches=False)  # refuses a bad ELF before a long build
+    plain.profile_blocks()
     if settings.image:
         require_fit(settings.image, plain.program)
     with stopwatch.timing("simulator_build"):
@@ -105,7 +106,7 @@ def cosimulate(
 def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparison:
     """Run `plain` on: as far as `run` got if that was cut short, else to its own end."""
     slack = 0 if run.stop is Stop.LIMIT else settings.max_cycles
-    witness = plain
+    witness, blocks = plain, plain.profile_blocks()
     if run.journal is None:
         plain.run(instruction_limit=run.instructions + slack)
     else:
@@ -118,7 +119,6 @@ def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparis
     mismatch = run.snapshot.first_difference(expected)
     if mismatch is None and run.instructions != witness.instructions:
         mismatch = f"instructions retired: {run.instructions:,} against {witness.instructions:,}"
-    blocks = plain.profile_blocks()
     blocks.pause(plain.cycles, plain.location)
     idle_clocks = plain.cycles - plain.instructions
     return Comparison(

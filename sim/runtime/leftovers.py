@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from systemorph.sim.dap.block_profile import Block, BlockCounts, BlockProfile
-from systemorph.sw.isa.ir import Op
+from systemorph.sw.isa.ir import DAP_OPS, Op
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.records import Reason, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
 
-_ONLY_ON_THE_DAP = {op for op in Op if op.value >= Op.SOFTWARE_INTERRUPT.value}
 _LEAST_SHARE = 0.001  # of the run's cycles; a smaller one would list code that runs once
 
 
@@ -54,7 +53,7 @@ def rank_leftovers(
                 cycles, unspent[location] = cycles - waited, unspent[location] - waited
             function = program.function_at(block.start.address)
             name = function.name if function else None
-            ops = [uop.op for each in code for uop in each.uops if uop.op in _ONLY_ON_THE_DAP]
+            ops = [uop.op for each in code for uop in each.uops if uop.op in DAP_OPS]
             groups[name, explainer.reason(block, name, period, ops)][block.start.address] += cycles
     ranked = [
         Leftover(address=by.most_common(1)[0][0], function=name, cycles=by.total(), reason=reason)

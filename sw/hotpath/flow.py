@@ -6,15 +6,13 @@ from typing import NamedTuple
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.tables import Kind
 from systemorph.sw.isa.instruction_set import InstructionSet, Read
-from systemorph.sw.isa.ir import Cond, Const, Flow, Instruction, Op
+from systemorph.sw.isa.ir import DAP_OPS, Cond, Const, Flow, Instruction, Op
 from systemorph.sw.isa.location import Location
 
 DEEPEST_CALLS = 4  # that are inlined; more covers longer call chains, with more copies of code
 _MOST_TARGETS = 6  # of one indirect branch; each costs a comparison, and the rest a replay
 _UNSEEN = 0.3  # the count of an arc not yet taken; more distrusts a short profile
 _JUMPS = (Op.JUMP, Op.EXCHANGE)
-# The IR lists the operations that only the DAP runs last.
-_ARRAY_OPS = frozenset(op for op in Op if op.value < Op.SOFTWARE_INTERRUPT.value)
 
 
 class Point(NamedTuple):
@@ -67,7 +65,7 @@ class FlowGraph:
 
     def _find(self, point: Point) -> list[Arc]:
         instruction = self.fetch(point.location)
-        if instruction is None or any(uop.op not in _ARRAY_OPS for uop in instruction.uops):
+        if instruction is None or any(uop.op in DAP_OPS for uop in instruction.uops):
             return []
         following = instruction.following
         if not _jumps(instruction):

@@ -163,6 +163,9 @@ class Op(Enum):
     REMAINDER_UNSIGNED = auto()
 
 
+DAP_OPS = frozenset(op for op in Op if op.value >= Op.SOFTWARE_INTERRUPT.value)
+
+
 @quick_members
 class Access(Enum):
     """Width and extension of a load or store, as (bytes, signed, part of a block transfer)."""

@@ -115,6 +115,7 @@ class Accounts:
         conflict, now = await self._array.read_counters(context, causes)
         now = await self._array.read_spent(context) + now
         before, region.counters[context] = region.counters.get(context, now), now
+        # A last reading asks for no causes, so it may be shorter than the one before.
         gains = [new - old & MASK for new, old in zip(now, before[: len(now)], strict=True)]
         clocks, commits, *leaves = gains[len(Spent) :]
         record.spent += Counter(dict(zip(Spent, gains, strict=False)))
