@@ -6,7 +6,7 @@ from dataclasses import replace
 from systemorph.rtl.dna_fabric.registers import Cause
 from systemorph.sw.synthesis.graph.assumptions import Feedback
 from systemorph.sw.synthesis.mapping.mapper import Mapping
-from systemorph.sw.synthesis.planning.feedback import Activity, _wait
+from systemorph.sw.synthesis.planning.feedback import Activity, conflict_waits
 
 _NOTABLE = 0.01  # of a context's iterations; a replay costs as much as some tens of careful ones
 
@@ -23,7 +23,8 @@ def review(trial: Iterable[tuple[Mapping, Activity]], feedback: Feedback) -> Fee
         if leaves[Cause.ADDRESS] > few:
             feedback = replace(feedback, careful=feedback.careful | head)
         if leaves[Cause.ORDER] + leaves[Cause.RESTART] / 4 > few:
-            feedback = replace(feedback, waits=feedback.waits | {_wait(mapping, activity.conflict)})
+            waits = feedback.waits | conflict_waits(mapping, activity.conflict)
+            feedback = replace(feedback, waits=waits)
         if leaves[Cause.ORDER] > few and waiting.intersection(mapping.body.code):
             feedback = replace(feedback, in_order=feedback.in_order | head)
     return feedback

@@ -90,7 +90,7 @@ def diagnose(
             if cause in (Cause.ORDER, Cause.RESTART):
                 wastes[Waste.ORDER] += waste
                 if notable:
-                    waits = feedback.waits | _waits(mapping, activity.conflict)
+                    waits = feedback.waits | conflict_waits(mapping, activity.conflict)
                     feedback = replace(feedback, waits=waits)
                 if notable and cause == Cause.ORDER:
                     feedback = replace(feedback, in_order=feedback.in_order | {head})
@@ -116,7 +116,7 @@ def diagnose(
     return Diagnosis(wastes.total(), worst, feedback, informative=curable or feedback != before)
 
 
-def _waits(mapping: Mapping, conflict: int) -> set[Wait]:
+def conflict_waits(mapping: Mapping, conflict: int) -> set[Wait]:
     """The array names one pair. Others whose addresses are as far apart collide with it."""
     fields: Any = CONFLICT.from_bits(conflict)
 
