@@ -129,6 +129,15 @@ def test_a_pointer_past_an_exit_or_a_jump_to_an_odd_place_costs_no_replay():
     assert sum(region.entries for region in comparison.accelerated.regions) < 5
 
 
+@pytest.mark.parametrize("idling", ["", "and r0, r0, r0"])
+def test_firmware_that_ends_in_an_empty_loop_is_mapped(idling):
+    work = "ldr r2, =5000; 1: add r5, r5, r2; eor r6, r6, r5; subs r2, #1; bne 1b"
+    elf = build_assembly(f"{work}; 2: {idling}; b 2b; .ltorg")
+    image, trial = train(Settings(elf=elf, max_cycles=60_000))[:2]
+    assert image and trial.mismatch is None
+    assert idling or trial.accelerated.ledger.dna_instructions <= 4 * 5000 + 1
+
+
 def test_trials_teach_it_which_pointers_meet():
     elf = build_assembly(f"""
             ldr r0, =scratch; mov r1, r0; ldr r6, =3000

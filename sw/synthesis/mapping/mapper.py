@@ -73,6 +73,8 @@ def map_body(body: Body, guest: GuestView, assumptions: Assumptions, geometry: G
 
     def attempt(split_products: bool) -> Mapping:
         netlist = lower(flow, geometry, careful=assumptions.careful, split_products=split_products)
+        if all(task.passes_on for task in netlist.tasks):
+            raise UnmappableError("it spins, and does no work")
         _check_size(netlist, geometry)
         return _Mapper(netlist, assumptions, geometry).run()
 

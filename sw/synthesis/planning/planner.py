@@ -66,7 +66,8 @@ class Plan:
         if not self.pays:
             raise UnmappableError(
                 f"would not pay: about {self.estimate.cost:.0f} cycles a visit on the array, "
-                f"against {self.estimate.replaced:.0f} on the DAP"
+                f"against {self.estimate.replaced:.0f} on the DAP, "
+                f"and a patch must be {_WORTH_PATCHING} times as fast"
             )
 
     @property
