@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from systemorph.sim.dap.block_profile import Block, BlockCounts, BlockProfile
-from systemorph.sw.isa.ir import DAP_OPS, Op
+from systemorph.sw.isa.ir import DAP_OPS, Instruction
 from systemorph.sw.isa.location import Location
 from systemorph.sw.optimiser.records import Reason, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
@@ -53,8 +53,7 @@ def rank_leftovers(
                 cycles, unspent[location] = cycles - waited, unspent[location] - waited
             function = program.function_at(block.start.address)
             name = function.name if function else None
-            ops = [uop.op for each in code for uop in each.uops if uop.op in DAP_OPS]
-            groups[name, explainer.reason(block, name, period, ops)][block.start.address] += cycles
+            groups[name, explainer.reason(block, code, name, period)][block.start.address] += cycles
     ranked = [
         Leftover(address=by.most_common(1)[0][0], function=name, cycles=by.total(), reason=reason)
         for (name, reason), by in groups.items()
@@ -77,10 +76,14 @@ class _Explainer:
             for location in code or {region.location, *region.hot_path}:
                 self._holders[location].append(region)
 
-    def reason(self, block: Block, function: str | None, period: Period, ops: list[Op]) -> str:
-        if ops:
+    def reason(
+        self, block: Block, code: list[Instruction], function: str | None, period: Period
+    ) -> str:
+        if ops := [uop.op for each in code for uop in each.uops if uop.op in DAP_OPS]:
             return f"only the DAP can run {ops[0].name.lower().replace('_', ' ')}"
-        holders = self._holders.get(block.start, [])
+        # The model's block may begin before a loop, and run on into it.
+        places = block.start, *(each.location for each in code)
+        holders = next(filter(None, map(self._holders.get, places)), [])
         for region in holders:
             if any(region is live for live in period.patched):
                 return f"the region at {region.head:#x} holds it, but was not entered, or replayed"
@@ -97,10 +100,11 @@ class _Explainer:
             return "it is not in the image: too cold in training, or it did not pay or fit"
         nearby = [each for each in self._by_function[function] if each.reason is not Reason.COVERED]
         if not (function and nearby):
-            return "the profiler never found it hot"
+            return "it is on no hot path that the profiler found"
+        nearby = [each for each in nearby if each.status is not Status.SKIPPED] or nearby
         nearest = min(reversed(nearby), key=lambda region: abs(region.head - block.start.address))
         if nearest.patched_at is None:
-            return _verdict(nearest)
+            return f"in its function, {_verdict(nearest)}"
         return f"it is off the paths of the region at {nearest.head:#x}"
 
 

@@ -10,7 +10,7 @@ from systemorph.sim.runtime.cosimulate import cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.training import train
 from systemorph.sw.toolchain.elf import read_elf
-from tests.guests import build_c
+from tests.guests import build_assembly, build_c
 from tests.runtime.test_hazards import assemble, check_causes, quick_settings
 
 each_array = pytest.mark.parametrize(
@@ -142,6 +142,27 @@ def left_behind():
 def test_a_loop_with_a_conditional_return_is_mapped(left_behind):
     regions = left_behind.accelerated.regions
     assert sum(region.cycles_saved for region in regions if region.function == "find") > 100_000
+
+
+def test_a_block_that_runs_on_into_a_refused_loop_shares_its_reason():
+    chase = "ldr r0, [r0]; " * 3
+    source = f"""
+            adrl r0, pointer
+            .rept 2000
+            mov r7, pc; b 2f
+            .endr
+            exit
+        2:  .rept 20
+            mov r2, #3
+            .endr
+        3:  {chase} subs r2, #1; bne 3b
+            mov pc, r7
+        pointer: .word pointer
+    """
+    elf = build_assembly(source, "-s")  # with no function to go by
+    run = cosimulate(Settings(elf=elf, geometry=SMALL, synthesis_latency=0)).accelerated
+    assert "rejected: would not pay" in run.leftovers[0].reason
+    assert run.leftovers[0].cycles == pytest.approx(2000 * (20 + 3 * 5), rel=0.01)
 
 
 def test_the_code_left_on_the_dap_is_ranked_with_its_cycles_and_reason(left_behind):
