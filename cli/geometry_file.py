@@ -24,7 +24,7 @@ def load_geometry(name: str | Path) -> Geometry:
     base, changes = str(name), dict[str, Any]()
     while not Path(base).is_file() and (change := re.fullmatch(r"(.+),([^,=]*)=([^,]*)", base)):
         base, key, value = change[1], change[2].strip().lower(), change[3].strip()
-        changes.setdefault(key, int(value) if value.isdecimal() else value)
+        changes.setdefault(key, int(value) if re.fullmatch(r"[-+]?\d+", value) else value)
     if not changes:
         return _preset_or_file(name)
     try:

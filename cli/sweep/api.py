@@ -94,7 +94,7 @@ def sweep(
             is_complete = len(rows) == len(points) and (
                 not measure or all(point.geometry in costs for point in points)
             )
-            _write(out, rows, is_complete, synthesis_latency, measure)
+            _write(out, rows, is_complete, common, measure)
             return rows
 
         try:
@@ -234,11 +234,11 @@ def _write(
     out: Path,
     rows: Sequence[SweepRow],
     is_complete: bool,
-    synthesis_latency: int,
+    common: Settings,
     measure: Measure | None,
 ) -> None:
     write_csv(out / "sweep.csv", rows)
-    write_plot(out / "sweep.svg", rows, synthesis_latency)
+    write_plot(out / "sweep.svg", rows, common.synthesis_latency)
     designs = candidates(rows, in_seconds=measure is Measure.CLOCK)
     if measure:
         write_front(out / "front.svg", designs, in_seconds=measure is Measure.CLOCK)
@@ -246,7 +246,10 @@ def _write(
         (out / "front.svg").unlink(missing_ok=True)  # an earlier sweep's
     report = {
         "complete": is_complete,
-        "assumptions": {"synthesis_latency_cycles": synthesis_latency},
+        "assumptions": {
+            "synthesis_latency_cycles": common.synthesis_latency,
+            "energy_table_pj": dict(common.energy.picojoules),
+        },
         "points": [row.cells() for row in rows],
         "front": [each.label for each in pareto_front(designs)],
     }

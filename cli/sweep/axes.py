@@ -99,6 +99,8 @@ def plan_points(
 def _checked(vary: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
     axes: dict[str, list[str]] = {}
     for written, given in vary.items():
+        if isinstance(given, str | int):
+            raise InputError(f"{written} is varied over a list of values, not {given!r}")
         name, values = written.strip().lower(), [str(value).strip().lower() for value in given]
         if name not in _OPTIONS and name not in PARAMETERS:
             raise InputError(f"cannot vary {name!r}; give {', '.join([*_OPTIONS, *PARAMETERS])}")

@@ -13,6 +13,7 @@ from systemorph.sim.harness.cache import digest
 from systemorph.sim.runtime.cosimulate import Comparison, cosimulate
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.training import train
+from systemorph.sw.errors import GuestError
 from systemorph.sw.optimiser.records import Status
 from systemorph.sw.toolchain.elf import read_elf
 from systemorph.sw.toolchain.gcc import BuildError, build_uniform
@@ -150,6 +151,10 @@ def _run(settings: Settings, training: Training) -> Comparison:
     if training is None:
         return cosimulate(settings)
     image, trial, _ = train(replace(settings, arguments=training))
-    if image is None or training == settings.arguments:
+    if training == settings.arguments:
         return trial
+    if image is None:
+        if trial.mismatch:
+            return replace(trial, mismatch=f"on the training input, {trial.mismatch}")
+        raise GuestError(f"no image was made from the training input: {trial.accelerated.problem}")
     return cosimulate(replace(settings, image=image))

@@ -19,7 +19,7 @@ from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.toolchain.gcc import build_uniform
 from tests.cli.commands import systemorph
 from tests.cli.sweep.test_sweep import counter, drawn, read_report, read_rows
-from tests.guests import ROOT
+from tests.guests import ROOT, build_c
 
 # Only the loop that the first argument names is run.
 TWO_LOOPS = """
@@ -88,6 +88,15 @@ def test_a_design_counts_only_with_every_program_verified_and_is_drawn_to_scale(
     assert "1. <little>: 100 LUT4s, 400 µs" in [
         t.text for t in drawn(tmp_path / "front.svg", "text")
     ]
+
+
+def test_a_training_run_that_faults_lends_the_point_no_figures(tmp_path):
+    elf = build_c("int main(int count) { return count > 1 && *(volatile int *)0xdead0000; }")
+    options = {"geometries": ["small"], "vary": {"image": [True]}, "training_arguments": ["b"]}
+    (point,) = sweep([elf], out=tmp_path, **options)
+    assert (point.outcome.status, point.outcome.cycles) == (PointStatus.FAILED, None)
+    assert "no image was made from the training input" in point.outcome.message
+    assert read_report(tmp_path)["assumptions"]["energy_table_pj"]["fetch"] > 0
 
 
 @pytest.mark.long

@@ -248,6 +248,8 @@ def test_a_stored_point_that_cannot_be_read_is_run_again(tmp_path, damage):
         ({"profilers": ["small,count_bits=12"]}, "count_bits of 15 or more"),
         ({"geometries": []}, "at least one"),
         ({"vary": {"alus": [4]}}, "cannot vary 'alus'; give caches, regions, image, segments"),
+        ({"vary": {"smas": "12"}}, "smas is varied over a list of values, not '12'"),
+        ({"vary": {"smas": [-1]}}, "smas must be from"),
         ({"vary": {"smas": []}}, "smas is varied over no values"),
         ({"vary": {"smas": [4, "many"]}}, "paper,smas=many: smas must be a whole number"),
         ({"vary": {"port_bits": [32, 48]}}, "port_bits must be a power of two, not 48"),
