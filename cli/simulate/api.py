@@ -14,7 +14,7 @@ from systemorph.cli.simulate.report import report_fields
 from systemorph.cli.simulate.settings import parse_simulator, run_settings
 from systemorph.cli.simulate.summary import summarise
 from systemorph.cli.simulate.wave_view import WAVE_FILE, write_view
-from systemorph.cli.simulate.waves import describe_recording, wave_window
+from systemorph.cli.simulate.waves import describe_recording, require_region, wave_window
 from systemorph.sim.dap.host_files import apply_changes
 from systemorph.sim.harness.build import Simulator
 from systemorph.sim.harness.progress import progress
@@ -174,6 +174,8 @@ def _simulate(
         elf, selection = built.elf, built.selection
 
     settings = replace(settings, elf=elf)
+    if settings.waves:
+        require_region(settings.waves, read_elf(elf))
     wave_file = out / WAVE_FILE if settings.waves else None
     with unchanged(elf):
         comparison = cosimulate(settings, simulator, wave_file, stopwatch)

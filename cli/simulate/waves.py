@@ -7,7 +7,9 @@ from systemorph.sim.harness.design import MOST_RECORDED_CLOCKS
 from systemorph.sim.runtime.recorder import Recording
 from systemorph.sim.runtime.settings import WaveWindow
 from systemorph.sw.errors import InputError
+from systemorph.sw.isa.ir import MASK
 from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.elf import Program
 
 
 def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWindow | None:
@@ -28,6 +30,18 @@ def wave_window(waves: bool, cycles: str | None, region: str | None) -> WaveWind
     if not 0 <= window.first <= window.last:
         raise InputError(f"the cycles {cycles} do not run from a first to a last")
     return window
+
+
+def require_region(window: WaveWindow, program: Program) -> None:
+    """Before a run that would record nothing, and replace an earlier recording."""
+    region = window.region
+    if isinstance(region, int) and region > MASK:  # any other may come to hold code
+        raise InputError(f"--waves-region {region:#x} is no 32-bit address")
+    if isinstance(region, str) and region not in (each.name for each in program.functions):
+        raise InputError(
+            f"the program has no function with the symbol {region!r}, or it was inlined; "
+            "give --waves-region a function or a head from the report"
+        )
 
 
 def describe_recording(recording: Recording, out: Path) -> list[str]:

@@ -158,7 +158,10 @@ def test_a_mismatch_is_located_and_its_command_replays_it(unrecorded, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [("--waves-cycles", "12"), ("--waves-cycles", "9:3"), ("--waves-region", "0xnot")],
+    [
+        *(("--waves-cycles", cycles) for cycles in ("12", "9:3")),
+        *(("--waves-region", region) for region in ("0xnot", "Sum", "", "0x1ffffffff")),
+    ],
 )
 def test_a_bad_window_is_refused(options, tmp_path):
     result = systemorph("sim", build_c(PROGRAM), *options, "--out", tmp_path)
