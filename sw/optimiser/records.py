@@ -34,6 +34,7 @@ class Reason(Enum):
     SLOWER = Status.REMOVED, "it was slower than the DAP"
     WASTEFUL = Status.REMOVED, "it was slower than the DAP: {}"
     WORSE = Status.REMOVED, "it saved less than the region that it had superseded"
+    UPKEEP = Status.REMOVED, "checking it and filling its tables again cost more than it saved"
     CHANGED = Status.REMOVED, "its code or constants were not those that the image was made from"
     UNPAID = Status.REJECTED, "it did not repay its loading in a trial of the image"
     NO_CONTEXTS = Status.REJECTED, "regions that saved more took all of the image's contexts"

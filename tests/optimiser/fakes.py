@@ -195,12 +195,12 @@ class FakeSystem:
         return [record.reason for record in self.records(label)]
 
 
-def with_tables(**offsets):
+def with_tables(patch_all=True, **offsets):
     """Loops that each look up 256 words. The array has room for two such tables."""
     loop = "{}: ldr r4, =table + {}; and r5, r7, #255; ldr r7, [r4, r5, lsl #2]; b {}\n"
     loops = "".join(loop.format(name, offset, name) for name, offset in offsets.items())
     geometry = replace(FPGA, ram_words=512)
-    return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=True)
+    return FakeSystem(f"{loops}.ltorg\ntable: .space 4096", geometry=geometry, patch_all=patch_all)
 
 
 def many_loops(count, **changes):

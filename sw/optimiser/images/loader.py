@@ -34,6 +34,7 @@ class LoadedRegion(Resident):
     stored: ImageRegion
     checked: bool = False  # memory was as it assumes, and has been watched since
     filled: bool = False  # its tables are in the RAM elements too
+    upkeep: Balance | None = None  # of all its patches, since it was first checked and filled
 
 
 @dataclass(eq=False)
@@ -82,12 +83,15 @@ class Loader:
             self._release(overwritten)
         self._trapped_at, patch = location, self._patches.get(location)
         region = patch.region if patch else None
-        return region if region and (region.checked or self._check(region)) else None
+        if region is None or not (region.filled or self._repays_upkeep(region)):
+            return None
+        return region if region.checked or self._check(region) else None
 
     async def enter(self, region: LoadedRegion, deadline: int) -> None:
         """Each patch must pay, for this input may not be like the one that it was made from."""
         if not region.filled:
             await self._fill_tables(region)
+            region.upkeep = region.upkeep or Balance(region.record.cycles_saved)
         patch, before = self._patches[self._trapped_at], region.record.cycles_saved
         await self._guards.enter(region, deadline)
         patch.runs += 1
@@ -147,11 +151,21 @@ class Loader:
         region = patch.region
         if all(self._patches[at].retry_at is not None for at in region.stored.patches):
             self._release(region)
+            region.upkeep = region.upkeep and Balance(region.record.cycles_saved)
             region.record.reason, region.record.ended_at = reason, self._guest.cycles
 
     def _release(self, region: LoadedRegion) -> None:
         self._guards.release(region)
         region.checked = region.filled = False
+
+    def _repays_upkeep(self, region: LoadedRegion) -> bool:
+        """Before it is checked or filled again, which may cost far more than a run saves."""
+        if region.upkeep is None or self._policy.patch_all:
+            return True
+        self.accounts.charge(region, _COUNTERS_REVIEWED * len(region.stored.contexts))
+        if is_losing := region.upkeep.is_losing(region.record.cycles_saved):
+            self._withdraw(region.stored.patches, Reason.UPKEEP)
+        return not is_losing
 
     def _check(self, region: LoadedRegion) -> bool:
         constants, read = region.stored.constants, self._guest.read

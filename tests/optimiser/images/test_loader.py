@@ -59,6 +59,19 @@ def test_a_table_is_filled_with_this_runs_data_once_for_all_and_again_after_a_wr
     assert [n for n in range(256) if first[n] != second[n]] == [2]
 
 
+def test_a_table_that_is_rewritten_before_each_short_run_is_soon_given_up():
+    def entered(run):
+        system = shipped(with_tables(a=0, patch_all=False), "a")
+        for value in range(20):
+            system.guest.write(system.guest.program.symbol("table"), value)
+            if not system.enter("a", run):
+                break
+        return len(system.array.fills), system.record("a").reason
+
+    assert entered(GAINING) == (20, Reason.RUNNING)
+    assert entered(GAINING._replace(replaced=1100)) == (3, Reason.UPKEEP)
+
+
 def test_tables_that_do_not_fit_together_take_turns():
     system = shipped(with_tables(a=0, b=1024, c=2048), "abc")
     copies = {region.head: region.tables[0] for region in system.image.regions}
