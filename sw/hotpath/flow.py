@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from systemorph.sw.hotpath.branches import BranchProfile
 from systemorph.sw.hotpath.tables import Kind
+from systemorph.sw.hotpath.waiting import closes_wait_loop
 from systemorph.sw.isa.instruction_set import InstructionSet, Read
-from systemorph.sw.isa.ir import DAP_OPS, Cond, Const, Flow, Instruction, Op, Temp, Uop
+from systemorph.sw.isa.ir import DAP_OPS, Cond, Const, Flow, Instruction, Op
 from systemorph.sw.isa.location import Location
 
 DEEPEST_CALLS = 4  # that are inlined; more covers longer call chains, with more copies of code
@@ -31,15 +32,6 @@ class Arc(NamedTuple):
 
 def _jumps(instruction: Instruction) -> bool:
     return bool(instruction.uops) and instruction.uops[-1].op in _JUMPS
-
-
-def _is_idle(uop: Uop) -> bool:
-    """A `nop` moves a register to itself, or adds and drops the sum."""
-    if uop.flags:
-        return False
-    if uop.op is Op.ADD:
-        return isinstance(uop.target, Temp)
-    return uop.op is Op.MOV and uop.sources == (uop.target,)
 
 
 class FlowGraph:
@@ -79,8 +71,8 @@ class FlowGraph:
         following = instruction.following
         if not _jumps(instruction):
             return [Arc(None, Point(following, point.returns), 1.0)]
-        if self._spins(instruction):
-            return []  # on the array, idling would pass for work done faster
+        if closes_wait_loop(instruction, self.fetch):
+            return []  # on the array, waiting would pass for work done faster
 
         seen = self._profile.targets(point.location)
         weights = dict(seen)
@@ -118,16 +110,6 @@ class FlowGraph:
             known = target in seen or not conditional
             arcs.append(Arc(target if taken else None, onward, weights[target] / total, known))
         return arcs
-
-    def _spins(self, jump: Instruction) -> bool:
-        """Whether it closes a loop such as `for (;;);`, which holds nothing but no-ops."""
-        destination, (mask, bits) = jump.uops[-1].sources[0], jump.jump_bits
-        if jump.cond is not Cond.AL or len(jump.uops) > 1 or not isinstance(destination, Const):
-            return False
-        inside = self.fetch(Location(destination.value & mask | bits))
-        while inside and inside.location < jump.location and all(map(_is_idle, inside.uops)):
-            inside = self.fetch(inside.following)
-        return inside == jump
 
     def _follows_call(self, location: Location) -> bool:
         """A compiler's switch helper returns past a table instead."""
