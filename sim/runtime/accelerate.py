@@ -53,6 +53,7 @@ class AcceleratedRun:
     cycles: int
     instructions: int
     idle_cycles: int  # a part of the DAP's
+    ends_waiting: bool
     interrupts: InterruptCounts
     array_delay: int  # the longest that a run of the array kept an interrupt waiting
     journal: Journal | None  # on a board whose devices keep time
@@ -196,6 +197,7 @@ class _Run:
             cycles=machine.cycles,
             instructions=machine.instructions,
             idle_cycles=waits.total(),
+            ends_waiting=machine.asleep or machine.peripherals.wait_loops.covers(machine.location),
             interrupts=machine.peripherals.counts,
             array_delay=self._array_delay,
             journal=machine.peripherals.journal,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from systemorph.sim.dap.devices.journal import Replay
+from systemorph.sim.dap.devices.waiting import gap_between_looks
 from systemorph.sim.dap.host_files import Changes
 from systemorph.sim.dap.machine import Machine, Stop
 from systemorph.sim.fabric.driver import fabric_block
@@ -28,6 +29,10 @@ from systemorph.sw.optimiser.images.file import require_fit
 
 _SLICE_CYCLES = 1 << 20  # of the plain run; fewer notices the end of the other run sooner
 _SLOWEST_PLAIN_RUN = 32  # times the cycle limit; more lets a larger speed-up be measured in full
+_NEVER_LEVEL = (
+    f"the plain run was stopped at {_SLOWEST_PLAIN_RUN} times --max-cycles, so the speed-up is no "
+    "measurement; a loop that waits may have run on the array"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +120,8 @@ def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparis
         witness.peripherals.replay = Replay(run.journal)
         if witness.run(instruction_limit=run.instructions + slack) is Stop.LIMIT:
             witness.peripherals.replay_interrupts()
+        if plain.cycles >= _SLOWEST_PLAIN_RUN * settings.max_cycles:
+            run = replace(run, warnings=[*run.warnings, _NEVER_LEVEL])
     expected = witness.snapshot()
     mismatch = run.snapshot.first_difference(expected)
     if mismatch is None and run.instructions != witness.instructions:
@@ -136,8 +143,12 @@ def _finish_timed(plain: Machine, run: AcceleratedRun, settings: Settings) -> No
     """Its count of instructions may never come to the other run's, since waiting retires none."""
     last_cycle = _SLOWEST_PLAIN_RUN * settings.max_cycles
     goal = run.instructions if run.stop is Stop.LIMIT else None
+    if goal is not None and run.ends_waiting:  # its wait may have passed for work at first
+        goal = max(0, goal - gap_between_looks(run.cycles))
     while plain.run(min(plain.cycles + _SLICE_CYCLES, last_cycle), goal) is Stop.LIMIT:
-        if plain.instructions == goal or plain.cycles >= last_cycle or plain.is_stuck():
+        is_level = goal is not None and plain.instructions >= goal
+        if is_level or plain.cycles >= last_cycle or plain.is_stuck():
             break
     if goal is not None:
-        plain.run(run.cycles, goal + 1)  # a wait that the accelerated run was cut short in
+        # A run that was cut short in a wait had done all that was due, and is not behind.
+        plain.run(run.cycles, None if run.ends_waiting else goal + 1)

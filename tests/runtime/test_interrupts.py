@@ -51,6 +51,23 @@ def test_every_tick_is_taken_in_time_and_sees_a_state_that_the_processor_could_h
     assert run.array_delay < run.interrupts.worst_latency <= bound + 1
 
 
+WORK = "mov r2, #250; 2: add r3, r3, r2; eor r4, r4, r3, ror #3; subs r2, #1; bne 2b"
+
+
+@pytest.mark.parametrize(
+    "ending", ["mov r5, r7; 3: cmp r5, r7; beq 3b; b 1b", "subs r6, #1; bne 1b; b ."]
+)
+def test_firmware_that_waits_for_ticks_gains_only_busy_cycles(ending):
+    main = f"mov r6, #12; put LOAD, 2000; {START_TICKS}; 1: {WORK}; {ending}"
+    elf = firmware(main, "add r7, #1; put TICK_ACK, 1; subs pc, lr, #4")
+    comparison = cosimulate(replace(settings(), elf=elf, max_cycles=41_500))
+    run = comparison.accelerated
+    assert (comparison.mismatch, run.warnings) == (None, [])
+    assert comparison.speedup == pytest.approx(1, abs=0.01)
+    busy_alone = comparison.baseline_cycles - comparison.baseline_idle_cycles
+    assert run.cycles - run.idle_cycles < 0.9 * busy_alone
+
+
 @pytest.mark.long
 def test_a_wrong_array_is_still_a_mismatch():
     given = settings()

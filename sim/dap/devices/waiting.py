@@ -14,6 +14,10 @@ _GAP_SHARE = 64  # of the time so far: the most that a loop's first wait is take
 _MISSES_TOLERATED = 32  # in a row, before a trap that only slows a working loop is taken out
 
 
+def gap_between_looks(cycle: int) -> int:
+    return min(max(cycle // _GAP_SHARE, _LEAST_GAP), _MOST_GAP)
+
+
 class WaitLoops:
     """`look` tries so many instructions ahead. `on_change` is told where a trap came or went."""
 
@@ -47,5 +51,5 @@ class WaitLoops:
                 self._misses[location], self._bodies[location] = 0, loop.locations
                 self._on_change(location)
         if not loop and cycle >= self.next_look:
-            self.next_look = cycle + min(max(cycle // _GAP_SHARE, _LEAST_GAP), _MOST_GAP)
+            self.next_look = cycle + gap_between_looks(cycle)
         return loop
