@@ -71,10 +71,11 @@ class FlowGraph:
         following = instruction.following
         if not _jumps(instruction):
             return [Arc(None, Point(following, point.returns), 1.0)]
-        if closes_wait_loop(instruction, self.fetch):
-            return []  # on the array, waiting would pass for work done faster
-
         seen = self._profile.targets(point.location)
+        # On the array, waiting would pass for work done faster.
+        if seen.keys() != {following} and closes_wait_loop(instruction, self.fetch):
+            return []
+
         weights = dict(seen)
         conditional = instruction.cond is not Cond.AL
         destination = instruction.uops[-1].sources[0]

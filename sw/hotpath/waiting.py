@@ -1,7 +1,8 @@
 """Knowing from the object code a loop that only waits, such as `while (!ready);` or `for (;;);`.
 
 It stores nothing, and no round leaves the next a register. So each round does as the last did,
-until an interrupt or a device changes what it reads.
+until an interrupt or a device changes what it reads. A state machine's dispatch looks alike, since
+it would go round for ever in a state that it does not know. But that tests only registers, in turn.
 """
 
 from collections.abc import Callable
@@ -19,9 +20,12 @@ def closes_wait_loop(jump: Instruction, fetch: Fetch) -> bool:
     target = _target(jump, {})
     if target is None or target > jump.location or jump.flow is Flow.CALL:
         return False
+    instructions = _round(target, jump, fetch)
+    if not instructions or _dispatches(instructions):
+        return False
     inherited: set[object] = set()
     written: set[object] = set()
-    for instruction in (instructions := _round(target, jump, fetch)):
+    for instruction in instructions:
         is_conditional = instruction.cond is not Cond.AL
         inherited |= {_FLAGS} - written if is_conditional else set()
         for uop in instruction.uops:
@@ -30,7 +34,12 @@ def closes_wait_loop(jump: Instruction, fetch: Fetch) -> bool:
             if not _copies_to_itself(uop):
                 inherited |= set(uop.sources) - written
                 written |= {uop.target, _FLAGS if uop.flags else None}
-    return bool(instructions) and not any(isinstance(each, Reg) for each in inherited & written)
+    return not any(isinstance(each, Reg) for each in inherited & written)
+
+
+def _dispatches(instructions: list[Instruction]) -> bool:
+    tests = sum(each.flow is not Flow.NEXT and each.cond is not Cond.AL for each in instructions)
+    return tests > 1 and not any(each.accesses for each in instructions)
 
 
 def _round(at: Location, last: Instruction, fetch: Fetch) -> list[Instruction]:
