@@ -1,6 +1,7 @@
 """`soc` as a Python function."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from systemorph.sw.optimiser.images.file import encode, read_image
 from systemorph.sw.soc.choice import Verdict
 from systemorph.sw.soc.program import build_for_soc
 
+_MISALIGNED = re.compile(rb"mcause: +0x0+[46]\b")  # in picolibc's account of a trap
 _SHOWN = {
     "clock": "top.guest_cycle[63:0]",
     "clk": "top.soc.clk",
@@ -124,13 +126,16 @@ def _summary(comparison: SocComparison) -> str:
         f"  {record.head:#x} in {record.function or 'no function'}: {verdict}"
         for record, verdict in comparison.regions
     ] or ["  none"]
-    if comparison.speedup:
+    if comparison.speedup and not comparison.mismatch:
         lines.append(
             f"Clocks: {alone.ending.clocks:,} on the core alone, {helped.ending.clocks:,} with the "
             f"array, which was busy for {helped.array_clocks:,}"
         )
         lines.append(f"Speed-up: {comparison.speedup:.2f}x, with the image's loading paid for")
     if comparison.mismatch:
-        return "\n".join([*lines, f"MISMATCH with the model: {comparison.mismatch}"])
+        lines.append(f"MISMATCH with the model: {comparison.mismatch}")
+        if _MISALIGNED.search(alone.ending.stdout):
+            lines.append("The core trapped on a misaligned access, which only the model allows.")
+        return "\n".join(lines)
     status = f"exit status ({helped.ending.exit_code})"
     return "\n".join([*lines, f"verified: output, {status} and data of both equal the model's"])

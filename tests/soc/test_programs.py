@@ -200,6 +200,18 @@ def test_a_program_that_keeps_handles_for_input_and_errors_is_verified(tmp_path)
 
 
 @long
+def test_a_misaligned_access_is_named_and_no_speed_up_is_claimed(tmp_path):
+    (tmp_path / "my.c").write_text("""
+        int words[2];
+        volatile int offset = 1;
+        int main(void) { return *(volatile int *)((char *)words + offset); }
+    """)
+    result = systemorph("soc", tmp_path / "my.c", "--out", tmp_path)
+    assert result.returncode == 1 and "trapped on a misaligned access" in result.stdout
+    assert "Speed-up" not in result.stdout
+
+
+@long
 @pytest.mark.parametrize("name", [*EXAMPLES, "jsmn", "qsort", "softfloat", "strings", "xxhash"])
 def test_a_program_of_the_suite_is_verified_and_no_slower(name, tmp_path):
     result = run_soc([source_of(name)], out=tmp_path)
