@@ -68,6 +68,14 @@ def test_firmware_that_waits_for_ticks_gains_only_busy_cycles(ending):
     assert run.cycles - run.idle_cycles < 0.9 * busy_alone
 
 
+def test_a_wait_that_passed_for_work_on_the_array_is_warned_of():
+    wait = "3: .rept 20; nop; .endr; b 3b"
+    main = f"mov r6, #12; put LOAD, 2000; {START_TICKS}; 1: {WORK}; subs r6, #1; bne 1b; {wait}"
+    elf = firmware(main, "put TICK_ACK, 1; subs pc, lr, #4")
+    comparison = cosimulate(replace(settings(), elf=elf, max_cycles=41_500))
+    assert "no measurement" in comparison.accelerated.warnings[-1]
+
+
 @pytest.mark.long
 def test_a_wrong_array_is_still_a_mismatch():
     given = settings()
