@@ -28,7 +28,7 @@ int __wrap_main(int count, char **arguments)
     char *first = sbrk(size + 7 & ~7);
     int status = 0;
     memcpy(first, __data_start, size);
-    for (int run = 0; run < RUNS && !status; run++) {
+    for (int run = 0; run < RUNS; run++) {
         memcpy(__data_start, first, size);
         status = __real_main(count, arguments);
         fflush(NULL);

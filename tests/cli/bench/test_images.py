@@ -137,7 +137,11 @@ def test_an_image_is_measured_on_the_other_input(name, tmp_path):
     assert row["baseline_cycles"] == online["baseline_cycles"] > 100 * 500 * 5
     assert row["speedup"] == row["baseline_cycles"] / row["cycles"] > online["speedup"] > 1
     assert row["speedup"] > row["training_speedup"] > 1  # the shorter run repays less of loading
-    assert f"| {row['speedup']:.2f} | {online['speedup']:.2f} |" in result.stdout
+    cells = [
+        f"{each['speedup']:.2f} ({each['energy_pj'] / each['baseline_energy_pj']:.0%})"
+        for each in (row, online)
+    ]
+    assert f"| {cells[0]} | {cells[1]} |" in result.stdout
     assert result.stdout == (tmp_path / "results.md").read_text()
     assert read_image(tmp_path / f"{name}-fpga.dna").geometry.name == "fpga"
 
