@@ -5,8 +5,8 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ Command = Sequence[str | Path]
 _GRACE_SECONDS = 2  # longer lets a slow tool clean up; shorter answers Ctrl-C sooner
 _POLL_SECONDS = 0.01
 _LIFELINE = "SYSTEMORPH_LIFELINE"
+_UNWINDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 
 
 class Group(Enum):
@@ -43,21 +44,20 @@ class Child:
         **options: Any,
     ) -> None:
         self._group, self._has_lifeline, self._grace_seconds = group, lifeline, grace_seconds
+        self._command, self._options = command, options
         self._deadline: float | None = None
-        self._lifeline = os.pipe() if lifeline else ()
-        if self._lifeline:
-            environment = {**options.get("env", os.environ), _LIFELINE: str(self._lifeline[0])}
-            options |= {"env": environment, "pass_fds": self._lifeline[:1]}
-        options |= {"process_group": 0} if group is Group.OWN else {}
-        try:
-            self.process = subprocess.Popen(
-                command, start_new_session=group is Group.SESSION, **options
-            )
-        except BaseException:
-            self._release()
-            raise
+        self._lifeline: tuple[int, ...] = ()
 
     def __enter__(self) -> subprocess.Popen[Any]:
+        try:
+            # An exception inside Popen would lose a process that has already been forked.
+            with _signals_deferred():
+                self._start()
+        except BaseException as error:
+            if hasattr(self, "process"):
+                self.__exit__(error)
+            self._release()
+            raise
         return self.process
 
     def __exit__(self, error: object, *_: object) -> None:
@@ -78,6 +78,16 @@ class Child:
             if not self._has_lifeline:
                 self._signal_group(signal.SIGINT)
         return self._deadline
+
+    def _start(self) -> None:
+        options = self._options | ({"process_group": 0} if self._group is Group.OWN else {})
+        if self._has_lifeline:
+            self._lifeline = os.pipe()
+            environment = {**options.get("env", os.environ), _LIFELINE: str(self._lifeline[0])}
+            options |= {"env": environment, "pass_fds": self._lifeline[:1]}
+        self.process: subprocess.Popen[Any] = subprocess.Popen(
+            self._command, start_new_session=self._group is Group.SESSION, **options
+        )
 
     def _stop(self) -> None:
         try:
@@ -106,6 +116,23 @@ class Child:
         ends, self._lifeline = self._lifeline, ()
         for end in ends:
             os.close(end)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Python's handlers run after the block. A mask would do this too, but a child inherits it."""
+    received: list[int] = []
+    try:
+        with ExitStack() as handlers:
+            if threading.current_thread() is threading.main_thread():  # no other runs a handler
+                for number in _UNWINDING_SIGNALS:
+                    if callable(handler := signal.getsignal(number)):
+                        handlers.callback(signal.signal, number, handler)
+                        signal.signal(number, lambda which, _: received.append(which))
+            yield
+    finally:
+        for which in received:
+            signal.raise_signal(which)
 
 
 def when_released(stop: Callable[[], object], lifeline: int | None = None) -> None:

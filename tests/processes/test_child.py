@@ -2,6 +2,7 @@
 
 import ast
 import os
+import signal
 import subprocess
 import sys
 
@@ -71,6 +72,28 @@ with Child([sys.executable, "-c", {TETHERED!r}], Group.SESSION, lifeline=True):
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stdout.strip()) == (-9, "released")
+
+
+@pytest.mark.parametrize("group", Group)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
+def test_a_signal_that_comes_while_a_child_starts_stops_it_too(group, number, monkeypatch):
+    started = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            started.append(self)
+            signal.raise_signal(number)
+
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    before = signal.signal(number, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), Child(["sleep", "60"], group, grace_seconds=0):
+            pytest.fail("the signal was lost")
+        assert signal.getsignal(number) is signal.default_int_handler
+    finally:
+        signal.signal(number, before)
+    assert [process.returncode is None for process in started] == [False]
 
 
 def test_the_first_tool_to_fail_stops_the_others(tmp_path, monkeypatch):

@@ -220,21 +220,19 @@ class Compilation:
             output = files.enter_context((self._scratch / "stdout").open("w+b"))
             kept = self._scratch / "stdin"
             stdin = files.enter_context(kept.open("rb")) if kept.exists() else None
-            try:
-                child = Child(
-                    [*self._words, *flags],
-                    Group.OURS if self._attended else Group.SESSION,
-                    cwd=self._command.folder,
-                    env=self._command.environment,
-                    stdin=stdin if self._attended else DEVNULL,
-                    stdout=output,
-                    stderr=writer,
-                    close_fds=not self._attended,  # make's job server, for -flto=jobserver
-                )
-            finally:
-                os.close(writer)
+            our_writer = files.enter_context(os.fdopen(writer, "wb", 0))
             messages = bytearray()
-            with child as process:
+            with Child(
+                [*self._words, *flags],
+                Group.OURS if self._attended else Group.SESSION,
+                cwd=self._command.folder,
+                env=self._command.environment,
+                stdin=stdin if self._attended else DEVNULL,
+                stdout=output,
+                stderr=our_writer,
+                close_fds=not self._attended,  # make's job server, for -flto=jobserver
+            ) as process:
+                our_writer.close()
                 with suppress(OSError):  # how a terminal says that it has ended
                     while chunk := errors.read(1 << 16):
                         messages += chunk
