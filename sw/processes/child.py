@@ -80,7 +80,9 @@ class Child:
         return self._deadline
 
     def _start(self) -> None:
-        options = self._options | ({"process_group": 0} if self._group is Group.OWN else {})
+        options = dict(self._options)
+        if self._group is Group.OWN:
+            options["process_group"] = 0
         if self._has_lifeline:
             self._lifeline = os.pipe()
             environment = {**options.get("env", os.environ), _LIFELINE: str(self._lifeline[0])}
