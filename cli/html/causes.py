@@ -7,6 +7,7 @@ from systemorph.cli.html.page import meter, more, name, note, section, share, ta
 from systemorph.rtl.dna_fabric.registers import Spent
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sw.energy.table import EnergyTable, Event
+from systemorph.sw.toolchain.cxx_names import short_name
 
 CAUSES = {
     Spent.USEFUL: "Useful work",
@@ -60,7 +61,7 @@ def leftovers_section(comparison: Comparison) -> Markup:
 
     def row(address: int, function: str | None, cycles: int, reason: str) -> list[Content]:
         likely, limit = comparison.speedups_without(cycles)
-        place = [tag("b", name(function or "code")), " ", tag("code", f"{address:#x}")]
+        place = [tag("b", name(short_name(function or "code"))), " ", tag("code", f"{address:#x}")]
         speedups = (f"{each:.2f}×" if each else "–" for each in (likely, limit))
         return [
             place,

@@ -11,6 +11,7 @@ from systemorph.cli.html.placement import placement
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.isa.instruction_set import InstructionSet
 from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
+from systemorph.sw.toolchain.cxx_names import short_name
 from systemorph.sw.toolchain.elf import Program
 
 _MOST_REGIONS = 12  # with listings, in each of the two sections
@@ -149,7 +150,11 @@ def _code(context: ContextRecord, isa: InstructionSet) -> Blocks:
 
 
 def _name(region: RegionRecord) -> Content:
-    return [tag("b", name(region.function or "loop")), " ", tag("code", f"{region.head:#x}")]
+    return [
+        tag("b", name(short_name(region.function or "loop"))),
+        " ",
+        tag("code", f"{region.head:#x}"),
+    ]
 
 
 def _heading(region: RegionRecord) -> Content:
@@ -159,7 +164,7 @@ def _heading(region: RegionRecord) -> Content:
 
 def _figures(context: ContextRecord) -> list[Content]:
     return [
-        [tag("code", f"{context.head:#x}"), " ", name(context.function or "")],
+        [tag("code", f"{context.head:#x}"), " ", name(short_name(context.function or ""))],
         f"{context.instructions}" + f" × {context.unrolled}" * (context.unrolled > 1),
         str(context.interval or "–"),
         str(context.lower_bound or "–"),

@@ -8,6 +8,7 @@ from systemorph.cli.html.markup import Content, Markup, clip, tag
 from systemorph.cli.html.page import key, name
 from systemorph.sim.runtime.timeline import Mark
 from systemorph.sw.optimiser.records import RegionRecord, Status
+from systemorph.sw.toolchain.cxx_names import short_name
 
 _WIDTH, _LEFT, _TOP, _BOTTOM, _ROW = 1100, 200, 14, 124, 20
 _MOST_ROWS = 16
@@ -58,7 +59,7 @@ def _area(style: str, marks: Sequence[Mark], totals: Sequence[int], x: Scale, y:
 
 
 def _story(region: RegionRecord) -> Markup:
-    story = f"{name(region.function or 'loop')} at {region.head:#x}: "
+    story = f"{name(short_name(region.function or 'loop'))} at {region.head:#x}: "
     if region.found_at != region.patched_at:
         story += f"synthesis from cycle {region.found_at:,}, "
     story += f"patched at {region.patched_at:,}"
@@ -79,7 +80,7 @@ def _life(region: RegionRecord, x: Scale, top: float) -> Markup:
     return tag(
         "g",
         _story(region),
-        tag("text", clip(region.function or "loop", 18), x=0, y=top + 10),
+        tag("text", clip(short_name(region.function or "loop"), 18), x=0, y=top + 10),
         tag("text.muted.end", f"{region.head:#x}", x=_LEFT - 8, y=top + 10),
         tag("rect.waiting", x=found, y=top + 3, width=patched - found, height=6),
         tag(f"rect.{style}", x=patched, y=top, width=max(2, ended - patched), height=12, rx=2),

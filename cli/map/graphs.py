@@ -7,6 +7,7 @@ from dataclasses import asdict
 from systemorph.cli.html.dataflow import describe
 from systemorph.rtl.dna_fabric.geometry import Geometry
 from systemorph.sw.optimiser.records import ContextRecord
+from systemorph.sw.toolchain.cxx_names import short_name
 
 VERSION = 1
 _FIGURES = ("head", "function", "unrolled", "interval", "lower_bound", "limited_by", "latency")
@@ -26,7 +27,8 @@ def contexts_json(contexts: Sequence[ContextRecord], geometry: Geometry) -> str:
 def context_dot(context: ContextRecord) -> str:
     """A node for each task. A dashed edge carries a value to the next iteration."""
     timing = f"interval {context.interval}" if context.interval else "once"
-    title = f"{context.head:#x} in {context.function or '?'}: {timing}, latency {context.latency}"
+    function = short_name(context.function or "?")
+    title = f"{context.head:#x} in {function}: {timing}, latency {context.latency}"
     lines = [f"label={_quoted(title)}", "node [shape=box]"]
     for number, task in enumerate(context.tasks):
         label = f"{describe(task)}\n{task.unit}, clock {task.clock}"

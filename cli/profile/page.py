@@ -23,6 +23,7 @@ from systemorph.cli.html.page import (
 )
 from systemorph.cli.profile.report import ProfileResult, shape
 from systemorph.sw.hotpath.path import Route
+from systemorph.sw.toolchain.cxx_names import short_name
 from systemorph.sw.toolchain.elf import Program
 
 _MOST_LOOPS = 12  # with listings
@@ -81,7 +82,7 @@ def _tiles(profile: ProfileResult) -> Iterator[Content]:
 def _name(profile: ProfileResult, head: int) -> Content:
     function = profile.place(head).function
     return [
-        tag("b", name(function or "loop")),
+        tag("b", name(short_name(function or "loop"))),
         " ",
         tag("code", f"{profile.address(head):#x}"),
         chip("Thumb") if profile.is_thumb(head) else None,

@@ -13,6 +13,7 @@ from systemorph.sw.hotpath.path import Route, hot_path
 from systemorph.sw.hotpath.tables import Edge, Kind
 from systemorph.sw.isa.armv4t import ARMV4T, THUMB_STATE
 from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.cxx_names import short_name
 
 TITLES = {"method1": "method 1", "method2": "method 2", "net": "NET", "software": "software"}
 _LISTED_LOOPS = 10
@@ -154,7 +155,8 @@ def _loop_table(profile: ProfileResult) -> list[str]:
             taken = {name: _share(counts[each], counts.total()) for name, each in routes.items()}
             shares = [taken.get(name, "-") for name in [*profile.methods, "exact"]]
         place = profile.place(head)
-        where = [place.function, place.file and f"{PurePosixPath(place.file).name}:{place.line}"]
+        line = place.file and f"{PurePosixPath(place.file).name}:{place.line}"
+        where = [place.function and short_name(place.function), line]
         rows.append(
             [
                 f"{profile.address(head):#010x}",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from systemorph.cli.run.result import RunResult
+from systemorph.sw.toolchain.cxx_names import demangled
 
 _SHOWN_FUNCTIONS = 20
 
@@ -22,7 +23,7 @@ def summarise(result: RunResult) -> Iterator[str]:
         yield f"{'cycles':>15} {'share':>6} {'calls':>11}  function"
         for row in result.functions[:_SHOWN_FUNCTIONS]:
             calls = f"{row.calls:,}" if row.calls else ""
-            yield f"{row.cycles:>15,} {row.cycles / busy:>6.1%} {calls:>11}  {row.name}"
+            yield f"{row.cycles:>15,} {row.cycles / busy:>6.1%} {calls:>11}  {demangled(row.name)}"
         if (more := len(result.functions) - _SHOWN_FUNCTIONS) > 0:
             yield f"and {more:,} more, which --out puts in report.json"
     yield from (f"systemorph: WARNING: {warning}" for warning in result.warnings)

@@ -24,6 +24,7 @@ from systemorph.cli.simulate.summary import microjoules, premise
 from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.selector.result import Selection
+from systemorph.sw.toolchain.cxx_names import short_name
 from systemorph.sw.toolchain.elf import read_elf
 
 _HOST_PARTS = {
@@ -77,7 +78,7 @@ def _verdict(comparison: Comparison, settings: Settings) -> Iterator[Content]:
         if bad := comparison.bad_run:
             yield alert(
                 f"The first bad run of the array is number {bad.number:,}, of the region at "
-                f"{bad.head:#x} in {name(bad.function or 'a loop')}, from cycle "
+                f"{bad.head:#x} in {name(short_name(bad.function or 'a loop'))}, from cycle "
                 f"{bad.first_cycle:,} to {bad.last_cycle:,}: {bad.difference}"
             )
     else:

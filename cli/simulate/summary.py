@@ -8,6 +8,7 @@ from systemorph.sim.runtime.cosimulate import Comparison
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sw.optimiser.records import ContextRecord, RegionRecord, Status
 from systemorph.sw.selector.result import Selection
+from systemorph.sw.toolchain.cxx_names import short_name
 
 _SHOWN_BLOCKS = 6
 _SHOWN_REGIONS = 12
@@ -58,7 +59,7 @@ def _causes(comparison: Comparison) -> Iterator[str]:
     ]:
         yield f"  the DNA's: {', '.join(shares)}"
     for most in run.leftovers[:1]:
-        place = f"{most.address:#x} in {most.function or '?'}"
+        place = f"{most.address:#x} {_within(most.function)}"
         yield f"  the DAP's: {most.cycles / run.dap_cycles:.0%} near {place}; {most.reason}"
 
 
@@ -85,12 +86,16 @@ def _waiting_and_interrupts(comparison: Comparison) -> Iterator[str]:
         )
 
 
+def _within(function: str | None) -> str:
+    return f"in {short_name(function or '?')}"
+
+
 def _bad_run(run: BadRun | None) -> str:
     if run is None:
         return "  yet the guest's state was right after each run of the array"
     return (
         f"  The first bad run of the array is number {run.number:,}: the region at {run.head:#x} "
-        f"in {run.function or '?'}, cycles {run.first_cycle:,} to {run.last_cycle:,}.\n"
+        f"{_within(run.function)}, cycles {run.first_cycle:,} to {run.last_cycle:,}.\n"
         f"  It left {run.difference}"
     )
 
@@ -102,7 +107,7 @@ def _regions(regions: list[RegionRecord], shared: bool) -> Iterator[str]:
     for region in shown:
         blocks = [f"{block.address:#x}" for block in region.hot_path or [region.location]]
         path = " > ".join(blocks[:_SHOWN_BLOCKS]) + " > ..." * (len(blocks) > _SHOWN_BLOCKS)
-        place = f"{path} in {region.function or '?'} ({region.state.name})"
+        place = f"{path} {_within(region.function)} ({region.state.name})"
         if region.status is Status.PATCHED:
             gain = f"saved {region.cycles_saved:,}" if region.entries else "never entered again"
             yield f"  {place}: patched at cycle {region.patched_at:,}, {gain}"
@@ -128,5 +133,5 @@ def _context(context: ContextRecord, region: RegionRecord, shared: bool) -> str:
         unrolled = f"x{context.unrolled} " if context.unrolled > 1 else ""
         timing = f"{unrolled}looping at interval {context.interval} (limit: {context.limited_by})"
     length = f"{context.instructions} instruction" + "s" * (context.instructions > 1)
-    place = f" in {context.function or '?'}" * (context.function != region.function)
+    place = f" {_within(context.function)}" * (context.function != region.function)
     return f"{context.head:#x}{place}: {length} {timing}; {elements or 'no elements'}"

@@ -9,6 +9,7 @@ from systemorph.sim.runtime.settings import WaveWindow
 from systemorph.sw.errors import InputError
 from systemorph.sw.isa.ir import MASK
 from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.cxx_names import answers_to
 from systemorph.sw.toolchain.elf import Program
 
 
@@ -37,9 +38,9 @@ def require_region(window: WaveWindow, program: Program) -> None:
     region = window.region
     if isinstance(region, int) and region > MASK:  # any other may come to hold code
         raise InputError(f"--waves-region {region:#x} is no 32-bit address")
-    if isinstance(region, str) and region not in (each.name for each in program.functions):
+    if isinstance(region, str) and not any(answers_to(f.name, region) for f in program.functions):
         raise InputError(
-            f"the program has no function with the symbol {region!r}, or it was inlined; "
+            f"the program has no function {region!r}, or it was inlined; "
             "give --waves-region a function or a head from the report"
         )
 

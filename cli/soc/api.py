@@ -22,6 +22,7 @@ from systemorph.sw.errors import InputError
 from systemorph.sw.optimiser.images.file import encode, read_image
 from systemorph.sw.soc.choice import Verdict
 from systemorph.sw.soc.program import build_for_soc
+from systemorph.sw.toolchain.cxx_names import short_name
 
 _MISALIGNED = re.compile(rb"mcause: +0x0+[46]\b")  # in picolibc's account of a trap
 _SHOWN = {
@@ -123,7 +124,7 @@ def _summary(comparison: SocComparison) -> str:
     output = helped.ending.stdout.decode(errors="replace").splitlines()
     lines = ["Output:", *(f"  {line}" for line in output[-20:]), "Regions:"]
     lines += [
-        f"  {record.head:#x} in {record.function or 'no function'}: {verdict}"
+        f"  {record.head:#x} in {short_name(record.function or 'no function')}: {verdict}"
         for record, verdict in comparison.regions
     ] or ["  none"]
     if comparison.speedup and not comparison.mismatch:

@@ -6,6 +6,7 @@ from systemorph.sim.dap.memory import BusError
 from systemorph.sim.dap.processor import GuestFault, Mode, Processor
 from systemorph.sim.dap.semihosting import GuestMemory
 from systemorph.sw.isa.location import Location
+from systemorph.sw.toolchain.cxx_names import short_name
 from systemorph.sw.toolchain.elf import Content, Program
 
 _NULL_PAGE = 0x1000
@@ -13,7 +14,7 @@ _NULL_PAGE = 0x1000
 
 def locate(program: Program, address: int) -> str:
     function = program.function_at(address)
-    return f"pc {address:#010x}" + (f" in {function.name}" if function else "")
+    return f"pc {address:#010x}" + (f" in {short_name(function.name)}" if function else "")
 
 
 def whereabouts(processor: Processor, program: Program) -> str:
@@ -25,7 +26,7 @@ def whereabouts(processor: Processor, program: Program) -> str:
     link = Location(processor.registers[program.isa.link_register])
     caller = program.function_at(link.address - 2)
     if caller and not program.function_at(processor.pc):
-        return f"{place}, last called from {caller.name}"
+        return f"{place}, last called from {short_name(caller.name)}"
     return place
 
 

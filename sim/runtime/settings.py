@@ -8,6 +8,7 @@ from systemorph.sw.optimiser.images.image import Image
 from systemorph.sw.optimiser.policy import Policy
 from systemorph.sw.optimiser.records import ContextRecord, RegionRecord
 from systemorph.sw.toolchain.board import Board
+from systemorph.sw.toolchain.cxx_names import answers_to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,9 @@ class WaveWindow:
         return self.first <= cycle <= self.last
 
     def names(self, code: RegionRecord | ContextRecord) -> bool:
-        return self.region is None or self.region in (code.head, code.function)
+        if isinstance(self.region, str):
+            return code.function is not None and answers_to(code.function, self.region)
+        return self.region in (None, code.head)
 
     def covers(self, region: RegionRecord) -> bool:
         return self.names(region) or any(map(self.names, region.contexts))

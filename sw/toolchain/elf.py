@@ -27,6 +27,7 @@ from systemorph.sw.isa.riscv.rv32 import RV32
 from systemorph.sw.toolchain.symbols import FILE_TYPE, FUNCTION_TYPE, NO_TYPE, Symbol, read_symbols
 
 MAX_LOAD_BYTES = 256 << 20
+VENEER_SUFFIXES = "_from_arm", "_from_thumb", "_veneer"
 BUILD_ADVICE = "build it with arm-none-eabi-gcc -mcpu=arm7tdmi --specs=rdimon.specs"
 RISCV_SEMIHOSTING = "--oslib=semihost --crt0=semihost"
 RISCV_BUILD_ADVICE = (
@@ -102,9 +103,7 @@ class Function:
     @property
     def is_veneer(self) -> bool:
         """Whether the linker made it, to change state or to reach far."""
-        return self.name.startswith("__") and self.name.endswith(
-            ("_from_arm", "_from_thumb", "_veneer")
-        )
+        return self.name.startswith("__") and self.name.endswith(VENEER_SUFFIXES)
 
 
 @dataclass(frozen=True)

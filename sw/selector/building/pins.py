@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from systemorph.sw.errors import InputError
 from systemorph.sw.selector.building.sources import FunctionId, FunctionTable
+from systemorph.sw.toolchain.cxx_names import spellings
 from systemorph.sw.toolchain.gcc import Mode
 
 
@@ -34,21 +35,21 @@ def parse_pin(text: str) -> Pin:
 
 def resolve_pins(pins: Sequence[Pin], table: FunctionTable) -> dict[FunctionId, Pin]:
     """A later pin overrides an earlier one."""
-    spellings = {copy: set(_spellings(copy[1])) for copy in table.ids} if pins else {}
+    written = {copy: spellings(copy[1]) for copy in table.ids} if pins else {}
     for path, file in table.files.items() if pins else ():
         for symbol, name in file.symbols.items():
-            spellings.get((path, name), set()).add(symbol)
+            written.get((path, name), set()).add(symbol)
     resolved = {}
     for pin in pins:
         ending = PurePath(pin.file or "").parts
         matches = [
             table.ids[path, name]
-            for (path, name), names in spellings.items()
+            for (path, name), names in written.items()
             if pin.name.replace(" ", "") in names
             and (not ending or PurePath(path).parts[-len(ending) :] == ending)
         ]
         if not matches:
-            known = set().union(*spellings.values()) - {pin.name}
+            known = set().union(*written.values()) - {pin.name}
             close = difflib.get_close_matches(pin.name, known, 1)
             hint = f"did you mean {close[0]}?" if close else "it may have been inlined"
             raise InputError(f"cannot pin {pin.name}: {pin.file or 'the program'} has none; {hint}")
@@ -61,24 +62,3 @@ def resolve_pins(pins: Sequence[Pin], table: FunctionTable) -> dict[FunctionId, 
                 raise InputError(f"{pin.name} cannot move to {pin.region}: it {forced}")
             resolved[function] = pin
     return resolved
-
-
-def _spellings(name: str) -> Iterator[str]:
-    """A C++ name, then without each of its result, parameters and template arguments in turn."""
-    name = re.sub(r"\[abi:\w+\]", "", full := name)
-    yield full.replace(" ", "")
-    # Blanking out whatever is in brackets leaves the outline, with every place as it was.
-    outline = re.sub(r"operator(\(\)|[^\w(\s]+ ?| [^(]+)", lambda m: "_" * len(m[0]), name)
-    outline = outline.replace("(anonymous namespace)", "_" * len("(anonymous namespace)"))
-    depth, blanked = 0, ""
-    for letter in outline:
-        depth -= letter in ">)}"
-        blanked += "_" if depth else letter
-        depth += letter in "<({"
-    end = blanked.rfind("(") if "(" in blanked else len(name)
-    start = blanked.rfind(" ", 0, end) + 1
-    pieces = re.compile(r"<_*>|([^<]+)").finditer(blanked, start, end)
-    plain = "".join(name[piece.start() : piece.end()] for piece in pieces if piece[1])
-    for spelling in name, name[start:], name[start:end], plain:
-        yield spelling.replace(" ", "")
-        yield spelling.replace("(anonymous namespace)::", "").replace(" ", "")

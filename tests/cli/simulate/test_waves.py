@@ -56,6 +56,17 @@ def window(unrecorded, tmp_path_factory):
     return out.rename(out.with_name("with space")), report, first
 
 
+def test_a_cxx_function_is_shown_and_chosen_by_its_short_name(tmp_path):
+    source = PROGRAM.replace("sum(void)", 'sum(void) __asm__("_ZN3dsp3sumIiEEjv"); unsigned sum()')
+    options = *QUICK, "--waves-region", "dsp::sum", "--out", tmp_path
+    printed = systemorph("sim", build_c(source), *options).stdout
+    assert "Waves: open" in printed and "did not run" not in printed
+    for text in printed, (tmp_path / "report.html").read_text():
+        assert "dsp::sum" in text and "_ZN" not in text
+    regions = json.loads((tmp_path / "report.json").read_text())["regions"]
+    assert "_ZN3dsp3sumIiEEjv" in {region["function"] for region in regions}
+
+
 def test_recording_changes_no_result(unrecorded, window):
     assert {**window[1], "host_seconds": None} == {**unrecorded, "host_seconds": None}
 
