@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from systemorph.sim.dap.block_profile import Block, BlockCounts, BlockProfile
@@ -12,6 +12,7 @@ from systemorph.sw.optimiser.records import Reason, RegionRecord, Status
 from systemorph.sw.toolchain.elf import Program
 
 _LEAST_SHARE = 0.001  # of the run's cycles; a smaller one would list code that runs once
+_NOT_IN_IMAGE = "it is not in the image: too cold in training, or it did not pay or fit"
 
 
 class Period(NamedTuple):
@@ -62,6 +63,15 @@ def rank_leftovers(
     return sorted(ranked, key=lambda each: (-each.cycles, each.address))
 
 
+def explain_from_training(leftover: Leftover, left_out: Sequence[RegionRecord]) -> Leftover:
+    """An image does not record why a loop is missing, but the run that made it knows."""
+    nearby = [each for each in left_out if each.function and each.function == leftover.function]
+    if leftover.reason != _NOT_IN_IMAGE or not nearby:
+        return leftover
+    verdict = _verdict(_nearest(nearby, leftover.address))
+    return replace(leftover, reason=f"it is not in the image; in its function, {verdict}")
+
+
 class _Explainer:
     def __init__(self, regions: Sequence[RegionRecord], from_image: bool) -> None:
         self._from_image = from_image
@@ -97,15 +107,19 @@ class _Explainer:
         if holders:
             return _verdict(holders[-1])
         if self._from_image:
-            return "it is not in the image: too cold in training, or it did not pay or fit"
+            return _NOT_IN_IMAGE
         nearby = [each for each in self._by_function[function] if each.reason is not Reason.COVERED]
         if not (function and nearby):
             return "it is on no hot path that the profiler found"
-        nearby = [each for each in nearby if each.status is not Status.SKIPPED] or nearby
-        nearest = min(reversed(nearby), key=lambda region: abs(region.head - block.start.address))
+        nearest = _nearest(nearby, block.start.address)
         if nearest.patched_at is None:
             return f"in its function, {_verdict(nearest)}"
         return f"it is off the paths of the region at {nearest.head:#x}"
+
+
+def _nearest(regions: Sequence[RegionRecord], address: int) -> RegionRecord:
+    tried = [each for each in regions if each.status is not Status.SKIPPED] or regions
+    return min(reversed(tried), key=lambda region: abs(region.head - address))
 
 
 def _verdict(region: RegionRecord) -> str:

@@ -7,6 +7,7 @@ from systemorph.sim.harness.build import Simulator
 from systemorph.sim.runtime.accelerate import make_machine
 from systemorph.sim.runtime.cosimulate import Comparison, build_system, cosimulate
 from systemorph.sim.runtime.covering import Covering
+from systemorph.sim.runtime.leftovers import explain_from_training
 from systemorph.sim.runtime.settings import Settings
 from systemorph.sim.runtime.stopwatch import Stopwatch
 from systemorph.sw.optimiser.images.image import Image
@@ -66,7 +67,11 @@ def _train_once(
         }
         if not unpaid and _is_sound(last_run):
             held = {at for record in records for each in record.contexts for at in each.code}
-            return Training(image, last_run, [r for at, r in decisions.items() if at not in held])
+            left_out = [record for at, record in decisions.items() if at not in held]
+            run = last_run.accelerated
+            leftovers = [explain_from_training(each, left_out) for each in run.leftovers]
+            last_run = replace(last_run, accelerated=replace(run, leftovers=leftovers))
+            return Training(image, last_run, left_out)
         decisions |= unpaid
         image = replace(image, regions=[r for r in image.regions if r.head not in unpaid])
     return Training(None, last_run, [])

@@ -93,6 +93,27 @@ def test_another_geometry_is_refused_even_if_it_is_the_default(mapped, tmp_path)
     assert "another geometry (fpga)" in result.stderr
 
 
+@pytest.mark.long
+def test_code_that_is_left_out_has_the_reason_that_training_found(tmp_path):
+    source = """
+        __attribute__((noipa)) unsigned poll(int times) {
+            unsigned total = 0, status;
+            for (int i = 0; i < times; i++) {
+                if (i & 8) __asm__ volatile("nop");
+                __asm__ volatile("mrs %0, cpsr" : "=r"(status));
+                total += status;
+            }
+            return total;
+        }
+        int main(void) { return poll(20000) == 1; }
+    """
+    report = map_program(build_c(source), geometry="fpga", out=tmp_path).report
+    verdicts = {each["reason"] for each in report["left_out"] if each["function"] == "poll"}
+    reasons = {each["reason"] for each in report["left_on_dap"] if each["function"] == "poll"}
+    assert (unexplained := {each for each in reasons if "only the DAP" not in each})
+    assert all(each.endswith(tuple(verdicts)) for each in unexplained)
+
+
 def test_a_foreign_missing_or_wrong_file_is_refused(mapped, tmp_path):
     other = build_c(SOURCE.replace("round < 30", "round < 31"))
     for image, cause in [
