@@ -53,6 +53,9 @@ def _run_cc(plan: str, command: Sequence[str]) -> None:
 
 
 def _run_command(arguments: Sequence[str]) -> None:
+    from systemorph.sw.processes.signals import repeat_lost_interrupt
+
+    sys.unraisablehook = repeat_lost_interrupt
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the others would only spin
     gc.set_threshold(_YOUNG_OBJECTS)
     try:

@@ -5,18 +5,19 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
+
+from systemorph.sw.processes.signals import signals_deferred
 
 Command = Sequence[str | Path]
 
 _GRACE_SECONDS = 2  # longer lets a slow tool clean up; shorter answers Ctrl-C sooner
 _POLL_SECONDS = 0.01
 _LIFELINE = "SYSTEMORPH_LIFELINE"
-_UNWINDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1
 
 
 class Group(Enum):
@@ -51,7 +52,7 @@ class Child:
     def __enter__(self) -> subprocess.Popen[Any]:
         try:
             # An exception inside Popen would lose a process that has already been forked.
-            with _signals_deferred():
+            with signals_deferred():
                 self._start()
         except BaseException as error:
             if hasattr(self, "process"):
@@ -118,23 +119,6 @@ class Child:
         ends, self._lifeline = self._lifeline, ()
         for end in ends:
             os.close(end)
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Python's handlers run after the block. A mask would do this too, but a child inherits it."""
-    received: list[int] = []
-    try:
-        with ExitStack() as handlers:
-            if threading.current_thread() is threading.main_thread():  # no other runs a handler
-                for number in _UNWINDING_SIGNALS:
-                    if callable(handler := signal.getsignal(number)):
-                        handlers.callback(signal.signal, number, handler)
-                        signal.signal(number, lambda which, _: received.append(which))
-            yield
-    finally:
-        for which in received:
-            signal.raise_signal(which)
 
 
 def when_released(stop: Callable[[], object], lifeline: int | None = None) -> None:

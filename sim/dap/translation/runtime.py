@@ -15,6 +15,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from systemorph.sw.processes.signals import signals_deferred
+
 _CRANELIFT, _WINCH, _NO_OPTIMISATION, _SINGLE_PASS = 1, 2, 0, 1
 _FUNCTIONS = {
     "wasm_config_new": (),
@@ -164,9 +166,10 @@ class Store:
         engine = _engine(self.optimises)
         _check(library.wasmtime_module_new(engine, code, len(code), byref(module)))
         _instantiation.memories = iter(self._memories)
-        error = library.wasmtime_instance_new(
-            self._context, module, table, table is not None, instance, byref(self._trap)
-        )
+        with signals_deferred():  # an exception in a callback would give it a wild memory
+            error = library.wasmtime_instance_new(
+                self._context, module, table, table is not None, instance, byref(self._trap)
+            )
         library.wasmtime_module_delete(module)
         _check(error, self._trap.value)
         return instance
