@@ -3,6 +3,7 @@
 It starts as the FPGA does, with its RAMs and flip-flops set by the bitstream, and is then reset.
 """
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from systemorph.cli.fpga import build_for_fpga
 from systemorph.cli.fpga.design import Design
 from systemorph.cli.fpga.tools import run_yosys
 from systemorph.rtl.dna_fabric.geometry import FPGA
+from systemorph.sim.fabric.driver import fabric_block
 from systemorph.sim.harness.build import Simulator, build
 from systemorph.sim.harness.job import JobError, run_job
 from systemorph.sim.runtime.accelerate import accelerate
@@ -70,10 +72,13 @@ def short_run():
     )
 
 
-def run_under_icarus(settings, folder, *netlist, spoil=lambda shell: shell):
+def run_under_icarus(settings, folder, *netlist, monitor=True, spoil=lambda shell: shell):
     """With the files of a `netlist`, that takes the place of the RTL."""
     fabric, profiler = system_blocks(settings)
     (shell,) = (file.read_text() for file in fabric.shell.files)
+    if not monitor:
+        fabric = fabric_block(settings.geometry, monitor=False)
+        shell = re.sub(r"\.trace__\w+\(\w+\),", "", shell)
     assert ".rst(1'b0)" in shell
     shell = followed_by(shell, "wire clk;", _RESET).replace(".rst(1'b0)", ".rst(resetting)")
     (folder / "shell.sv").write_text(spoil(shell.replace("endmodule", f"{_WATCH}endmodule")))
@@ -118,8 +123,11 @@ def test_an_x_is_noticed(tmp_path):
 @pytest.mark.long
 def test_the_netlist_has_no_x_after_reset_and_agrees_with_the_rtl(tmp_path):
     settings = short_run()
-    expected = verified_run(settings)
+    expected = run_under_icarus(settings, tmp_path, monitor=False)  # as it is synthesised
+    monitored = verified_run(settings)
+    for part in "snapshot", "cycles", "instructions", "ledger", "profiler", "timeline":
+        assert getattr(expected, part) == getattr(monitored, part)
     build_for_fpga(Design(FPGA), "ecp5", tmp_path, route=False)
     (tmp_path / "cells.sv").write_text(cell_models())
     netlist = with_single_wires(tmp_path), tmp_path / "cells.sv"
-    assert run_under_icarus(settings, tmp_path, *netlist) == expected
+    assert run_under_icarus(settings, tmp_path, *netlist, monitor=False) == expected
