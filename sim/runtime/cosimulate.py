@@ -115,12 +115,13 @@ def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparis
     if run.journal is None:
         plain.run(instruction_limit=run.instructions + slack)
     else:
-        _finish_timed(plain, run, settings)
+        last_cycle = _SLOWEST_PLAIN_RUN * settings.max_cycles
+        _finish_timed(plain, run, last_cycle)
         witness = make_machine(settings, trace_branches=False)
         witness.peripherals.replay = Replay(run.journal)
         if witness.run(instruction_limit=run.instructions + slack) is Stop.LIMIT:
             witness.peripherals.replay_interrupts()
-        if plain.cycles >= _SLOWEST_PLAIN_RUN * settings.max_cycles:
+        if plain.cycles >= last_cycle:
             run = replace(run, warnings=[*run.warnings, _NEVER_LEVEL])
     expected = witness.snapshot()
     mismatch = run.snapshot.first_difference(expected)
@@ -139,9 +140,8 @@ def compare(run: AcceleratedRun, plain: Machine, settings: Settings) -> Comparis
     )
 
 
-def _finish_timed(plain: Machine, run: AcceleratedRun, settings: Settings) -> None:
+def _finish_timed(plain: Machine, run: AcceleratedRun, last_cycle: int) -> None:
     """Its count of instructions may never come to the other run's, since waiting retires none."""
-    last_cycle = _SLOWEST_PLAIN_RUN * settings.max_cycles
     goal = run.instructions if run.stop is Stop.LIMIT else None
     if goal is not None and run.ends_waiting:  # its wait may have passed for work at first
         goal = max(0, goal - gap_between_looks(run.cycles))
