@@ -237,21 +237,24 @@ def _check_linking(path: Path, elf: ELFFile, advice: str) -> None:
         raise InputError(f"{path} is not a statically linked program; {advice}")
 
 
-def _attributes(elf: ELFFile, vendor: str) -> dict[str, Any]:
-    # pyelftools yields a damaged entry of length 0 for ever.
-    return {
-        attribute.tag: attribute.value
+def _attribute(elf: ELFFile, vendor: str, tag: str) -> Any:
+    """Reads no further than the tag, since pyelftools fails on one that is newer than itself."""
+    # It also yields a damaged entry of length 0 for ever.
+    values = (
+        attribute.value
         for section in elf.iter_sections()
         if isinstance(section, AttributesSection)
         for subsection in islice(section.iter_subsections(), 4)
         if subsection["vendor_name"] == vendor
         for scope in islice(subsection.iter_subsubsections(), 4)
         for attribute in scope.iter_attributes()
-    }
+        if attribute.tag == tag
+    )
+    return next(values, None)
 
 
 def _check_extensions(path: Path, elf: ELFFile) -> frozenset[str]:
-    named = _attributes(elf, "riscv").get("TAG_ARCH", "").removeprefix("rv32")
+    named = (_attribute(elf, "riscv", "TAG_ARCH") or "").removeprefix("rv32")
     extensions = [re.sub(r"\d+p\d+$", "", each) for each in named.split("_") if each]
     others = [each.capitalize() for each in extensions if each not in _RISCV_EXTENSIONS]
     if others or elf["e_flags"] & _RISCV_FLOAT_ABI:
@@ -263,11 +266,10 @@ def _check_extensions(path: Path, elf: ELFFile) -> frozenset[str]:
 
 
 def _check_architecture(path: Path, elf: ELFFile) -> int:
-    tags = _attributes(elf, "aeabi")
-    architecture: int = tags.get("TAG_CPU_ARCH", 0)
+    architecture: int = _attribute(elf, "aeabi", "TAG_CPU_ARCH") or 0
     if architecture > _LAST_SUPPORTED_ARCHITECTURE:
         name = _LATER_ARCHITECTURES.get(architecture, "a later ARM architecture")
-        if tags.get("TAG_CPU_ARCH_PROFILE") == ord("M"):
+        if _attribute(elf, "aeabi", "TAG_CPU_ARCH_PROFILE") == ord("M"):
             name += " (Cortex-M)"
         raise InputError(
             f"{path} holds code for {name}, but the processor is ARMv4T or ARMv5TE; "

@@ -1,9 +1,11 @@
 import random
 from itertools import pairwise
 
+import pytest
+
 from systemorph.sw.errors import InputError
 from systemorph.sw.toolchain.elf import read_elf
-from tests.guests import build_assembly, build_c
+from tests.guests import build_assembly, build_c, build_riscv_assembly
 
 DIVIDES = """
 volatile int divisor = 7;
@@ -25,6 +27,13 @@ def test_functions_cover_each_byte_once():
     assert functions["__aeabi_dsub"].end == functions["__aeabi_dadd"].address
     assert program.function_at(program.symbol("main") + 2) == functions["main"]
     assert program.function_at(program.symbol("divisor")) is None
+
+
+def test_an_attribute_from_a_later_toolchain_is_no_damage():
+    assert read_elf(build_assembly("nop\n.eabi_attribute 100, 1")).architecture == 2
+    assert {"m", "a", "c"} <= read_elf(build_riscv_assembly(".attribute 100, 1\nnop")).extensions
+    with pytest.raises(InputError, match=r"\(Cortex-M\), but the processor is"):
+        read_elf(build_assembly(".cpu cortex-m33\n.thumb\nnop\n.eabi_attribute 100, 1"))
 
 
 def test_random_damage_gives_a_program_or_a_message(tmp_path):
